@@ -1,0 +1,34 @@
+"""The table of translations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from symbols.registry import Composite, Operator, lookup
+
+Translation = Callable[..., Any]
+F = TypeVar("F", bound=Translation)
+
+TRANSLATIONS: dict[type[Operator], Translation] = {}
+
+
+def register(*operators: type[Operator] | str) -> Callable[[F], F]:
+    """Make a function the translation of operators, given as classes or by name, in place of any that they had.
+
+    It is called as `translation(builder, op, *inputs)`, and returns a `Value` or a list of them, which are then cast to
+    the operator's result types. The translation of a family's base class serves all its members.
+    """
+
+    def enter(translation: F) -> F:
+        TRANSLATIONS.update((lookup(each) if isinstance(each, str) else each, translation) for each in operators)
+        return translation
+
+    return enter
+
+
+def translation_of(operator: type[Operator]) -> Translation | None:
+    return next((TRANSLATIONS[each] for each in operator.__mro__ if each in TRANSLATIONS), None)
+
+
+register(Composite)(lambda g, op, *inputs: op.compose(g.mx, *inputs))

@@ -1,0 +1,33 @@
+"""The compile options of all kernels, and the form in which they take arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from symbols.dims import FLOAT32, FLOAT64, Array, DType
+
+prange = numba.prange
+
+# Sums may be reordered, which lets them vectorise. Infinities and NaN keep their meaning: masks rely on them.
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function whose `prange` loop runs on all cores. Plain loops inside keep the compile time short."""
+    return numba.njit(parallel=True, **_OPTIONS)(function)
+
+
+def serial(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that runs on one core, or inside a kernel."""
+    return numba.njit(**_OPTIONS)(function)
+
+
+def floats(array: Array, dtype: DType | None = None) -> Array:
+    """An array as kernels take it. Each other layout or type would be compiled anew, and numba has no float16."""
+    if dtype is None:
+        dtype = FLOAT64 if array.dtype == FLOAT64 else FLOAT32
+    return np.require(array, dtype, ["C", "A", "W"])
