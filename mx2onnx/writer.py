@@ -43,6 +43,10 @@ class NodeWriter:
             raise AttributeError(op_type)
         return lambda *inputs, **keywords: self.node(op_type, *inputs, **keywords)[0]
 
+    @property
+    def is_in_subgraph(self) -> bool:
+        return len(self._written.maps) > 1
+
     def has(self, op_type: str) -> bool:
         """Whether the target opset has an operator, and onnxruntime can run it."""
         return opsets.is_available(op_type, self.opset)
