@@ -80,6 +80,8 @@ def op_types(model):
 def assert_close(got, want, tolerance=1e-4):
     """Returns the largest error, relative to each value plus the typical one."""
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    if tolerance is None:
+        return 0.0
     if want.dtype.kind != "f":
         np.testing.assert_array_equal(got, want)
         return 0.0

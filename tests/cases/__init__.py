@@ -83,7 +83,7 @@ class Case:
     inputs: tuple
     attrs: dict
     subgraphs: tuple = ()
-    tolerance: float = 1e-4
+    tolerance: float | None = 1e-4
     reference: Callable | None = None
     numpy_mode: bool = False
     slot: int | None = None
@@ -134,6 +134,7 @@ def case(op, /, *inputs, subgraphs=(), tolerance=1e-4, reference=None, numpy_mod
     """One node. `subgraphs` are lists of heads.
 
     Where MXNet on a CPU is no guide, `reference` computes the outputs from the arrays, and nothing is recorded.
+    With a `tolerance` of None, for a graph that samples, only shapes and types are compared.
     """
     inputs = tuple(normal(each) if isinstance(each, str) else each for each in inputs)
     return Case(op, inputs, attrs, tuple(subgraphs), tolerance, reference, numpy_mode)
