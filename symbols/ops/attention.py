@@ -1,0 +1,91 @@
+"""The two products of multi-head attention, on projections that are stored side by side within each head."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from symbols.dims import Array, Dim, Shape, Type, unify
+from symbols.errors import require
+from symbols.ops.products import matmul
+from symbols.registry import Operator, operator
+
+
+class Interleaved(Operator):
+    """Its projections have the shape (time, batch, heads * parts * depth)."""
+
+    heads: int
+
+    def validate(self) -> None:
+        require(self.heads > 0, "heads must be positive")
+
+    def sizes(self, projections: Type, parts: int) -> tuple[Dim, Dim, Dim]:
+        """Time, batch, and the width of one part over all heads."""
+        time, batch, width = projections.expect(None, None, None)
+        if isinstance(width, int):
+            require(width and width % (self.heads * parts) == 0, f"{width} is no multiple of {parts} times the heads")
+        return time, batch, width // parts
+
+    def part(self, projections: Array, parts: int, index: int) -> Array:
+        """One projection, as a view of shape (batch * heads, time, depth)."""
+        time, batch, width = projections.shape
+        split = projections.reshape(time, batch * self.heads, parts, width // (self.heads * parts))
+        return split[:, :, index].swapaxes(0, 1)
+
+    def scores(self, queries: Array, keys: Array) -> Array:
+        return matmul(queries, keys.swapaxes(1, 2)) / math.sqrt(queries.shape[2])
+
+    def weighted(self, projections: Array, parts: int, attention: Array) -> Array:
+        out = np.swapaxes(matmul(attention, self.part(projections, parts, -1)), 0, 1)
+        return out.reshape(len(out), projections.shape[1], projections.shape[2] // parts)
+
+
+@operator("_contrib_interleaved_matmul_selfatt_qk")
+class SelfAttentionScores(Interleaved):
+    """The scaled product of queries and keys, of shape (batch * heads, time, time)."""
+
+    def infer(self, queries_keys_values: Type) -> Shape:
+        time, batch, _ = self.sizes(queries_keys_values, 3)
+        return batch * self.heads, time, time
+
+    def run(self, queries_keys_values: Array) -> Array:
+        return self.scores(self.part(queries_keys_values, 3, 0), self.part(queries_keys_values, 3, 1))
+
+
+@operator("_contrib_interleaved_matmul_selfatt_valatt")
+class SelfAttentionValues(Interleaved):
+    """The values weighted by attention, of shape (time, batch, heads * depth)."""
+
+    def infer(self, queries_keys_values: Type, attention: Type) -> Shape:
+        time, batch, width = self.sizes(queries_keys_values, 3)
+        attention.expect(batch * self.heads, time, time)
+        return time, batch, width
+
+    def run(self, queries_keys_values: Array, attention: Array) -> Array:
+        return self.weighted(queries_keys_values, 3, attention)
+
+
+@operator("_contrib_interleaved_matmul_encdec_qk")
+class CrossAttentionScores(Interleaved):
+    """The scaled product of queries and another sequence's keys, of shape (batch * heads, queries, keys)."""
+
+    def infer(self, queries: Type, keys_values: Type) -> Shape:
+        (time, batch, width), (keys, *shared) = self.sizes(queries, 1), self.sizes(keys_values, 2)
+        unify(width, shared[1])
+        return unify(batch, shared[0]) * self.heads, time, keys
+
+    def run(self, queries: Array, keys_values: Array) -> Array:
+        return self.scores(self.part(queries, 1, 0), self.part(keys_values, 2, 0))
+
+
+@operator("_contrib_interleaved_matmul_encdec_valatt")
+class CrossAttentionValues(Interleaved):
+    """Another sequence's values weighted by attention, of shape (queries, batch, heads * depth)."""
+
+    def infer(self, keys_values: Type, attention: Type) -> Shape:
+        keys, batch, width = self.sizes(keys_values, 2)
+        return attention.expect(batch * self.heads, None, keys)[1], batch, width
+
+    def run(self, keys_values: Array, attention: Array) -> Array:
+        return self.weighted(keys_values, 2, attention)

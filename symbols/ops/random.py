@@ -1,0 +1,274 @@
+"""Samplers. Each distribution comes with a given shape, with another tensor's, and with its parameters as inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from symbols.attrs import Ints
+from symbols.dims import FLOAT32, FLOAT64, INT32, Array, DType, Shape, Size, Type, broadcast, common_shape
+from symbols.errors import require
+from symbols.registry import Operator, operator
+from symbols.rng import generator
+
+_DRAWS: dict[str, Callable[[Any, Any, tuple[int, ...]], Array]] = {
+    "uniform": lambda low, high, shape: low + generator.random(shape) * (high - low),
+    "normal": lambda loc, scale, shape: loc + generator.standard_normal(shape) * scale,
+    "gamma": lambda alpha, beta, shape: generator.standard_gamma(np.where(alpha > 0, alpha, np.nan), shape) * beta,
+    "randint": generator.integers,
+}
+
+
+class Sampler(Operator):
+    """Draws from a distribution that has two parameters."""
+
+    distribution: ClassVar[str]
+
+    def is_random(self) -> bool:
+        return True
+
+    def arguments(self, *inputs: Any) -> list[Any]:
+        """The two parameters, each a number or one of the inputs. By default, the first two attributes."""
+        return list(self.attributes().values())[:2]
+
+    def added_axes(self) -> int:
+        """How many axes the result has after those that the parameters broadcast along."""
+        return 0
+
+    def infer_dtype(self, *inputs: Type) -> DType:
+        dtype = self.attributes().get("dtype") or (INT32 if self.distribution == "randint" else FLOAT32)
+        require((dtype.kind == "f") != (self.distribution == "randint"), f"it cannot draw {dtype}")
+        return dtype
+
+    def draw(self, *inputs: Array) -> Array:
+        shape = Type(self.result_shapes(*(Type(x.shape) for x in inputs))[0]).static_shape
+        first, second = (
+            x.astype(FLOAT64).reshape(x.shape + (1,) * self.added_axes()) if isinstance(x, np.ndarray) else x
+            for x in self.arguments(*inputs)
+        )
+        return _DRAWS[self.distribution](first, second, shape)
+
+
+class _Uniform(Sampler):
+    distribution = "uniform"
+
+    low: float = 0.0
+    high: float = 1.0
+
+
+class _Normal(Sampler):
+    distribution = "normal"
+
+    loc: float = 0.0
+    scale: float = 1.0
+
+    def validate(self) -> None:
+        require(self.scale >= 0, "scale must not be negative")
+
+
+class _Gamma(Sampler):
+    distribution = "gamma"
+
+    alpha: float = 1.0
+    beta: float = 1.0
+
+    def validate(self) -> None:
+        require(self.alpha > 0 and self.beta > 0, "alpha and beta must be positive")
+
+
+class _Integers(Sampler):
+    distribution = "randint"
+
+    low: int
+    high: int
+
+    def validate(self) -> None:
+        require(self.low < self.high, "low must be less than high")
+
+
+class _Shaped(Sampler):
+    shape: Ints = ()
+    dtype: DType | None = None
+
+    def is_open(self) -> bool:
+        return (-1 if self.numpy_shapes else 0) in self.shape
+
+    def infer(self) -> Shape:
+        unknown = -1 if self.numpy_shapes else 0
+        return tuple(Size() if dim == unknown else dim for dim in self.shape) or (() if self.numpy_shapes else (1,))
+
+    def run(self) -> Array:
+        return self.draw()
+
+
+class _Like(Sampler):
+    def infer_dtype(self, *inputs: Type) -> DType:
+        dtype = inputs[0].default_dtype(FLOAT32)
+        require(dtype.kind == "f", f"it cannot draw {dtype}")
+        return dtype
+
+    def infer(self, data: Type) -> Shape:
+        return data.shape
+
+    def run(self, data: Array) -> Array:
+        return self.draw(data)
+
+
+@operator("_random_uniform", "random_uniform", "uniform")
+class RandomUniform(_Shaped, _Uniform):
+    """Samples evenly between `low` and `high`."""
+
+
+@operator("_random_normal", "random_normal", "normal")
+class RandomNormal(_Shaped, _Normal):
+    """Samples the normal distribution with mean `loc` and deviation `scale`."""
+
+
+@operator("_random_gamma", "random_gamma")
+class RandomGamma(_Shaped, _Gamma):
+    """Samples the gamma distribution with shape `alpha` and scale `beta`."""
+
+
+@operator("_random_randint", "random_randint", "_npi_random_randint")
+class RandomIntegers(_Shaped, _Integers):
+    """Samples the integers from `low` up to, and without, `high`."""
+
+
+@operator("_random_uniform_like")
+class RandomUniformLike(_Like, _Uniform):
+    """Uniform samples with the shape and type of `data`."""
+
+
+@operator("_random_normal_like")
+class RandomNormalLike(_Like, _Normal):
+    """Normal samples with the shape and type of `data`."""
+
+
+@operator("_random_gamma_like")
+class RandomGammaLike(_Like, _Gamma):
+    """Gamma samples with the shape and type of `data`."""
+
+
+class _PerElement(Sampler):
+    shape: Ints = ()
+    dtype: DType | None = None
+
+    def arguments(self, *inputs: Any) -> list[Any]:
+        return list(inputs)
+
+    def added_axes(self) -> int:
+        return len(self.shape)
+
+    def infer(self, *inputs: Type) -> Shape:
+        return common_shape(*inputs) + self.shape
+
+
+@operator("_sample_uniform", "sample_uniform")
+class SampleUniform(_PerElement):
+    """Uniform samples of the given `shape` for each pair of bounds."""
+
+    distribution = "uniform"
+
+    def run(self, low: Array, high: Array) -> Array:
+        return self.draw(low, high)
+
+
+@operator("_sample_normal", "sample_normal")
+class SampleNormal(_PerElement):
+    """Normal samples of the given `shape` for each mean and deviation."""
+
+    distribution = "normal"
+
+    def run(self, mu: Array, sigma: Array) -> Array:
+        return self.draw(mu, sigma)
+
+
+@operator("_sample_gamma", "sample_gamma")
+class SampleGamma(_PerElement):
+    """Gamma samples of the given `shape` for each `alpha` and scale `beta`."""
+
+    distribution = "gamma"
+
+    def run(self, alpha: Array, beta: Array) -> Array:
+        return self.draw(alpha, beta)
+
+
+class _Broadcasting(Sampler):
+    """A sampler of `mx.np`. Each parameter that is no attribute is an input."""
+
+    size: Ints | None = None
+    dtype: DType = FLOAT32
+
+    def takes(self, name: str) -> bool:
+        return super().arguments()[name == "input2"] is None
+
+    def arguments(self, *inputs: Any) -> list[Any]:
+        tensors = (x for x in inputs if x is not None)
+        return [next(tensors) if number is None else number for number in super().arguments()]
+
+    def infer(self, *inputs: Type | None) -> Shape:
+        shape = broadcast(self.size or (), *(x.shape for x in inputs if x is not None))
+        require(self.size in (None, shape), f"the parameters do not broadcast to size {self.size}")
+        return shape
+
+    def run(self, input1: Array | None = None, input2: Array | None = None) -> Array:
+        return self.draw(*(x for x in (input1, input2) if x is not None))
+
+
+class _Bounds(Sampler):
+    low: float | None = None
+    high: float | None = None
+
+
+class _Moments(Sampler):
+    loc: float | None = None
+    scale: float | None = None
+
+
+@operator("_npi_uniform")
+class NumpyUniform(_Broadcasting, _Bounds):
+    """Samples evenly between bounds that are numbers or arrays."""
+
+    distribution = "uniform"
+
+
+@operator("_npi_normal")
+class NumpyNormal(_Broadcasting, _Moments):
+    """Samples normal distributions whose mean and deviation are numbers or arrays."""
+
+    distribution = "normal"
+
+
+@operator("_sample_multinomial", "sample_multinomial")
+class SampleMultinomial(Operator):
+    """Draws positions along the last axis by their probabilities; with `get_prob`, also gives their logarithms."""
+
+    shape: Ints = ()
+    get_prob: bool = False
+    dtype: DType = INT32
+
+    def is_random(self) -> bool:
+        return True
+
+    def output_count(self) -> int:
+        return 1 + self.get_prob
+
+    def infer_dtype(self, data: Type) -> list[DType]:
+        return [self.dtype, data.default_dtype(FLOAT32)][: self.output_count()]
+
+    def infer(self, data: Type) -> list[Shape]:
+        require(data.ndim and data.shape[-1] != 0, "there is nothing to choose from")
+        return [data.shape[:-1] + self.shape or (1,)] * self.output_count()
+
+    def run(self, data: Array) -> list[Array]:
+        rows, choices = data.reshape(-1, data.shape[-1]), data.shape[-1]
+        # Each row's cumulative distribution is shifted by its number, so that one search serves them all.
+        numbers, totals = np.arange(len(rows))[:, None], rows.cumsum(1, FLOAT64)
+        ladder = np.nan_to_num(totals / totals[:, -1:], nan=1).clip(0, 1) + numbers
+        points = generator.random((len(rows), math.prod(self.shape))) + numbers
+        drawn = (np.searchsorted(ladder.ravel(), points, "right") - numbers * choices).clip(0, choices - 1)
+        results = [drawn, np.log(np.take_along_axis(rows, drawn, 1))][: self.output_count()]
+        return [each.reshape(data.shape[:-1] + self.shape or (1,)) for each in results]
