@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, datacla
 import numpy as np
 
 from symbols import attrs
-from symbols.dims import FLOAT32, Array, DType, Shape, Type
+from symbols.dims import FLOAT32, Array, Dim, DType, Shape, Type
 from symbols.errors import GraphError, ShapeError, UnsupportedError, located, require, suggestion
 
 if TYPE_CHECKING:
@@ -100,6 +100,10 @@ class Operator(_Context):
 
     def label_shape(self, data: Type) -> Shape:
         return data.shape
+
+    def index_limits(self, *inputs: Any) -> dict[str, Dim]:
+        """The inputs that hold indices or lengths, each with the size that its values stay below, given the `Type`s."""
+        return {}
 
     def is_random(self) -> bool:
         """Whether the result is sampled, so that it can be neither folded nor compared."""
