@@ -68,6 +68,8 @@ def infer_outputs(node: Node, opset: int) -> list[Type]:
         for each in inputs
         if each.const is not None and each.const.ndim <= 1 and each.const.size <= _LARGEST_SHAPE_INPUT
     }
+    if node.op_type in ("LessOrEqual", "GreaterOrEqual"):
+        opset = max(opset, 16)  # their earlier schemas infer no shape
     inferred = onnx.shape_inference.infer_node_outputs(
         schema(node.op_type, opset),
         node_proto(node, opset),
