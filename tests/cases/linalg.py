@@ -14,7 +14,7 @@ CASES = [
     case("_linalg_trmm", "T,T", "N,T", transpose=True, rightside=True, lower=False, alpha=2),
     case("_linalg_det", "N,M,M"),
     case("_linalg_det", "M,M"),
-    case("_linalg_det", "M,M", numpy_mode=True),
+    case("_linalg_det", "D,D", numpy_mode=True),
     case("_linalg_extractdiag", "N,T,T", offset=1),
     case("_linalg_extractdiag", "T,T", offset=-2),
     case("_linalg_makediag", "N,T"),

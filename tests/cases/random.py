@@ -21,7 +21,7 @@ CASES = [
     sampler("_sample_multinomial", given([0.2, 0.8])),
     sampler("_sample_multinomial", uniform("N,2,T", 0.3, 1), shape=(3, 2), get_prob=True, dtype="float32"),
     sampler("_npi_uniform", low=0, high=2, size=(2, 3)),
-    sampler("_npi_uniform", uniform("N,1", 1, 2), low=0),
-    sampler("_npi_normal", "N,1", uniform("T", 1, 2)),
+    sampler("_npi_uniform", uniform("N,1", 1, 2), low=0, high=None),
+    sampler("_npi_normal", "N,1", uniform("T", 1, 2), loc=None, scale=None),
     sampler("_npi_normal", loc=0, scale=1),
 ]
