@@ -1,0 +1,303 @@
+"""Loops and branches.
+
+A subgraph reads nothing from outside by itself. Each of its variables, counted in the order of `Graph.variables`,
+stands for one operand of the node, and the `*_locs` attributes say which.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, TypeVar
+
+import numpy as np
+
+from symbols.attrs import Ints
+from symbols.dims import BOOL, INT64, Array, DType, Shape, Size, Type, same
+from symbols.engine import evaluate
+from symbols.errors import ShapeError, UnsupportedError, require
+from symbols.graph import Graph, Output
+from symbols.infer import infer, infer_dtypes
+from symbols.registry import Operator, operator
+
+T = TypeVar("T")
+Inference = Callable[[Graph, Mapping[str, Type]], dict[Output, Type]]
+
+
+class ControlFlow(Operator):
+    """An operator that runs subgraphs."""
+
+    num_outputs: int
+
+    wiring: ClassVar[Callable[..., list[tuple[Sequence[int], int]]]]
+    """For each subgraph, the operand that each of its variables stands for, and the number of its heads."""
+
+    def validate(self) -> None:
+        wiring = self.wiring()
+        require(self.num_outputs > 0, "num_outputs must be positive")
+        require(len(self.subgraphs) == len(wiring), f"it needs {len(wiring)} subgraphs, and has {len(self.subgraphs)}")
+        for graph, (positions, heads) in zip(self.subgraphs, wiring):
+            require(len(graph.heads) == heads, f"a subgraph has {len(graph.heads)} outputs, where {heads} are needed")
+            fits = len(positions) == len(graph.variables) and min(positions, default=0) >= 0
+            require(fits, f"its locations do not match the {len(graph.variables)} inputs of a subgraph")
+
+    def output_count(self) -> int:
+        return self.num_outputs
+
+    def is_random(self) -> bool:
+        return any(node.op.is_random() for graph in self.subgraphs for node in graph.steps)
+
+    def spread(self, operands: Sequence[T]) -> list[T | None]:
+        read = (position for positions, _ in self.wiring() for position in positions)
+        require(len(operands) > max(read, default=-1), "it has too few inputs")
+        return list(operands)
+
+    def compute(self, *operands: Array) -> list[Array]:
+        """The nodes inside check their own shapes as they run, so those of a branch that is not taken need not fit."""
+        self.result_dtypes(*(Type(x.shape, x.dtype) for x in operands))
+        return list(self.run(*operands))
+
+    def bind(self, subgraph: int, operands: Sequence[T]) -> dict[str, T]:
+        """What each variable of a subgraph stands for."""
+        positions, _ = self.wiring()[subgraph]
+        return {node.name: operands[at] for node, at in zip(self.subgraphs[subgraph].variables, positions)}
+
+    def call(self, subgraph: int, operands: Sequence[Array]) -> list[Array]:
+        return evaluate(self.subgraphs[subgraph], self.bind(subgraph, operands))
+
+    def head_types(self, subgraph: int, operands: Sequence[Type], inference: Inference = infer) -> list[Type]:
+        """Infer a subgraph, which also fills in the operands."""
+        names = [each.name for each in operands]
+        types = inference(self.subgraphs[subgraph], self.bind(subgraph, operands))
+        for each, name in zip(operands, names):
+            each.name = name
+        return [types[head] for head in self.subgraphs[subgraph].heads]
+
+
+class Loop(ControlFlow):
+    """Its body gives `num_out_data` values that are stacked, then the next value of each state."""
+
+    num_out_data: int
+
+    body: ClassVar[int] = 0
+    """Which subgraph is the body."""
+    state_positions: ClassVar[Callable[..., Sequence[int]]]
+    """The operands that are the first values of the states."""
+
+    def validate(self) -> None:
+        super().validate()
+        stacked = self.num_outputs - len(self.state_positions())
+        require(0 <= self.num_out_data == stacked, "num_outputs must be num_out_data and one for each state")
+
+    def states(self, operands: Sequence[T]) -> list[T]:
+        return [operands[at] for at in self.state_positions()]
+
+    def with_states(self, operands: Sequence[T], states: Sequence[T]) -> list[T]:
+        changed = dict(zip(self.state_positions(), states, strict=True))
+        return [changed.get(at, each) for at, each in enumerate(operands)]
+
+    def split(self, heads: Sequence[T]) -> tuple[list[T], list[T]]:
+        """The values to stack and the next states, which are the last heads of the body."""
+        results = list(heads[-self.num_outputs :])
+        return results[: self.num_out_data], results[self.num_out_data :]
+
+    def infer_dtype(self, *data: Type) -> list[DType]:
+        stacked, states = self.split(self.head_types(self.body, data, infer_dtypes))
+        for first, following in zip(self.states(data), states):
+            first.expect_dtype(following.dtype)
+        return [each.dtype for each in stacked + states]
+
+    def settle(self, data: Sequence[Type]) -> tuple[list[Type], list[Type]]:
+        """The types of one step's stacked values and of the states. A size that a step may change becomes unknown."""
+        changing: set[tuple[int, int]] = set()
+        stacked, following = self.split(self.head_types(self.body, data))
+        states = self.states(data)
+        while True:
+            found = {
+                (at, axis)
+                for at, (before, after) in enumerate(zip(states, following))
+                for axis, dim in enumerate(_either(before.shape, after.shape, "a state of the loop"))
+                if not same(dim, before.shape[axis])
+            }
+            states = [
+                Type([Size() if (at, axis) in changing | found else dim for axis, dim in enumerate(x.shape)], x.dtype)
+                for at, x in enumerate(self.states(data))
+            ]
+            if found <= changing:
+                return stacked, states
+            changing |= found
+            stacked, following = self.split(self.head_types(self.body, self.with_states(data, states)))
+
+    def finish(self, steps: Sequence[Sequence[Array]], data: Sequence[Array]) -> list[Array]:
+        """The results, from what each step gave to be stacked and the operands as the last one left them."""
+        if any(len({x.shape for x in column}) > 1 for column in zip(*steps)):
+            raise ShapeError("an output of the loop changes its shape from step to step")
+        if steps or not self.num_out_data:
+            return [*map(np.stack, zip(*steps)), *self.states(data)]
+        types = self.result_types(*(Type(x.shape, x.dtype) for x in data))[: self.num_out_data]
+        empty = [np.zeros([0, *(dim if isinstance(dim, int) else 0 for dim in x.shape[1:])], x.dtype) for x in types]
+        return empty + self.states(data)
+
+
+@operator("_foreach")
+class Foreach(Loop):
+    """Runs its body on each slice of the data along axis 0, and carries states. The slices of a vector have size 1."""
+
+    in_state_locs: Ints
+    in_data_locs: Ints
+    remain_locs: Ints
+
+    def validate(self) -> None:
+        require(self.in_data_locs, "it has no data to loop over")
+        super().validate()
+
+    def wiring(self) -> list[tuple[Sequence[int], int]]:
+        locations = self.in_data_locs + self.in_state_locs + self.remain_locs
+        require(sorted(locations) == list(range(len(locations))), "its locations must name each input of the body once")
+        return [(sorted(range(len(locations)), key=locations.__getitem__), self.num_outputs)]
+
+    def state_positions(self) -> Sequence[int]:
+        return range(len(self.in_data_locs), len(self.in_data_locs) + len(self.in_state_locs))
+
+    def infer(self, *data: Type) -> list[Shape]:
+        sequences = data[: len(self.in_data_locs)]
+        require(all(each.ndim for each in sequences), "it cannot loop over a scalar")
+        length = sequences[0].shape[0]
+        slices = [Type(each.expect(length, *each.shape[1:])[1:] or (1,), each.dtype) for each in sequences]
+        stacked, states = self.split(self.head_types(0, [*slices, *data[len(slices) :]]))
+        finals = [first.expect(*following.shape) for first, following in zip(self.states(data), states)]
+        return [(length, *each.shape) for each in stacked] + finals
+
+    def run(self, *data: Array) -> list[Array]:
+        count, operands, steps = len(self.in_data_locs), list(data), []
+        self.result_types(*(Type(x.shape, x.dtype) for x in data))
+        for slices in zip(*data[:count]):
+            stacked, states = self.split(self.call(0, [*map(np.atleast_1d, slices), *operands[count:]]))
+            operands = self.with_states(operands, states)
+            steps.append(stacked)
+        return self.finish(steps, operands)
+
+
+@operator("_while_loop")
+class WhileLoop(Loop):
+    """Runs its body while a condition holds. Stacked outputs have `max_iterations` rows; those not reached are 0."""
+
+    body = 1
+
+    max_iterations: int
+    cond_input_locs: Ints
+    func_input_locs: Ints
+    func_var_locs: Ints
+
+    def validate(self) -> None:
+        require(self.max_iterations > 0, "max_iterations must be positive")
+        require(set(self.func_var_locs) <= set(range(len(self.func_input_locs))), "func_var_locs is out of range")
+        super().validate()
+
+    def wiring(self) -> list[tuple[Sequence[int], int]]:
+        return [(self.cond_input_locs, 1), (self.func_input_locs, self.num_outputs)]
+
+    def state_positions(self) -> Sequence[int]:
+        return [self.func_input_locs[at] for at in self.func_var_locs]
+
+    def infer_dtype(self, *data: Type) -> list[DType]:
+        dtypes = super().infer_dtype(*data)
+        self.head_types(0, data, infer_dtypes)
+        return dtypes
+
+    def infer(self, *data: Type) -> list[Shape]:
+        _expect_condition(*self.head_types(0, data))
+        stacked, states = self.settle(data)
+        return [(self.max_iterations, *each.shape) for each in stacked] + [each.shape for each in states]
+
+    def run(self, *data: Array) -> list[Array]:
+        operands, steps = list(data), list[list[Array]]()
+        while len(steps) < self.max_iterations and _holds(*self.call(0, operands)):
+            stacked, states = self.split(self.call(1, operands))
+            operands = self.with_states(operands, states)
+            steps.append(stacked)
+        stacks, states = self.split(self.finish(steps, operands))
+        return [np.pad(x, [(0, self.max_iterations - len(x))] + [(0, 0)] * (x.ndim - 1)) for x in stacks] + states
+
+
+@operator("_onnx_loop")
+class OnnxLoop(Loop):
+    """ONNX's Loop, which MXNet lacks: its limit is an input, and stacked outputs have a row for each step that ran.
+
+    The inputs are the limit, the condition, the states and whatever else the body reads. To the body, the first is the
+    number of the step. Its first head is the next condition.
+    """
+
+    input_locs: Ints
+
+    def wiring(self) -> list[tuple[Sequence[int], int]]:
+        return [(self.input_locs, 1 + self.num_outputs)]
+
+    def state_positions(self) -> Sequence[int]:
+        return range(2, 2 + self.num_outputs - self.num_out_data)
+
+    def infer_dtype(self, *data: Type) -> list[DType]:
+        require(len(data) >= 2 + len(self.state_positions()), "it has too few inputs")
+        data[0].expect_dtype(INT64)
+        data[1].expect_dtype(BOOL)
+        return super().infer_dtype(*data)
+
+    def infer(self, *data: Type) -> list[Shape]:
+        data[0].expect()
+        data[1].expect()
+        stacked, states = self.settle(data)
+        steps = Size()
+        return [(steps, *each.shape) for each in stacked] + [each.shape for each in states]
+
+    def run(self, *data: Array) -> list[Array]:
+        require(data[0].shape == data[1].shape == (), "its limit and its condition must be scalars")
+        operands, steps, going = list(data), list[list[Array]](), bool(data[1])
+        while going and len(steps) < data[0]:
+            heads = self.call(0, [np.array(len(steps), INT64), *operands[1:]])
+            stacked, states = self.split(heads)
+            operands, going = self.with_states(operands, states), _holds(heads[0])
+            steps.append(stacked)
+        return self.finish(steps, operands)
+
+
+@operator("_cond")
+class Cond(ControlFlow):
+    """Runs one of two branches. Their results may differ in size; branches that differ in rank cannot be exported."""
+
+    cond_input_locs: Ints
+    then_input_locs: Ints
+    else_input_locs: Ints
+
+    def wiring(self) -> list[tuple[Sequence[int], int]]:
+        count = self.num_outputs
+        return [(self.cond_input_locs, 1), (self.then_input_locs, count), (self.else_input_locs, count)]
+
+    def infer_dtype(self, *data: Type) -> list[DType]:
+        _, then, otherwise = (self.head_types(subgraph, data, infer_dtypes) for subgraph in range(3))
+        for ours, theirs in zip(then, otherwise):
+            theirs.expect_dtype(ours.dtype)
+        return [each.dtype for each in then]
+
+    def infer(self, *data: Type) -> list[Shape]:
+        condition, then, otherwise = (self.head_types(subgraph, data) for subgraph in range(3))
+        _expect_condition(*condition)
+        return [_either(ours.shape, theirs.shape, "a result of the branches") for ours, theirs in zip(then, otherwise)]
+
+    def run(self, *data: Array) -> list[Array]:
+        return self.call(1 if _holds(*self.call(0, data)) else 2, data)
+
+
+def _either(a: Shape, b: Shape, what: str) -> Shape:
+    """What is known of a tensor that has one of two shapes."""
+    if len(a) != len(b):
+        raise UnsupportedError(f"{what} has shape {a} or {b}, and the number of its axes must be fixed")
+    return tuple(ours if same(ours, theirs) else Size() for ours, theirs in zip(a, b))
+
+
+def _expect_condition(condition: Type) -> None:
+    if condition.has_shape and any(isinstance(dim, int) and dim != 1 for dim in condition.shape):
+        raise ShapeError(f"its condition must be one value, and has shape {condition.shape}")
+
+
+def _holds(condition: Array) -> bool:
+    _expect_condition(Type(condition.shape))
+    return bool(condition.item())
