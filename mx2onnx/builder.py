@@ -11,7 +11,7 @@ from mx2onnx import folding
 from mx2onnx.graph import Value
 from mx2onnx.registry import translation_of
 from mx2onnx.writer import NodeWriter
-from symbols.dims import Dim, DType, Shape, Size, Type, broadcast, product, resolve, same
+from symbols.dims import FLOAT32, INT64, Dim, DType, Shape, Size, Type, broadcast, product, resolve, same
 from symbols.errors import UnsupportedError, located
 from symbols.graph import Graph, Node, Output
 from symbols.infer import infer
@@ -93,6 +93,14 @@ class Builder(NodeWriter):
 
     def full(self, shape: Sizes, content: Any, dtype: DType) -> Value:
         return self.expand(self.cast(content, dtype), shape)
+
+    def arange(self, count: Dim | Value, dtype: DType = INT64) -> Value:
+        """The numbers from 0 up to, and without, a size."""
+        return self.cast(self.shaped(self.Range(0, count, 1), _dims([count])), dtype)
+
+    def widened(self, x: Value) -> Value:
+        """In float32 at least, for arithmetic that would overflow float16 or lose too much in it."""
+        return self.cast(x, np.promote_types(x.dtype, FLOAT32))
 
     def transpose(self, x: Value, axes: Sequence[int]) -> Value:
         order = [axis % x.ndim for axis in axes]

@@ -49,6 +49,8 @@ class Operator(_Context):
     """The inputs that MXNet lists as auxiliary states."""
     any_dtype: ClassVar[tuple[str, ...]] = ()
     """The inputs, such as indices, that need not share the element type of the rest."""
+    floats_only: ClassVar[bool] = False
+    """Whether integers are refused as the inputs' shared element type."""
     has_label: ClassVar[bool] = False
     """Whether there is a last input, `label`, that only training reads. No method is given it."""
 
@@ -93,6 +95,7 @@ class Operator(_Context):
         named = zip(self.parameters(), inputs) if self.any_dtype else (("", each) for each in inputs)
         tied = [each for name, each in named if each is not None and name not in self.any_dtype]
         common = next((each.dtype for each in tied if each.has_dtype), FLOAT32)
+        require(common.kind == "f" or not self.floats_only, f"it needs floating-point inputs, and is given {common}")
         for each in tied:
             each.expect_dtype(common)
         declared = getattr(self, "dtype", None)
