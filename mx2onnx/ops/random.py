@@ -43,7 +43,7 @@ def _integers(g: Builder, low: Value, high: Value, shape: Shape) -> Value:
 
 
 def _gamma(g: Builder, alpha: Value, beta: Value, shape: Shape) -> Value:
-    """Marsaglia and Tsang's rejection method for `alpha + 1`, times a power of a uniform sample: right for any alpha."""
+    """Marsaglia and Tsang's rejection method for `alpha + 1`, times a power of a uniform sample, for any alpha."""
     normal, uniform = (
         _noise(g, kind, (_GAMMA_CANDIDATES, *shape), FLOAT64) for kind in ("RandomNormal", "RandomUniform")
     )
