@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -31,3 +32,9 @@ def floats(array: Array, dtype: DType | None = None) -> Array:
     if dtype is None:
         dtype = FLOAT64 if array.dtype == FLOAT64 else FLOAT32
     return np.require(array, dtype, ["C", "A", "W"])
+
+
+def around(array: Array, start: int, stop: int) -> Array:
+    """`floats` with three axes: all before `start`, those from there to `stop`, and the rest."""
+    parts = array.shape[:start], array.shape[start:stop], array.shape[stop:]
+    return floats(array).reshape([math.prod(part) for part in parts])

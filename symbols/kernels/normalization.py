@@ -7,17 +7,12 @@ import math
 import numpy as np
 
 from symbols.dims import Array
-from symbols.kernels.jit import floats, kernel, prange
-
-
-def _around(data: Array, start: int, stop: int) -> Array:
-    parts = data.shape[:start], data.shape[start:stop], data.shape[stop:]
-    return floats(data).reshape([math.prod(part) for part in parts])
+from symbols.kernels.jit import around, floats, kernel, prange
 
 
 def scale_shift(data: Array, scale: Array, shift: Array, axis: int, centre: Array | None = None) -> Array:
     """`(data - centre) * scale + shift`, with one value of each for every index along `axis`."""
-    x = _around(data, axis, axis + 1)
+    x = around(data, axis, axis + 1)
     vectors = (floats(each, x.dtype) for each in (np.zeros_like(scale) if centre is None else centre, scale, shift))
     out = np.empty_like(x)
     _scale_shift(x, *vectors, out)
@@ -36,7 +31,7 @@ def _scale_shift(x: Array, centre: Array, scale: Array, shift: Array, out: Array
 
 def standardize(data: Array, eps: float, start: int) -> tuple[Array, Array, Array]:
     """Bring the axes from `start` on to mean 0 and variance 1. Also returns their means and deviations."""
-    x = _around(data, start, data.ndim)[:, :, 0]
+    x = around(data, start, data.ndim)[:, :, 0]
     out, mean, std = np.empty_like(x), np.empty(len(x), x.dtype), np.empty(len(x), x.dtype)
     _standardize(x, eps, out, mean, std)
     return out.reshape(data.shape), mean.reshape(data.shape[:start]), std.reshape(data.shape[:start])
@@ -60,7 +55,7 @@ def _standardize(x: Array, eps: float, out: Array, mean: Array, std: Array) -> N
 
 def divide_by_energy(data: Array, start: int, stop: int, reach: int, bias: float, gain: float, power: float) -> Array:
     """`x / (bias + gain * sum of squares) ** power`, summing over the axes `start:stop` within `reach` of an index."""
-    x = _around(data, start, stop)
+    x = around(data, start, stop)
     out = np.empty_like(x)
     _divide_by_energy(x, reach, float(bias), float(gain), float(power), out)
     return out.reshape(data.shape)
