@@ -1,0 +1,89 @@
+"""Activation layers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from symbols import kernels
+from symbols.dims import Array, Shape, Type, unify
+from symbols.errors import ShapeError, located
+from symbols.ops.products import widened
+from symbols.registry import Operator, operator
+
+_SELU_ALPHA, _SELU_GAIN = 1.6732632423543772, 1.0507009873554805
+
+_FUNCTIONS: dict[str, Callable[[Array], Array]] = {
+    "relu": lambda x: np.maximum(x, 0),
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "tanh": np.tanh,
+    "softrelu": lambda x: np.logaddexp(x, 0),
+    "softsign": lambda x: x / (1 + np.abs(x)),
+    "log_sigmoid": lambda x: -np.logaddexp(-x, 0),
+    "mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
+}
+
+
+@operator("Activation", "_npx_activation")
+class Activation(Operator):
+    """Applies the function that `act_type` names to each element. The last two came with MXNet 2."""
+
+    act_type: Literal["relu", "sigmoid", "softrelu", "softsign", "tanh", "log_sigmoid", "mish"]
+
+    def infer(self, data: Type) -> Shape:
+        return data.shape
+
+    def run(self, data: Array) -> Array:
+        return _FUNCTIONS[self.act_type](widened(data))
+
+
+@operator("LeakyReLU", "_npx_leaky_relu")
+class LeakyReLU(Operator):
+    """The rectifiers that let negative values through. `prelu` has a slope for each index along axis 1."""
+
+    act_type: Literal["elu", "gelu", "leaky", "prelu", "rrelu", "selu"] = "leaky"
+    slope: float = 0.25
+    lower_bound: float = 0.125
+    upper_bound: float = 0.334
+
+    def takes(self, name: str) -> bool:
+        return self.act_type == "prelu"
+
+    @property
+    def fixed_slope(self) -> float:
+        """At inference, `rrelu` has the mean of the slopes that it was trained with."""
+        return (self.lower_bound + self.upper_bound) / 2 if self.act_type == "rrelu" else self.slope
+
+    @staticmethod
+    def slope_shape(data: Shape, gamma: Shape) -> Shape:
+        """How `gamma` lies along the first two axes of the data: along the second if it can."""
+        leading = data[:2]
+        if len(gamma) == 1 and len(leading) == 2:
+            misfit = isinstance(data[1], int) and isinstance(gamma[0], int) and gamma[0] not in (1, data[1])
+            return (*gamma, 1) if misfit and gamma[0] == data[0] else (1, *gamma)
+        if len(gamma) > len(leading):
+            raise ShapeError(f"gamma of shape {gamma} has too many axes for data of shape {data}")
+        return gamma or (1,) * len(leading)
+
+    def infer(self, data: Type, gamma: Type | None) -> Shape:
+        if gamma:
+            slopes = gamma.shape if gamma.has_shape else gamma.expect(*data.shape[1:2] or (1,))
+            with located(f"gamma of shape {slopes} does not suit data of shape {data.shape}"):
+                for dim, count in zip(data.shape, self.slope_shape(data.shape, slopes)):
+                    if count != 1:
+                        unify(dim, count)
+        return data.shape
+
+    def run(self, data: Array, gamma: Array | None = None) -> Array:
+        if gamma is not None:
+            slopes = gamma.reshape(Type(self.slope_shape(data.shape, gamma.shape)).static_shape)
+            return kernels.activation.leaky(data, slopes)
+        if self.act_type == "gelu":
+            return kernels.activation.gelu(data)
+        if self.act_type in ("leaky", "rrelu"):
+            return kernels.activation.leaky(data, np.full((1,) * min(data.ndim - 1, 2), self.fixed_slope))
+        x = widened(data)
+        alpha, gain = (_SELU_ALPHA, _SELU_GAIN) if self.act_type == "selu" else (self.slope, 1)
+        return gain * (np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0)))

@@ -1,0 +1,212 @@
+"""Convolution and its relatives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from symbols import kernels
+from symbols.attrs import Ints
+from symbols.dims import Array, Dim, Shape, Type, product
+from symbols.errors import ShapeError, require
+from symbols.registry import Operator, operator, variant
+
+Layout = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"]
+
+
+def per_axis(name: str, values: Ints, rank: int, least: int) -> Ints:
+    """Check an attribute that has a number for each spatial axis. The least that is allowed is also the default."""
+    require(len(values) in (0, rank), f"{name} {values} needs one number for each of the kernel's {rank} axes")
+    require(all(value >= least for value in values), f"{name} {values} must be at least {least}")
+    return values or (least,) * rank
+
+
+def window_count(size: Dim, extent: int, stride: int, padding: int) -> Dim:
+    """How many windows fit along an axis to which `padding` is added in all."""
+    if isinstance(size, int) and size + padding < extent:
+        raise ShapeError(f"a window of {extent} does not fit in a size of {size}, padded to {size + padding}")
+    return (size + (padding - extent + stride)) // stride
+
+
+def channel_axis(layout: Layout | None) -> int:
+    return -1 if layout and layout.endswith("C") else 1
+
+
+class Sliding(Operator):
+    """An operator that slides a window over one to three axes."""
+
+    kernel: Ints
+    stride: Ints = ()
+    dilate: Ints = ()
+    pad: Ints = ()
+
+    def validate(self) -> None:
+        require(1 <= len(self.kernel) <= 3, "kernel needs one to three axes")
+        for name, least in (("kernel", 1), ("stride", 1), ("dilate", 1), ("pad", 0)):
+            setattr(self, name, per_axis(name, getattr(self, name), len(self.kernel), least))
+
+    @property
+    def extents(self) -> list[int]:
+        """How far the dilated window reaches."""
+        return [(size - 1) * gap + 1 for size, gap in zip(self.kernel, self.dilate)]
+
+    def output_sizes(self, sizes: Sequence[Dim]) -> list[Any]:
+        return [window_count(*each, 2 * pad) for *each, pad in zip(sizes, self.extents, self.stride, self.pad)]
+
+    def geometry(self, sizes: Ints) -> tuple[Sequence[int], ...]:
+        return self.kernel, self.stride, self.dilate, self.pad, self.output_sizes(sizes)
+
+
+@operator("im2col")
+class ImageToColumns(Sliding):
+    """Lays out the contents of each window as a column."""
+
+    def infer(self, data: Type) -> Shape:
+        batch, channels, *sizes = data.expect(None, None, *[None] * len(self.kernel))
+        return batch, channels * math.prod(self.kernel), product(self.output_sizes(sizes))
+
+    def run(self, data: Array) -> Array:
+        return kernels.convolution.unfold(data, self.geometry(data.shape[2:]))
+
+
+@operator("Convolution", "_npx_convolution")
+class Convolution(Sliding):
+    """Convolution over one to three axes. In a channels-last layout, the weight has its channels last too."""
+
+    num_filter: int
+    num_group: int = 1
+    no_bias: bool = False
+    layout: Layout | None = None
+
+    def validate(self) -> None:
+        super().validate()
+        require(self.num_filter > 0 and self.num_group > 0, "num_filter and num_group must be positive")
+        require(self.num_filter % self.num_group == 0, "num_group must divide num_filter")
+        require(not self.layout or len(self.layout) == len(self.kernel) + 2, "the layout does not suit the kernel")
+
+    def takes(self, name: str) -> bool:
+        return not self.no_bias
+
+    def _arranged(self, first: Any, channels: Any, *sizes: Any) -> tuple[Any, ...]:
+        return (first, channels, *sizes) if channel_axis(self.layout) == 1 else (first, *sizes, channels)
+
+    def _input_channels(self, weight: Type) -> Dim:
+        shape = weight.expect(*self._arranged(self.num_filter, None, *self.kernel))
+        return shape[channel_axis(self.layout)] * self.num_group
+
+    def infer(self, data: Type, weight: Type, bias: Type | None) -> Shape:
+        if bias:
+            bias.expect(self.num_filter)
+        shape = list(data.expect(*self._arranged(None, self._input_channels(weight), *[None] * len(self.kernel))))
+        channels = shape.pop(channel_axis(self.layout))
+        if isinstance(channels, int) and (channels % self.num_group or not channels):
+            raise ShapeError(f"{channels} channels cannot be split into {self.num_group} groups")
+        return self._arranged(shape[0], self.num_filter, *self.output_sizes(shape[1:]))
+
+    def run(self, data: Array, weight: Array, bias: Array | None = None) -> Array:
+        axis = channel_axis(self.layout)
+        out = self._filter(np.moveaxis(data, axis, 1), np.moveaxis(weight, axis, 1))
+        if bias is not None:
+            out += bias.reshape(-1, *[1] * len(self.kernel))
+        return np.moveaxis(out, 1, axis)
+
+    def _filter(self, data: Array, weight: Array) -> Array:
+        return kernels.convolution.convolve(data, weight, self.num_group, self.geometry(data.shape[2:]))
+
+
+variant(Convolution, "Convolution_v1")
+
+
+class _Adjusted(Sliding):
+    """The attributes that come between the window's and the filters' in Deconvolution."""
+
+    adj: Ints = ()
+    target_shape: Ints = ()
+
+
+@operator("Deconvolution", "_npx_deconvolution")
+class Deconvolution(Convolution, _Adjusted):
+    """Transposed convolution over one to three axes. A `target_shape` takes the place of `pad` and `adj`."""
+
+    no_bias: bool = True
+
+    def validate(self) -> None:
+        super().validate()
+        self.adj = per_axis("adj", self.adj, len(self.kernel), 0)
+        self.target_shape = per_axis("target_shape", self.target_shape, len(self.kernel), 1) if self.has_target else ()
+        require(self.has_target or all(map(int.__lt__, self.adj, self.stride)), "adj must be less than stride")
+
+    @property
+    def has_target(self) -> bool:
+        return any(self.target_shape)
+
+    def _input_channels(self, weight: Type) -> Dim:
+        return weight.expect(*self._arranged(None, self.num_filter // self.num_group, *self.kernel))[0]
+
+    def crops(self, sizes: Sequence[Dim]) -> tuple[list[Any], list[Any]]:
+        """How much of the whole result is cut off at the start of each axis, and at the end."""
+        if not self.has_target:
+            return list(self.pad), [pad - adj for pad, adj in zip(self.pad, self.adj)]
+        rows = zip(sizes, self.stride, self.extents, self.target_shape)
+        excess = [(size - 1) * stride + extent - target for size, stride, extent, target in rows]
+        if any(isinstance(each, int) and each < 0 for each in excess):
+            raise ShapeError(f"target_shape {self.target_shape} is too large for sizes {tuple(sizes)}")
+        return [(each + 1) // 2 for each in excess], [each // 2 for each in excess]
+
+    def output_sizes(self, sizes: Sequence[Dim]) -> list[Any]:
+        require(0 not in sizes, "data has an empty axis")
+        rows = zip(sizes, self.stride, self.extents, *self.crops(sizes))
+        grown = [size * stride + (extent - stride - start - end) for size, stride, extent, start, end in rows]
+        return list(self.target_shape) or grown
+
+    def _filter(self, data: Array, weight: Array) -> Array:
+        sizes = data.shape[2:]
+        geometry = self.kernel, self.stride, self.dilate, self.crops(sizes)[0], sizes
+        return kernels.convolution.deconvolve(data, weight, self.num_group, geometry, self.output_sizes(sizes))
+
+
+@operator("UpSampling")
+class UpSampling(Operator):
+    """Enlarges images by a whole factor. `nearest` repeats pixels, and brings further inputs to the first one's size;
+    `bilinear` is a transposed convolution with whatever weight it is given."""
+
+    scale: int
+    num_filter: int = 0
+    sample_type: Literal["bilinear", "nearest"]
+    multi_input_mode: Literal["concat", "sum"] = "concat"
+
+    def validate(self) -> None:
+        require(self.scale > 0, "scale must be positive")
+        require(self.sample_type == "nearest" or self.num_filter > 0, "bilinear needs the channels as num_filter")
+
+    def input_names(self) -> list[str]:
+        return ["data", "weight"] if self.sample_type == "bilinear" else []
+
+    def deconvolution(self) -> Deconvolution:
+        size, channels = 2 * self.scale - self.scale % 2, self.num_filter
+        window = {"kernel": (size, size), "stride": (self.scale,) * 2, "pad": (self.scale // 2,) * 2}
+        return Deconvolution(**window, num_filter=channels, num_group=channels)
+
+    def infer(self, *data: Type) -> Shape:
+        if self.sample_type == "bilinear":
+            data[0].expect(None, self.num_filter, None, None)
+            return self.deconvolution().result_shapes(*data)[0]
+        batch, channels, *sizes = data[0].expect(None, None, None, None)
+        height, width = (size * self.scale for size in sizes)
+        for each in data[1:]:
+            shape = each.expect(batch, channels if self.multi_input_mode == "sum" else None, None, None)
+            channels += shape[1] if self.multi_input_mode == "concat" else 0
+            if each.is_static and data[0].is_static:
+                factor = height // (shape[2] or 1)
+                require((shape[2] * factor, shape[3] * factor) == (height, width), f"no factor fits {each.name}")
+        return batch, channels, height, width
+
+    def run(self, *data: Array) -> Array:
+        if self.sample_type == "bilinear":
+            return self.deconvolution().run(*data)
+        factors = (data[0].shape[2] * self.scale // (x.shape[2] or 1) for x in data)
+        parts = [x.repeat(factor, 3).repeat(factor, 2) for x, factor in zip(data, factors)]
+        return np.concatenate(parts, 1) if self.multi_input_mode == "concat" else sum(parts[1:], parts[0])

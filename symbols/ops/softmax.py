@@ -1,0 +1,88 @@
+"""Softmax and its relatives."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from symbols import kernels
+from symbols.dims import FLOAT32, Array, Dim, DType, Shape, Type, normalize_axis
+from symbols.errors import require
+from symbols.registry import Composer, Composite, Operator, operator
+
+
+@operator("softmax", "_npx_softmax")
+class Softmax(Operator):
+    """Probabilities along an axis. With `use_length`, only the first `length` positions get any."""
+
+    any_dtype = ("length",)
+    sign: ClassVar[int] = 1
+    is_logarithm: ClassVar[bool] = False
+
+    axis: int = -1
+    temperature: float | None = None
+    dtype: DType | None = None
+    use_length: bool | None = False
+
+    def validate(self) -> None:
+        require(self.temperature != 0, "temperature must not be 0")
+
+    def takes(self, name: str) -> bool:
+        return bool(self.use_length)
+
+    @property
+    def divisor(self) -> float:
+        return self.sign * (self.temperature or 1.0)
+
+    def working_dtype(self, dtype: DType) -> DType:
+        """The wider of the data's type and the result's."""
+        return dtype if self.dtype is None else np.promote_types(dtype, self.dtype)
+
+    def infer_dtype(self, data: Type, length: Type | None) -> DType:
+        source = data.default_dtype(self.dtype or FLOAT32)
+        require((self.dtype or source).kind == "f", f"it cannot give {self.dtype or source}")
+        return self.dtype or source
+
+    def infer(self, data: Type, length: Type | None) -> Shape:
+        axis = normalize_axis(self.axis, data.ndim)
+        if length:
+            length.expect(*data.shape[:axis] + data.shape[axis + 1 :] or (1,))
+        return data.shape
+
+    def index_limits(self, data: Type, length: Type | None = None) -> dict[str, Dim]:
+        return {"length": data.shape[self.axis] + 1} if self.use_length else {}
+
+    def run(self, data: Array, length: Array | None = None) -> Array:
+        x = data.astype(self.working_dtype(data.dtype), copy=False)
+        return kernels.activation.softmax(x, self.axis % x.ndim, 1 / self.divisor, length, self.is_logarithm)
+
+
+class _WithoutLength(Softmax):
+    def validate(self) -> None:
+        super().validate()
+        require(not self.use_length, "only softmax has use_length")
+
+
+@operator("log_softmax", "_npx_log_softmax")
+class LogSoftmax(_WithoutLength):
+    """The logarithm of softmax."""
+
+    is_logarithm = True
+
+
+@operator("softmin")
+class Softmin(_WithoutLength):
+    """The softmax of the negated data."""
+
+    sign = -1
+
+
+@operator("SoftmaxActivation")
+class SoftmaxActivation(Composite):
+    """Softmax along the last axis or, in `channel` mode, along axis 1."""
+
+    mode: Literal["channel", "instance"] = "instance"
+
+    def compose(self, F: Composer[Any], data: Any) -> Any:
+        return F.softmax(data, axis=1 if self.mode == "channel" else -1)
