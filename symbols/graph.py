@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from symbols.errors import GraphError, located
+from symbols import limits
+from symbols.errors import GraphError, located, require
 from symbols.registry import OPERATORS, Operator, lookup
 
 
@@ -58,6 +59,7 @@ class Node:
         texts = {key: text for key, text in self.attrs.items() if (self.op_name, key) != ("Custom", "op_type")}
         with located(self):
             op = lookup(self.kind).parse(texts, self.subgraphs, self.numpy_shapes)
+            require(0 < op.output_count() <= limits.OUTPUTS, f"it must have from 1 to {limits.OUTPUTS:,} outputs")
             if self.slots_used > op.output_count():
                 raise GraphError(f"its output {self.slots_used - 1} is used, and it has only {op.output_count()}")
         return op

@@ -1,9 +1,9 @@
-"""Writing a file whole or not at all."""
+"""Writing files whole or not at all."""
 
 from __future__ import annotations
 
 import os
-import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,14 +24,24 @@ def file_errors(path: PathLike) -> Iterator[None]:
 
 
 @contextmanager
+def drafting(path: PathLike) -> Iterator[Path]:
+    """A path to write in place of `path`. If all goes well it takes that place, with any file written beside it.
+
+    Arrays that are mapped from a replaced file stay valid.
+    """
+    with file_errors(f"cannot write {path}"):
+        target = Path(os.path.realpath(path))
+        if target.exists() and not target.is_file():
+            raise FileError(f"cannot write {path}: it is a folder or a device; name a file")
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            yield draft
+            for file in sorted(draft.parent.iterdir(), key=draft.__eq__):  # last, since it refers to the others
+                file.replace(target.with_name(file.name))
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` once complete. Arrays mapped from the old one stay valid."""
-    target = Path(path).resolve()
-    draft = target.parent / f".{secrets.token_hex(8)}.part"
-    with file_errors(path):
-        try:
-            with draft.open("xb") as file:
-                yield file
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+    """Open a file that takes the place of `path` once it is complete."""
+    with drafting(path) as draft, draft.open("wb") as file:
+        yield file

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import mmap
 import struct
 from collections.abc import Mapping, Sequence
@@ -10,48 +9,77 @@ from pathlib import Path
 
 import numpy as np
 
-from symbols.dims import DTYPES, Array
-from symbols.errors import FileError, located
+from symbols import attrs, limits
+from symbols.dims import DTYPES, FLOAT32, Array, DType
+from symbols.errors import FileError, GraphError, located
+from symbols.io.arrays import Allowance, Reader, densify
 from symbols.io.atomic import PathLike, file_errors, replacing
+from symbols.io.kinds import HEAD_BYTES, Kind, kind_of
+from symbols.io.npz import read_npy, read_npz
 
 _LIST_MAGIC = 0x112
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
+_DENSE, _ROW_SPARSE, _CSR = range(3)  # each is also the number of index arrays that it has
 
 
-class _Reader:
-    def __init__(self, buffer: mmap.mmap) -> None:
-        self.buffer, self.offset = buffer, 0
+def read_params(path: PathLike, name: PathLike | None = None) -> dict[str, Array] | list[Array]:
+    """The arrays of a file, by name if they have names. They are mapped copy-on-write, not read.
 
-    def array(self, dtype: np.dtype, shape: Sequence[int]) -> Array:
-        count = math.prod(shape)
-        array = np.frombuffer(self.buffer, dtype, count, self.offset).reshape(shape)
-        self.offset += array.nbytes
-        return array
-
-    def numbers(self, code: str, count: int) -> list[int]:
-        return self.array(np.dtype(code), [count]).tolist()
-
-    def number(self, code: str) -> int:
-        return self.numbers(code, 1)[0]
-
-    def tensor(self) -> Array:
-        magic = self.number("<u4")
-        if magic in (_V2, _V3):
-            self.number("<i4")
-        shape = self.numbers("<i8", self.number("<i4")) if magic in (_V1, _V2, _V3) else self.numbers("<u4", magic)
-        return self.array(DTYPES[self.numbers("<i4", 3)[2]], shape)
+    Messages call the file `name`, if that is given.
+    """
+    with file_errors(name or path), Path(path).open("rb") as file, located(name or path):
+        kind = kind_of(file.read(HEAD_BYTES))
+        if kind not in (Kind.PARAMS, Kind.ZIP, Kind.NPY):
+            raise kind.refusal("a .params file")
+        mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        if kind is Kind.PARAMS:
+            return _read_list(Reader(mapped))
+        return read_npz(file, mapped) if kind is Kind.ZIP else [read_npy(mapped)]
 
 
-def read_params(path: PathLike) -> dict[str, Array] | list[Array]:
-    """The arrays of a file, by name if they have names. They are mapped copy-on-write, not read."""
-    with file_errors(path), Path(path).open("rb") as file, located(path):
-        reader = _Reader(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-        magic, _, count = reader.numbers("<u8", 3)
-        if magic != _LIST_MAGIC:
-            raise FileError("this is not a .params file")
-        arrays = [reader.tensor() for _ in range(count)]
-        names = [bytes(reader.numbers("u1", reader.number("<u8"))).decode() for _ in range(reader.number("<u8"))]
-    return dict(zip(names, arrays)) if names else arrays
+def _read_list(reader: Reader) -> dict[str, Array] | list[Array]:
+    allowance, count = Allowance(), reader.numbers("<u8", 3)[2]
+    reader.require(4 * count)
+    arrays = [_read_array(reader, allowance) for _ in range(count)]
+    name_count = reader.number("<u8")
+    if name_count not in (0, count):
+        raise FileError(f"it is damaged: it has {count:,} arrays and {name_count:,} names")
+    names = [reader.array(np.dtype("u1"), [reader.number("<u8")]).tobytes() for _ in range(name_count)]
+    return dict(zip((name.decode(errors="replace") for name in names), arrays)) if names else arrays
+
+
+def _read_array(reader: Reader, allowance: Allowance) -> Array:
+    magic = reader.number("<u4")
+    storage = reader.number("<i4") if magic in (_V2, _V3) else _DENSE
+    if storage not in (_DENSE, _ROW_SPARSE, _CSR):
+        raise FileError(f"it is damaged: before byte {reader.offset:,} it gives the unknown storage type {storage}")
+    stored_shape = _read_shape(reader) if storage != _DENSE else []
+    shape = _read_shape(reader) if magic in (_V1, _V2, _V3) else _read_shape(reader, magic, "<u4")
+    if not shape and magic != _V3:  # an array that was never given a value
+        return np.empty(0, FLOAT32)
+    reader.numbers("<i4", 2)  # the device that it was on
+    dtype = _read_dtype(reader)
+    if storage == _DENSE:
+        return reader.array(dtype, shape)
+    index_types = [(_read_dtype(reader), _read_shape(reader)) for _ in range(storage)]
+    values = reader.array(dtype, stored_shape)
+    *starts, indices = (reader.array(*each) for each in index_types)
+    return densify(shape, values, indices, starts[0] if starts else None, allowance)
+
+
+def _read_shape(reader: Reader, rank: int | None = None, code: str = "<i8") -> list[int]:
+    rank = reader.number("<i4") if rank is None else rank
+    if not 0 <= rank <= limits.RANK:
+        raise FileError(f"it is damaged: before byte {reader.offset:,} it gives an array {rank:,} dimensions")
+    return reader.numbers(code, rank)
+
+
+def _read_dtype(reader: Reader) -> DType:
+    code = reader.number("<i4")
+    try:
+        return attrs.parse(str(code), DType)
+    except GraphError:
+        raise FileError(f"it is damaged: before byte {reader.offset:,} it gives the unknown type {code}") from None
 
 
 def write_params(path: PathLike, arrays: Mapping[str, Array] | Sequence[Array]) -> None:
@@ -61,7 +89,7 @@ def write_params(path: PathLike, arrays: Mapping[str, Array] | Sequence[Array]) 
         file.write(struct.pack("<QQQ", _LIST_MAGIC, 0, len(values)))
         for array in values:
             magic = _V2 if array.ndim and array.size else _V3  # only NumPy mode has scalars and empty arrays
-            file.write(struct.pack(f"<Iii{array.ndim}q", magic, 0, array.ndim, *array.shape))
+            file.write(struct.pack(f"<Iii{array.ndim}q", magic, _DENSE, array.ndim, *array.shape))
             file.write(struct.pack("<iii", 1, 0, DTYPES.index(array.dtype)))
             file.write(np.ascontiguousarray(array).reshape(-1).data)
         file.write(struct.pack("<Q", len(names)))
