@@ -13,6 +13,8 @@ from mx2onnx.opsets import GAPS_FILE, OPSETS, schema, tensor_type
 from symbols.dims import DTYPES
 
 OPEN_END = 2**31 - 1
+# Kernels that are registered, and only raise an error when they run.
+HOLLOW = {"GRU": {"tensor(double)"}, "LSTM": {"tensor(double)"}}
 
 
 def installed_gaps() -> Iterator[tuple[str, str, int, list[str]]]:
@@ -35,6 +37,7 @@ def installed_gaps() -> Iterator[tuple[str, str, int, list[str]]]:
             if matching and all(each.type_str != parameter for each in definition.inputs):
                 continue
             present = {each for types in matching for each in types.get(parameter, allowed)}
+            present -= HOLLOW.get(op_type, set())
             if "tensor(float)" in present:
                 present.add("tensor(float16)")  # onnxruntime casts around that one itself
             missing = [dtype.name for dtype in DTYPES if tensor_type(dtype) in set(allowed) - present]
