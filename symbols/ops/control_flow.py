@@ -138,16 +138,25 @@ class Loop(ControlFlow):
         return empty + self.states(data)
 
 
-@operator("_foreach")
+@operator("_foreach", "_npx_foreach")
 class Foreach(Loop):
-    """Runs its body on each slice of the data along axis 0, and carries states. The slices of a vector have size 1."""
+    """Runs its body on each slice of the data along axis 0, and carries states. The slices of a vector have size 1.
+
+    A loop of MXNet 2 whose body does not read one of its states is refused.
+    """
 
     in_state_locs: Ints
     in_data_locs: Ints
     remain_locs: Ints
+    in_state_index: Ints | None = None
 
     def validate(self) -> None:
         require(self.in_data_locs, "it has no data to loop over")
+        if self.in_state_index is not None and (
+            self.in_state_index != tuple(range(len(self.in_state_locs)))
+            or len(self.in_state_locs) < self.num_outputs - self.num_out_data
+        ):
+            raise UnsupportedError("attribute 'in_state_index': the body must read every state")
         super().validate()
 
     def wiring(self) -> list[tuple[Sequence[int], int]]:
@@ -177,7 +186,7 @@ class Foreach(Loop):
         return self.finish(steps, operands)
 
 
-@operator("_while_loop")
+@operator("_while_loop", "_npx_while_loop")
 class WhileLoop(Loop):
     """Runs its body while a condition holds. Stacked outputs have `max_iterations` rows; those not reached are 0."""
 
@@ -259,7 +268,7 @@ class OnnxLoop(Loop):
         return self.finish(steps, operands)
 
 
-@operator("_cond")
+@operator("_cond", "_npx_cond")
 class Cond(ControlFlow):
     """Runs one of two branches. Their results may differ in size; branches that differ in rank cannot be exported."""
 
