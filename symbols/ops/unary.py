@@ -1,0 +1,178 @@
+"""Functions of one array, element by element."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from symbols import kernels
+from symbols.dims import BOOL, FLOAT32, FLOAT64, Array, DType, Shape, Type
+from symbols.errors import require
+from symbols.registry import Operator, operator, variant
+
+
+class Unary(Operator):
+    """Applies the function of its name to each element. The result has the input's type, so integers are truncated."""
+
+    function: ClassVar[Callable[..., Any]]
+    is_exact: ClassVar[bool] = False
+    """Whether the function takes integers to integers, so that they need no detour through floating point."""
+
+    def infer(self, data: Type) -> Shape:
+        return data.shape
+
+    def run(self, data: Array) -> Array:
+        if self.is_exact and data.dtype != BOOL:
+            return self.function(data)
+        if data.dtype.kind == "f":
+            return self.function(data.astype(np.promote_types(data.dtype, FLOAT32), copy=False))
+        # Rounding to float32 puts a result such as log10(1000) on its whole number before that is truncated.
+        return self.function(data.astype(FLOAT64)).astype(FLOAT32)
+
+
+class Rounding(Unary):
+    """Rounds to whole numbers. Halves go away from zero in `round`, and down in `rint`."""
+
+    def run(self, data: Array) -> Array:
+        return super().run(data) if data.dtype.kind == "f" else data
+
+
+class Predicate(Unary):
+    """Tests each element, and gives booleans."""
+
+    def infer_dtype(self, data: Type) -> DType:
+        return BOOL
+
+
+def almost_half(dtype: DType) -> Any:
+    """What to add before truncating, so as to round. A whole half would carry the number just below it up to 1."""
+    return np.nextafter(dtype.type(0.5), dtype.type(0))
+
+
+def _round(x: Array) -> Array:
+    return np.trunc(x + np.copysign(almost_half(x.dtype), x))
+
+
+def _rint(x: Array) -> Array:
+    below, above = np.floor(x), np.ceil(x)
+    return np.where(x - below <= above - x, below, above)
+
+
+def _sign(x: Array) -> Array:
+    return (x > 0).astype(np.int8) - (x < 0)
+
+
+def _twins(name: str) -> tuple[str, str, str]:
+    return name, f"_sparse_{name}", f"_npi_{name}"
+
+
+for _name in (
+    *("exp", "expm1", "log", "log10", "log1p", "log2", "sqrt", "cbrt", "degrees", "radians"),
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"),
+):
+    variant(Unary, *_twins(_name), function=getattr(np, _name))
+
+variant(Unary, *_twins("abs"), "_npi_absolute", function=np.abs, is_exact=True)
+variant(Unary, *_twins("negative"), function=np.negative, is_exact=True)
+variant(Unary, *_twins("square"), function=np.square, is_exact=True)
+variant(Unary, *_twins("sign"), "_contrib_sign_ste", "_sparse__contrib_sign_ste", function=_sign, is_exact=True)
+variant(Unary, "relu", "_sparse_relu", "_npx_relu", function=lambda x: np.maximum(x, 0), is_exact=True)
+variant(Unary, "logical_not", function=np.logical_not, is_exact=True)
+variant(Unary, "reciprocal", "_npi_reciprocal", function=np.reciprocal)
+variant(Unary, "rsqrt", "_sparse_rsqrt", function=lambda x: 1 / np.sqrt(x))
+variant(Unary, "rcbrt", function=lambda x: 1 / np.cbrt(x))
+variant(Unary, "sigmoid", "_sparse_sigmoid", "_npx_sigmoid", function=lambda x: 1 / (np.exp(-x) + 1))
+variant(Unary, "softsign", function=lambda x: x / (np.abs(x) + 1))
+variant(Unary, "erf", "_npx_erf", function=lambda x: kernels.unary.erf(x))
+variant(Unary, "erfinv", "_npx_erfinv", function=lambda x: kernels.unary.erfinv(x))
+variant(Unary, "gamma", "_sparse_gamma", "_npx_gamma", function=lambda x: kernels.unary.gamma(x))
+variant(Unary, "gammaln", "_sparse_gammaln", "_npx_gammaln", function=lambda x: kernels.unary.gammaln(x))
+
+variant(Rounding, *_twins("ceil"), function=np.ceil)
+variant(Rounding, *_twins("floor"), function=np.floor)
+variant(Rounding, *_twins("trunc"), *_twins("fix"), function=np.trunc)
+variant(Rounding, *_twins("rint"), function=_rint)
+variant(Rounding, "round", "_sparse_round", "_contrib_round_ste", "_sparse__contrib_round_ste", function=_round)
+
+for _name in ("isnan", "isinf", "isposinf", "isneginf", "isfinite"):
+    variant(Predicate, f"_npi_{_name}", function=getattr(np, _name))
+variant(Predicate, "_npi_logical_not", function=np.logical_not, is_exact=True)
+
+
+@operator("hard_sigmoid")
+class HardSigmoid(Unary):
+    """`alpha * x + beta`, clipped to between 0 and 1."""
+
+    alpha: float = 0.2
+    beta: float = 0.5
+
+    def function(self, x: Array) -> Array:
+        return np.clip(x * self.alpha + self.beta, 0, 1)
+
+
+@operator("smooth_l1", "_npx_smooth_l1")
+class SmoothL1(Unary):
+    """The absolute value, with a parabola in place of its corner within `1 / scalar ** 2` of zero."""
+
+    scalar: float = 1
+
+    def parabola(self) -> tuple[float, float]:
+        """Its curvature, and how far it reaches."""
+        curvature = self.scalar * self.scalar
+        return curvature, 1 / curvature if curvature else np.inf
+
+    def function(self, x: Array) -> Array:
+        curvature, reach = self.parabola()
+        return np.where(np.abs(x) > reach, np.abs(x) - reach / 2, x * x * (curvature / 2))
+
+
+@operator("_contrib_quadratic")
+class Quadratic(Unary):
+    """`a * x ** 2 + b * x + c`."""
+
+    a: float = 0
+    b: float = 0
+    c: float = 0
+
+    def function(self, x: Array) -> Array:
+        return (x * self.a + self.b) * x + self.c
+
+
+@operator("_contrib_div_sqrt_dim")
+class DivSqrtDim(Unary):
+    """Divides by the square root of the size of the last axis."""
+
+    def infer(self, data: Type) -> Shape:
+        require(data.ndim, "data needs an axis")
+        return data.shape
+
+    def function(self, x: Array) -> Array:
+        return x / x.shape[-1] ** 0.5
+
+
+@operator("clip", "_sparse_clip", "_npi_clip")
+class Clip(Unary):
+    """Replaces what is above `a_max` by that, and then what is below `a_min` by that."""
+
+    is_exact = True
+
+    a_min: float
+    a_max: float
+
+    def validate(self) -> None:
+        require(not np.isnan([self.a_min, self.a_max]).any(), "a_min and a_max must be numbers")
+
+    def bounds(self, dtype: DType) -> Array:
+        """Both limits as elements. MXNet holds them in float32, whatever the data."""
+        with np.errstate(over="ignore"):
+            limits = np.array([self.a_min, self.a_max], FLOAT32)
+            if dtype.kind not in "iu":
+                return limits.astype(dtype)
+        extremes = np.iinfo(dtype)
+        return np.array([int(min(max(each, extremes.min), extremes.max)) for each in limits.tolist()], dtype)
+
+    def function(self, x: Array) -> Array:
+        low, high = self.bounds(x.dtype)
+        return np.clip(x, low, high) if low <= high else np.where(x > high, high, low)
