@@ -30,7 +30,8 @@ def parse(text: str, annotation: Any) -> Any:
 def _parse(text: str, annotation: Any) -> Any:
     kind, arguments = get_origin(annotation) or annotation, get_args(annotation)
     if kind in (Union, types.UnionType):
-        return None if text in _NOTHING else _parse(text, arguments[0])
+        is_unset_dtype = text == "-1" and get_origin(arguments[0]) is np.dtype
+        return None if text in _NOTHING or is_unset_dtype else _parse(text, arguments[0])
     if kind is tuple:
         if text[:1] + text[-1:] in ("()", "[]"):
             text = text[1:-1]

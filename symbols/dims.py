@@ -7,7 +7,7 @@ holds at once wherever the same `Size` stands, upstream too.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -152,6 +152,18 @@ def normalize_axis(axis: int, ndim: int) -> int:
     if not -ndim <= axis < ndim:
         raise ShapeError(f"axis {axis} is out of range for {ndim} dimensions")
     return axis % ndim
+
+
+def normalize_axes(axes: Sequence[int], ndim: int) -> tuple[int, ...]:
+    normalized = tuple(normalize_axis(axis, ndim) for axis in axes)
+    if len(set(normalized)) < len(axes):
+        raise ShapeError(f"{tuple(axes)} names an axis twice")
+    return normalized
+
+
+def replace_dims(shape: Shape, dims: Mapping[int, Dim]) -> Shape:
+    """A shape with other sizes at some axes, which are counted from the first."""
+    return tuple(dims.get(axis, dim) for axis, dim in enumerate(shape))
 
 
 class Undetermined(ShapeError):

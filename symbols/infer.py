@@ -59,6 +59,7 @@ def _infer_shapes(node: Node, types: dict[Output, Type]) -> bool:
     with located(node), contextlib.suppress(Undetermined):
         for result, shape in zip(results, node.op.result_shapes(*operands), strict=True):
             result.expect(*shape)
+        node.op.infer_backwards(results, *node.op.spread(operands))
         label = types.get(node.inputs[-1]) if node.op.has_label else None
         if label and not label.has_shape:
             label.expect(*node.op.label_shape(operands[0]))

@@ -101,6 +101,9 @@ class Operator(_Context):
         declared = getattr(self, "dtype", None)
         return declared if isinstance(declared, np.dtype) else common
 
+    def infer_backwards(self, results: Sequence[Type], *inputs: Any) -> None:
+        """Fill in sizes of the inputs from what later nodes fix of the results, where no shared `Size` does that."""
+
     def label_shape(self, data: Type) -> Shape:
         return data.shape
 
@@ -111,6 +114,10 @@ class Operator(_Context):
     def is_random(self) -> bool:
         """Whether the result is sampled, so that it can be neither folded nor compared."""
         return False
+
+    def samples(self) -> bool:
+        """Whether it is random itself, or anything in its subgraphs is."""
+        return self.is_random() or any(node.op.samples() for graph in self.subgraphs for node in graph.steps)
 
     def is_open(self) -> bool:
         """Whether the attributes leave a size of the result to be inferred from its use; see `sized`."""
