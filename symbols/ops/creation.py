@@ -1,0 +1,213 @@
+"""Tensors made from attributes, or from the shape of another."""
+
+from __future__ import annotations
+
+import math
+from typing import ClassVar, Self
+
+import numpy as np
+
+from symbols.attrs import Ints
+from symbols.dims import FLOAT32, FLOAT64, Array, DType, Shape, Size, Type, Undetermined, normalize_axis
+from symbols.errors import require
+from symbols.registry import Operator, operator, variant
+
+
+def _cast(number: float, dtype: DType) -> Array:
+    """A number as C would convert it: an integer type drops the fraction, and wraps."""
+    with np.errstate(all="ignore"):
+        return np.array(number).astype(dtype)
+
+
+class Filled(Operator):
+    """One number all over. A size of 0, or of -1 in NumPy mode, is inferred from the use of the result."""
+
+    number: ClassVar[float]
+
+    shape: Ints = ()
+    dtype: DType | None = FLOAT32
+
+    def content(self) -> float:
+        return self.number
+
+    def _is_unknown(self, size: int) -> bool:
+        return size == -1 or (size == 0 and not self.numpy_shapes)
+
+    def is_open(self) -> bool:
+        return any(map(self._is_unknown, self.shape)) or not (self.shape or self.numpy_shapes)
+
+    def sized(self, shape: Shape) -> Self:
+        return self.replace(shape=shape, numpy_shapes=True)  # now every size means what it says
+
+    def infer(self) -> Shape:
+        if self.is_open() and not self.shape:
+            raise Undetermined("its shape is not given")
+        return tuple(Size() if self._is_unknown(size) else size for size in self.shape)
+
+    def run(self) -> Array:
+        shape = Type(self.infer(), name="the result").static_shape
+        return np.full(shape, _cast(self.content(), self.dtype or FLOAT32))
+
+
+variant(Filled, "_zeros", "_npi_zeros", "_zeros_without_dtype", number=0)
+variant(Filled, "_ones", "_npi_ones", number=1)
+
+
+@operator("_full", "_npi_full")
+class Full(Filled):
+    """`value` all over. A size of 0, or of -1 in NumPy mode, is inferred from the use of the result."""
+
+    value: float
+
+    def content(self) -> float:
+        return self.value
+
+
+class FilledLike(Operator):
+    """One number all over, in the shape and type of `data`."""
+
+    number: ClassVar[float]
+
+    def content(self) -> float:
+        return self.number
+
+    def infer(self, data: Type) -> Shape:
+        return data.shape
+
+    def run(self, data: Array) -> Array:
+        return np.full(data.shape, _cast(self.content(), self.attributes().get("dtype") or data.dtype))
+
+
+variant(FilledLike, "zeros_like", "_sparse_zeros_like", "_np_zeros_like", number=0)
+variant(FilledLike, "ones_like", "_np_ones_like", number=1)
+
+
+@operator("_npi_full_like")
+class FullLike(FilledLike):
+    """`fill_value` all over, in the shape of `data`."""
+
+    fill_value: float
+    dtype: DType | None = None
+
+    def content(self) -> float:
+        return self.fill_value
+
+
+@operator("_eye")
+class Eye(Operator):
+    """A matrix of `N` rows and `M` columns with ones on diagonal `k`. It is square if `M` is 0."""
+
+    N: int
+    M: int | None = 0
+    k: int = 0
+    dtype: DType = FLOAT32
+
+    def columns(self) -> int:
+        return self.M or self.N
+
+    def infer(self) -> Shape:
+        return self.N, self.columns()
+
+    def run(self) -> Array:
+        return np.eye(self.N, self.columns(), self.k, self.dtype)
+
+
+@operator("_npi_eye")
+class NumpyEye(Eye):
+    """A matrix of `N` rows and `M` columns with ones on diagonal `k`. It is square if `M` is None."""
+
+    M: int | None = None
+
+    def columns(self) -> int:
+        return self.N if self.M is None else self.M
+
+
+class Progression(Operator):
+    """Evenly spaced numbers, each `repeat` times over."""
+
+    def terms(self, dtype: DType) -> tuple[Array, Array, int]:
+        """The first number and the step, in the type to compute in, and how often each number comes."""
+        values = self.attributes()
+        # MXNet casts these to the result's type first, so an integer range with a step of 1.5 has a step of 1.
+        start, step = (_cast(values[name], dtype) for name in ("start", "step"))
+        working = np.promote_types(dtype, FLOAT32) if dtype.kind == "f" else np.dtype(np.int64)
+        return start.astype(working), step.astype(working), values["repeat"]
+
+    def generate(self, shape: Shape, dtype: DType) -> Array:
+        start, step, repeat = self.terms(dtype)
+        sizes = Type(shape, name="the result").static_shape
+        return (start + (np.arange(math.prod(sizes)) // repeat).astype(step.dtype) * step).reshape(sizes)
+
+
+@operator("_arange", "_npi_arange")
+class Arange(Progression):
+    """The numbers from `start` up to, and without, `stop`. With `infer_range`, the use of the result says how many."""
+
+    _inferred = None
+
+    start: float
+    stop: float | None = None
+    step: float = 1
+    repeat: int = 1
+    infer_range: bool = False
+    dtype: DType = FLOAT32
+
+    def validate(self) -> None:
+        require(self.step != 0 and self.repeat > 0, "step cannot be 0, and repeat must be positive")
+        if self.stop is None and not self.infer_range:
+            self.start, self.stop = 0, self.start
+        require(math.isfinite(((self.stop or 0) - self.start) / self.step), "the range must be finite")
+
+    def is_open(self) -> bool:
+        return self.stop is None and self._inferred is None
+
+    def sized(self, shape: Shape) -> Self:
+        return self.replace(_inferred=shape)
+
+    def infer(self) -> Shape:
+        if self.stop is None:
+            return self._inferred or (Size(),)
+        return (max(math.ceil((self.stop - self.start) / self.step), 0) * self.repeat,)
+
+    def run(self) -> Array:
+        return self.generate(self.infer(), self.dtype)
+
+
+@operator("_linspace", "_npi_linspace")
+class Linspace(Progression):
+    """`num` evenly spaced numbers from `start` to `stop`, which is the last of them if `endpoint` is set."""
+
+    start: float
+    stop: float
+    num: int
+    endpoint: bool = True
+    dtype: DType = FLOAT32
+
+    def terms(self, dtype: DType) -> tuple[Array, Array, int]:
+        steps = self.num - self.endpoint
+        return _cast(self.start, FLOAT64), _cast((self.stop - self.start) / steps if steps > 0 else 0, FLOAT64), 1
+
+    def infer(self) -> Shape:
+        return (self.num,)
+
+    def run(self) -> Array:
+        return self.generate(self.infer(), self.dtype)
+
+
+@operator("_contrib_arange_like", "_npx_arange_like")
+class ArangeLike(Progression):
+    """Evenly spaced numbers in the shape of `data`, or as a vector as long as one of its axes."""
+
+    start: float = 0
+    step: float = 1
+    repeat: int = 1
+    axis: int | None = None
+
+    def validate(self) -> None:
+        require(self.repeat > 0, "repeat must be positive")
+
+    def infer(self, data: Type) -> Shape:
+        return data.shape if self.axis is None else (data.shape[normalize_axis(self.axis, data.ndim)],)
+
+    def run(self, data: Array) -> Array:
+        return self.generate(self.infer(Type(data.shape)), data.dtype)

@@ -1,0 +1,162 @@
+"""Joining tensors along an axis, and splitting one into several."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from symbols.attrs import Ints
+from symbols.dims import Array, Dim, Shape, Size, Type, common_shape, normalize_axis, replace_dims, same, unify
+from symbols.errors import ShapeError, require
+from symbols.registry import Composer, Composite, Operator, operator
+
+_MOST_OUTPUTS = 1 << 20
+
+
+@operator("Concat", "concat", "_sparse_concat")
+class Concat(Operator):
+    """Joins tensors along one of their axes."""
+
+    inferred_inputs: ClassVar[int] = 1
+    """How many inputs of unknown size may share, equally, what the others leave of the result."""
+
+    dim: int = 1
+
+    def infer(self, *data: Type) -> Shape:
+        shape = next((each for each in data if each.has_shape), data[0]).shape
+        axis = normalize_axis(self.dim, len(shape))
+        sizes = [each.expect(*shape[:axis], None, *shape[axis + 1 :])[axis] for each in data]
+        alike = all(same(size, sizes[0]) for size in sizes)
+        return replace_dims(shape, {axis: sizes[0] * len(sizes) if alike else sum(sizes)})
+
+    def infer_backwards(self, results: Sequence[Type], *data: Type) -> None:
+        total, sizes = results[0].shape[self.dim], [each.shape[self.dim] for each in data]
+        unknown = [size for size in sizes if isinstance(size, Size)]
+        if isinstance(total, int) and 0 < len(unknown) <= self.inferred_inputs:
+            left = total - sum(size for size in sizes if isinstance(size, int))
+            if left < 0:
+                raise ShapeError(f"inputs of sizes {sizes} cannot make up {total}")
+            for size in unknown:
+                unify(size, left // len(unknown))
+
+    def run(self, *data: Array) -> Array:
+        return np.concatenate(data, self.dim)
+
+
+@operator("_rnn_param_concat", "_npi_rnn_param_concat")
+class RNNParamConcat(Concat):
+    """Concat for an RNN's weights. The first layer's input weights, in either direction, may be of unknown size."""
+
+    inferred_inputs = 2
+
+
+@operator("_npi_concatenate")
+class NumpyConcatenate(Composite):
+    """Joins tensors along an axis or, if that is None, flattened. MXNet 1.6 and 2 call the axis `dim`."""
+
+    axis: int | None = 0
+    dim: int | None = 0
+
+    def compose(self, F: Composer[Any], *data: Any) -> Any:
+        axis = self.dim if self.axis == 0 else self.axis
+        return F.Concat(*(F.Reshape(x, shape=(-1,)) if axis is None else x for x in data), dim=axis or 0)
+
+
+@operator("_npi_vstack")
+class VStack(Composite):
+    """Joins tensors along the first axis, with vectors and scalars as rows."""
+
+    def compose(self, F: Composer[Any], *data: Any) -> Any:
+        return F.Concat(*(F.Reshape(x, shape=(1, -1)) if x.ndim < 2 else x for x in data), dim=0)
+
+
+@operator("stack", "_npi_stack")
+class Stack(Operator):
+    """Joins tensors of one shape along a new axis."""
+
+    axis: int = 0
+
+    def infer(self, *data: Type) -> Shape:
+        shape = common_shape(*data)
+        axis = normalize_axis(self.axis, len(shape) + 1)
+        return *shape[:axis], len(data), *shape[axis:]
+
+    def run(self, *data: Array) -> Array:
+        return np.stack(data, self.axis)
+
+
+class Splitting(Operator):
+    """Cuts an axis into parts. With `squeeze_axis` each part has size 1 there, and loses the axis."""
+
+    def lengths(self, size: Any) -> list[Any]:
+        """The size of each part. That of the whole may be anything that has arithmetic."""
+        raise NotImplementedError
+
+    def drops_axis(self, ndim: int) -> bool:
+        """Only NumPy mode has tensors without axes."""
+        return self.attributes()["squeeze_axis"] and (ndim > 1 or self.numpy_shapes)
+
+    def infer(self, data: Type) -> list[Shape]:
+        axis = normalize_axis(self.attributes()["axis"], data.ndim)
+        before, after = data.shape[:axis], data.shape[axis + 1 :]
+        if self.attributes()["squeeze_axis"]:
+            data.expect(*before, self.output_count(), *after)
+            require(set(self.lengths(self.output_count())) == {1}, "squeeze_axis needs parts of size 1")
+        lengths = self.lengths(data.shape[axis])
+        return [before + after if self.drops_axis(data.ndim) else (*before, length, *after) for length in lengths]
+
+    def run(self, data: Array) -> list[Array]:
+        axis = self.attributes()["axis"]
+        # Counted from the end, since the first part need not start at 0.
+        starts = data.shape[axis] - np.cumsum(self.lengths(data.shape[axis])[::-1])[::-1]
+        parts = np.split(data, starts, axis)[1:]
+        return [part.squeeze(axis) for part in parts] if self.drops_axis(data.ndim) else parts
+
+
+@operator("SliceChannel", "split", "_npx_slice_channel")
+class SliceChannel(Splitting):
+    """Cuts an axis into equal parts. With `squeeze_axis` each part has size 1 there, and loses the axis."""
+
+    num_outputs: int
+    axis: int = 1
+    squeeze_axis: bool = False
+
+    def validate(self) -> None:
+        require(0 < self.num_outputs <= _MOST_OUTPUTS, f"num_outputs must be from 1 to {_MOST_OUTPUTS}")
+
+    def output_count(self) -> int:
+        return self.num_outputs
+
+    def output_names(self) -> Sequence[str]:
+        return [f"output{index}" for index in range(self.num_outputs)]
+
+    def lengths(self, size: Dim) -> list[Dim]:
+        if isinstance(size, int) and size % self.num_outputs:
+            raise ShapeError(f"size {size} cannot be split into {self.num_outputs} equal parts")
+        return [size // self.num_outputs] * self.num_outputs
+
+
+@operator("_split_v2", "_npi_split", "_npi_array_split")
+class SplitV2(Splitting):
+    """Cuts an axis into parts that start at `indices`, or into `sections` parts of which the first may be longer."""
+
+    indices: Ints
+    axis: int = 1
+    squeeze_axis: bool = False
+    sections: int = 0
+
+    def validate(self) -> None:
+        require(0 < self.output_count() <= _MOST_OUTPUTS, f"there must be from 1 to {_MOST_OUTPUTS} parts")
+        starts = [0, *self.indices]
+        require(self.sections > 0 or starts == sorted(starts), "indices must ascend, and cannot be negative")
+
+    def output_count(self) -> int:
+        return self.sections if self.sections > 0 else len(self.indices)
+
+    def lengths(self, size: Any) -> list[Any]:
+        if self.sections > 0:
+            return [(size + extra) // self.sections for extra in reversed(range(self.sections))]
+        return [end - start for start, end in itertools.pairwise([*self.indices, size])]
