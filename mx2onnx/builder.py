@@ -30,7 +30,7 @@ class Builder(NodeWriter):
         """Translate one operator or, if its inputs are constants, let the engine compute it."""
         types = op.result_types(*(x.type for x in inputs))
         arrays = [x.const for x in inputs if x.const is not None]
-        if len(arrays) == len(inputs) and not _samples(op) and folding.is_worthwhile(arrays, types):
+        if len(arrays) == len(inputs) and not op.samples() and folding.is_worthwhile(arrays, types):
             return [self.constant(array) for array in op.compute(*arrays)]
         translation = translation_of(type(op))
         if translation is None:
@@ -115,10 +115,6 @@ def _dims(shape: Sizes) -> Shape:
     return tuple(
         resolve(dim) if not isinstance(dim, Value) else Size() if dim.const is None else int(dim.const) for dim in shape
     )
-
-
-def _samples(op: Operator) -> bool:
-    return op.is_random() or any(_samples(node.op) for graph in op.subgraphs for node in graph.steps)
 
 
 def _open_nodes_last(graph: Graph) -> list[Node]:

@@ -51,6 +51,8 @@ class Operator(_Context):
     """The inputs, such as indices, that need not share the element type of the rest."""
     floats_only: ClassVar[bool] = False
     """Whether integers are refused as the inputs' shared element type."""
+    is_foldable: ClassVar[bool] = True
+    """Whether an export may store the result in its place when the inputs are constants."""
     has_label: ClassVar[bool] = False
     """Whether there is a last input, `label`, that only training reads. No method is given it."""
 
