@@ -15,7 +15,7 @@ import numpy as np
 from mx2onnx.builder import Builder
 from mx2onnx.graph import Value
 from mx2onnx.registry import register
-from symbols.dims import FLOAT32, INT64
+from symbols.dims import INT64
 from symbols.ops import pooling as ops
 from symbols.ops.convolution import channel_axis
 
@@ -57,7 +57,7 @@ def _slide(g: Builder, op_type: str, op: ops.Pooling, x: Value, pads: Sequence[i
 def _maximum(g: Builder, op: ops.Pooling, x: Value) -> Value:
     if op.global_pool:
         return g.GlobalMaxPool(x)
-    return _slide(g, "MaxPool", op, x, _pads(op, x), (np.finfo if x.dtype.kind == "f" else np.iinfo)(x.dtype).min)
+    return _slide(g, "MaxPool", op, x, _pads(op, x), np.finfo(x.dtype).min)
 
 
 def _whole_mean(g: Builder, op: ops.Pooling, x: Value, pads: Sequence[int]) -> Value:
@@ -88,7 +88,7 @@ def _norm(g: Builder, op: ops.Pooling, x: Value) -> Value:
     """ONNX's LpPool sums magnitudes, and MXNet does not."""
     if op.power == 1:
         return _total(g, op, x)
-    x = g.cast(x, np.promote_types(x.dtype, FLOAT32))
+    x = g.widened(x)
     if op.power == 2:
         return g.Sqrt(_total(g, op, x * x))
     cubes = _total(g, op, x * x * x)
@@ -107,7 +107,7 @@ def adaptive_average_pooling(g: Builder, op: ops.AdaptiveAveragePooling, data: V
     def averaging_matrix(axis: int) -> Value:
         size = g.size(data, axis)
         starts, stops = (g.cast(each, INT64) for each in op.bounds(size, op.output_size[axis - 2]))
-        index = g.Unsqueeze(g.Range(0, size, 1), axes=[1])
+        index = g.Unsqueeze(g.arange(size), axes=[1])
         return g.cast((index >= starts) & (index < stops), data.dtype) / g.cast(stops - starts, data.dtype)
 
     return g.MatMul(g.Transpose(averaging_matrix(2), perm=[1, 0]), g.MatMul(data, averaging_matrix(3)))

@@ -15,7 +15,7 @@ Windows = Mapping[int, tuple[Array, Array]]
 
 def maximum(data: Array, windows: Windows) -> Array:
     """An empty window gives the lowest finite number."""
-    return _reduce(data, windows, True, float((np.finfo if data.dtype.kind == "f" else np.iinfo)(data.dtype).min))
+    return _reduce(data, windows, True, float(np.finfo(data.dtype).min))
 
 
 def total(data: Array, windows: Windows) -> Array:

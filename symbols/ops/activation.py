@@ -30,6 +30,8 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 class Activation(Operator):
     """Applies the function that `act_type` names to each element. The last two came with MXNet 2."""
 
+    floats_only = True
+
     act_type: Literal["relu", "sigmoid", "softrelu", "softsign", "tanh", "log_sigmoid", "mish"]
 
     def infer(self, data: Type) -> Shape:
@@ -42,6 +44,8 @@ class Activation(Operator):
 @operator("LeakyReLU", "_npx_leaky_relu")
 class LeakyReLU(Operator):
     """The rectifiers that let negative values through. `prelu` has a slope for each index along axis 1."""
+
+    floats_only = True
 
     act_type: Literal["elu", "gelu", "leaky", "prelu", "rrelu", "selu"] = "leaky"
     slope: float = 0.25

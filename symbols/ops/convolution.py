@@ -38,6 +38,8 @@ def channel_axis(layout: Layout | None) -> int:
 class Sliding(Operator):
     """An operator that slides a window over one to three axes."""
 
+    floats_only = True
+
     kernel: Ints
     stride: Ints = ()
     dilate: Ints = ()

@@ -18,6 +18,8 @@ from symbols.rng import generator
 class FullyConnected(Operator):
     """A dense layer over all axes but the first or, without `flatten`, over the last."""
 
+    floats_only = True
+
     num_hidden: int
     no_bias: bool = False
     flatten: bool = True

@@ -20,6 +20,8 @@ from symbols.registry import Composer, Composite, Operator, operator
 class Pooling(Operator):
     """The maximum, mean, sum or p-norm of each window over one to three axes, or with `global_pool` of each channel."""
 
+    floats_only = True
+
     kernel: Ints = ()
     pool_type: Literal["avg", "lp", "max", "sum"] = "max"
     global_pool: bool = False
@@ -114,6 +116,8 @@ class PoolingV1(Composite, Pooling):
 @operator("_contrib_AdaptiveAvgPooling2D")
 class AdaptiveAveragePooling(Operator):
     """Averages over windows that are chosen to give `output_size`, whatever the size of the image."""
+
+    floats_only = True
 
     output_size: Ints = ()
 
