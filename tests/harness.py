@@ -12,6 +12,8 @@ import mx2onnx
 import symbols as mx
 from cases import RECORDED, cases_of, families
 from mx2onnx.opsets import DEFAULT_OPSET
+from symbols.dims import Type
+from symbols.infer import infer
 from symbols.io.symbol_json import parse_graph
 
 ENGINES = ("eager", "fixed", "dynamic")
@@ -90,6 +92,20 @@ def assert_close(got, want, tolerance=1e-4):
     typical = max(np.median(np.abs(want[finite])) if finite.any() else 0, 1e-2)
     np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance * typical)
     return float(np.max(np.abs(got[finite] - want[finite]) / (np.abs(want[finite]) + typical), initial=0))
+
+
+def assert_engines_agree(case, opset=DEFAULT_OPSET):
+    """For a case that has no recording: inference and both exports must give what the engine gives."""
+    computed = results(case, "eager")
+    graph = parse_graph(case.json(len(computed[0])))
+    types = infer(graph, {name: Type(x.shape, x.dtype) for name, x in case.arrays(0).items()})
+    for head, want in zip(graph.heads, computed[0], strict=True):
+        assert types[head].dtype == want.dtype
+        assert all(dim == size for dim, size in zip(types[head].shape, want.shape, strict=True) if type(dim) is int)
+    for engine in ("fixed", "dynamic"):
+        for outputs, wanted in zip(results(case, engine, opset), computed):
+            for got, want in zip(outputs, wanted, strict=True):
+                assert_close(got, want, case.tolerance)
 
 
 def check(family, case, engine, opset=DEFAULT_OPSET):
