@@ -1,0 +1,1 @@
+"""What `mx.nd` and `mx.sym` have in common: functions, namespaces and arithmetic, derived from the operator table."""

@@ -1,0 +1,47 @@
+"""Making nodes, and copying graphs with some tensors replaced."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping
+
+from symbols.attribute import with_scope
+from symbols.dsl.functions import Call
+from symbols.errors import located
+from symbols.graph import Graph, Node, Output, walk
+from symbols.name import choose_name
+
+# The weights that an initializer would get wrong if it went by their names.
+_INITIALIZERS = {("LeakyReLU", "gamma"): '["constant", {"value": 0.25}]', ("UpSampling", "weight"): '["bilinear", {}]'}
+
+
+def make_node(call: Call, output_of: Callable[..., Output]) -> Node:
+    """The node for a call, with a new variable for each input that it was not given."""
+    op_name, _, op_type = call.declared.name.partition(":")
+    attrs = with_scope(call.attrs | ({"op_type": op_type} if op_type else {}))
+    node = Node(choose_name(call.name, call.function_name.lower()), op_name, attrs)
+
+    def variable(input_name: str) -> Output:
+        annotations = {key: text for key, text in attrs.items() if key.startswith("__")}
+        if initializer := _INITIALIZERS.get((op_name, input_name)):
+            annotations["__init__"] = initializer
+        return Output(Node(f"{node.name}_{input_name}", attrs=annotations))
+
+    op = node.op
+    with located(node):
+        node.inputs = [each if isinstance(each, Output) else output_of(each) for each in call.inputs(op, variable)]
+    return node
+
+
+def substitute(graph: Graph, replacements: Mapping[Output, Output], rename: Callable[[str], str] = str) -> Graph:
+    """A copy of the graph that reads each replacement in place of a tensor. The other variables are shared."""
+    tensors = dict(replacements)
+    kept = [head for head in graph.heads if head not in replacements]
+    for node in walk(kept, lambda node: [source for source in node.inputs if source not in replacements]):
+        inputs = [tensors[source] for source in node.inputs]
+        copy = node
+        if not node.is_variable:
+            copy = dataclasses.replace(node, name=rename(node.name), attrs=dict(node.attrs), inputs=inputs)
+        for output in node.outputs:
+            tensors.setdefault(output, Output(copy, output.slot))
+    return Graph(tensors[head] for head in graph.heads)
