@@ -1,0 +1,98 @@
+"""Region proposals. Their boxes count pixels, both ends included, so a width is `right - left + 1`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symbols import kernels
+from symbols.attrs import Floats
+from symbols.dims import FLOAT32, Array, Shape, Type
+from symbols.errors import require
+from symbols.ops.boxes import best
+from symbols.ops.products import widened
+from symbols.registry import Operator, operator, variant
+
+
+@operator("_contrib_MultiProposal")
+class MultiProposal(Operator):
+    """The best regions of each image as rows of (image, corners); too few are repeated to fill the table.
+
+    A row of `im_info` is an image's height, width and scale. A negative `threshold` cannot be exported.
+    """
+
+    floats_only = True
+
+    rpn_pre_nms_top_n: int = 6000
+    rpn_post_nms_top_n: int = 300
+    threshold: float = 0.7
+    rpn_min_size: int = 16
+    scales: Floats = (4, 8, 16, 32)
+    ratios: Floats = (0.5, 1, 2)
+    feature_stride: int = 16
+    output_score: bool = False
+    iou_loss: bool = False
+
+    def validate(self) -> None:
+        require(self.scales and self.ratios and min(self.ratios) > 0, "it needs scales, and positive ratios")
+        require(
+            min(self.rpn_post_nms_top_n, self.feature_stride) > 0,
+            "rpn_post_nms_top_n and feature_stride must be positive",
+        )
+
+    def output_count(self) -> int:
+        return 2 if self.output_score else 1
+
+    def output_names(self) -> Sequence[str]:
+        return ["output", "score"][: self.output_count()]
+
+    def anchors(self) -> Array:
+        """The corners (A, 4) of the first pixel's anchors: each scale of the first ratio, then of the next."""
+        ratios, scales = np.array(self.ratios, FLOAT32), np.array(self.scales, FLOAT32)
+        widths = np.floor(np.sqrt(np.floor(self.feature_stride**2 / ratios)) + 0.5)
+        sizes = np.stack([widths, np.floor(widths * ratios + 0.5)], axis=1)[:, None] * scales[:, None]
+        reach = (sizes.reshape(-1, 2) - 1) / 2
+        return np.hstack([-reach, reach]) + (self.feature_stride - 1) / 2
+
+    def infer(self, cls_prob: Type, bbox_pred: Type, im_info: Type) -> list[Shape]:
+        anchors = len(self.scales) * len(self.ratios)
+        batch, _, height, width = cls_prob.expect(None, 2 * anchors, None, None)
+        require(0 not in (height, width), "the feature map is empty")
+        bbox_pred.expect(batch, 4 * anchors, height, width)
+        im_info.expect(batch, 3)
+        return [(batch * self.rpn_post_nms_top_n, columns) for columns in (5, 1)[: self.output_count()]]
+
+    def run(self, cls_prob: Array, bbox_pred: Array, im_info: Array) -> list[Array]:
+        count = self.rpn_post_nms_top_n
+        out = np.empty((len(cls_prob), count, 6), widened(im_info).dtype)
+        for image, inputs in enumerate(zip(*map(widened, (cls_prob, bbox_pred, im_info)))):
+            boxes, scores = self._candidates(*inputs)
+            top = best(scores, self.rpn_pre_nms_top_n)
+            kept = top[kernels.boxes.survivors(boxes[top] + np.float32([0, 0, 1, 1]), self.threshold, limit=count)]
+            kept = np.resize(kept, count)
+            out[image] = np.column_stack([np.full(count, image), boxes[kept], scores[kept]])
+        return np.split(out.reshape(-1, 6), [5], axis=1)[: self.output_count()]
+
+    def _candidates(self, cls_prob: Array, bbox_pred: Array, im_info: Array) -> tuple[Array, Array]:
+        """One image's boxes and scores, by row, column and anchor. Those in its padding, or too small, score -1."""
+        pixels = np.indices(cls_prob.shape[1:], im_info.dtype).reshape(2, -1).T[:, None, ::-1]
+        anchors = np.tile(pixels, 2) * self.feature_stride + self.anchors()
+        deltas = np.moveaxis(bbox_pred, 0, 2).reshape(anchors.shape)
+        if self.iou_loss:
+            boxes = anchors + deltas
+        else:
+            sizes = anchors[..., 2:] - anchors[..., :2] + 1
+            centres = deltas[..., :2] * sizes + (anchors[..., :2] + (sizes - 1) / 2)
+            reach = (np.exp(deltas[..., 2:]) * sizes - 1) / 2
+            boxes = np.concatenate([centres - reach, centres + reach], axis=2)
+        extent, least = im_info[[1, 0]], self.rpn_min_size * im_info[2]
+        boxes = np.maximum(np.minimum(boxes, np.tile(extent, 2) - 1), 0)
+        small = (boxes[..., 2:] - boxes[..., :2] + 1 < least).any(axis=2)
+        boxes[small] += np.float32([-0.5, -0.5, 0.5, 0.5]) * least
+        outside = (pixels >= np.floor(extent / self.feature_stride)).any(axis=2)
+        foreground = np.moveaxis(cls_prob[len(cls_prob) // 2 :], 0, 2).reshape(small.shape)
+        return boxes.reshape(-1, 4), np.where(small | outside, -1, foreground).ravel()
+
+
+variant(MultiProposal, "_contrib_Proposal", "Proposal")
