@@ -30,7 +30,8 @@ class Builder(NodeWriter):
         """Translate one operator or, if its inputs are constants, let the engine compute it."""
         types = op.result_types(*(x.type for x in inputs))
         arrays = [x.const for x in inputs if x.const is not None]
-        if len(arrays) == len(inputs) and not op.samples() and folding.is_worthwhile(arrays, types):
+        is_constant = len(arrays) == len(inputs) and op.is_foldable and not op.samples()
+        if is_constant and folding.is_worthwhile(arrays, types):
             return [self.constant(array) for array in op.compute(*arrays)]
         translation = translation_of(type(op))
         if translation is None:
