@@ -49,6 +49,7 @@ FOLDS: dict[str, Callable[..., Any]] = {
     "Neg": np.negative,
     "Abs": np.abs,
     "Sqrt": np.sqrt,
+    "Reciprocal": np.reciprocal,
     "Floor": np.floor,
     "Ceil": np.ceil,
     "Min": lambda *arrays: functools.reduce(np.minimum, arrays),
