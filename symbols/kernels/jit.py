@@ -14,17 +14,25 @@ from symbols.dims import FLOAT32, FLOAT64, Array, DType
 prange = numba.prange
 
 # Sums may be reordered, which lets them vectorise. Infinities and NaN keep their meaning: masks rely on them.
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+def cached(compiler: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:
+    """numba keeps compiled code beside the source, or else in the user's cache, and raises if it can write neither."""
+    try:
+        return compiler(cache=True, **options)(function)
+    except RuntimeError:
+        return compiler(**options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function whose `prange` loop runs on all cores. Plain loops inside keep the compile time short."""
-    return numba.njit(parallel=True, **_OPTIONS)(function)
+    return cached(numba.njit, function, parallel=True, **_OPTIONS)
 
 
 def serial(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that runs on one core, or inside a kernel."""
-    return numba.njit(**_OPTIONS)(function)
+    return cached(numba.njit, function, **_OPTIONS)
 
 
 def floats(array: Array, dtype: DType | None = None) -> Array:
