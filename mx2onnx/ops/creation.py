@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from mx2onnx.builder import Builder
 from mx2onnx.graph import Value
+from mx2onnx.ops.diagonals import diagonal_offsets
 from mx2onnx.registry import register
-from symbols.dims import Dim, product
+from symbols.dims import product
 from symbols.ops import creation as ops
-
-
-def diagonal_offsets(g: Builder, rows: Dim, columns: Dim, k: int) -> tuple[Value, Value]:
-    """A row and a column of numbers that are equal on diagonal `k` of a matrix. Below it, the row's are less."""
-    return g.arange(columns), g.Unsqueeze(g.arange(rows) + k if k else g.arange(rows), axes=[1])
 
 
 @register(ops.Filled)

@@ -18,7 +18,7 @@ Window: TypeAlias = Mapping[int, slice]
 
 
 def is_whole(part: slice) -> bool:
-    return not part.start and part.stop is None and part.step in (None, 1)
+    return part.start in (None, 0) and part.stop is None and part.step in (None, 1)
 
 
 def _index(window: Window, data: Array) -> tuple[slice, ...]:
