@@ -9,6 +9,7 @@ from mx2onnx.builder import Builder
 from mx2onnx.graph import Value
 from mx2onnx.ops.casting import truth
 from mx2onnx.registry import register
+from symbols.dims import FLOAT64
 from symbols.ops import binary as ops
 
 
@@ -23,7 +24,7 @@ def _mod(g: Builder, a: Value, b: Value) -> Value:
 
 
 def _hypot(g: Builder, a: Value, b: Value) -> Value:
-    a, b = g.widened(a), g.widened(b)
+    a, b = g.cast(a, FLOAT64), g.cast(b, FLOAT64)  # the squares may overflow where the result does not
     return g.Sqrt(a * a + b * b)
 
 
@@ -59,7 +60,7 @@ def broadcast(g: Builder, op: ops.Broadcast, lhs: Value, rhs: Value) -> Value:
 def scalar(g: Builder, op: ops.Scalar, data: Value) -> Value:
     x = g.cast(data, op.working_dtype(data.dtype))
     number = g.constant(ops.as_element(op.scalar, x.dtype))
-    return _FORMULAS[op.function](g, *((number, x) if op.is_reversed else (x, number)))
+    return _FORMULAS[op.function](g, *op.ordered(x, number))
 
 
 @register(ops.AddN)

@@ -1,4 +1,4 @@
-"""Operators that pass their input on. The builder casts each result to its declared type, which is all there is to do."""
+"""Operators that pass their input on. The builder casts each result to its declared type, which does the rest."""
 
 from __future__ import annotations
 

@@ -10,6 +10,7 @@ import numpy as np
 from mx2onnx.builder import Builder
 from mx2onnx.graph import Value
 from mx2onnx.ops.casting import truth
+from mx2onnx.ops.unary import without_nan
 from mx2onnx.registry import register
 from symbols.dims import FLOAT32, FLOAT64, INT32, product
 from symbols.ops import reductions as ops
@@ -33,10 +34,6 @@ def _terms(g: Builder, op: ops.Reduction, data: Value) -> Value:
     return g.cast(data, np.promote_types(data.dtype, result))
 
 
-def _without_nan(g: Builder, x: Value, neutral: int) -> Value:
-    return g.Where(g.IsNaN(x), neutral, x) if x.dtype.kind == "f" else x
-
-
 # For each function, ONNX's reduction and what has to be done to the elements first.
 _FUNCTIONS: dict[str, tuple[str, Callable[[Builder, Value], Value] | None]] = {
     "sum": ("ReduceSum", None),
@@ -44,8 +41,8 @@ _FUNCTIONS: dict[str, tuple[str, Callable[[Builder, Value], Value] | None]] = {
     "prod": ("ReduceProd", None),
     "max": ("ReduceMax", None),
     "min": ("ReduceMin", None),
-    "nansum": ("ReduceSum", lambda g, x: _without_nan(g, x, 0)),
-    "nanprod": ("ReduceProd", lambda g, x: _without_nan(g, x, 1)),
+    "nansum": ("ReduceSum", lambda g, x: without_nan(g, x, 0)),
+    "nanprod": ("ReduceProd", lambda g, x: without_nan(g, x, 1)),
     "square_sum": ("ReduceSum", lambda g, x: x * x),
 }
 
@@ -72,11 +69,21 @@ def search(g: Builder, op: ops.Search, data: Value) -> Value:
 
 @register(ops.Spread)
 def spread(g: Builder, op: ops.Spread, data: Value) -> Value:
-    x, axes = g.widened(_terms(g, op, data)), op.axes(data.ndim)
-    deviations = x - _reduce(g, op.replace(keepdims=True), "ReduceMean", x)
-    variance = _reduce(g, op, "ReduceSum" if op.ddof else "ReduceMean", deviations * deviations)
-    if op.ddof:
-        variance = variance / (g.cast(product(x.shape[axis] for axis in axes), x.dtype) - op.ddof)
+    x, kept = g.widened(_terms(g, op, data)), op.replace(keepdims=True)
+    count = g.cast(product(x.shape[axis] for axis in op.axes(x.ndim)), x.dtype)
+
+    def rounded(step: Value) -> Value:
+        return g.cast(g.cast(step, data.dtype), x.dtype)
+
+    if op.rounds_steps(data.dtype):
+        deviations = rounded(x - rounded(rounded(_reduce(g, kept, "ReduceSum", x)) / count))
+        squares = rounded(deviations * deviations)
+    else:
+        deviations = x - _reduce(g, kept, "ReduceMean", x)
+        squares = deviations * deviations
+    variance = (
+        _reduce(g, op, "ReduceSum", squares) / (count - op.ddof) if op.ddof else _reduce(g, op, "ReduceMean", squares)
+    )
     return g.Sqrt(variance) if op.function == "std" else variance
 
 

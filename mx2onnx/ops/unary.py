@@ -41,6 +41,10 @@ def _elementwise(*operators: type[ops.Unary] | str, widen: bool = True) -> Calla
     return enter
 
 
+def without_nan(g: Builder, x: Value, stand_in: int) -> Value:
+    return g.Where(g.IsNaN(x), stand_in, x) if x.dtype.kind == "f" else x
+
+
 def _native(op_type: str, **attributes: int) -> Formula:
     return lambda g, op, x: g.node(op_type, x, **attributes)[0]
 
@@ -51,11 +55,13 @@ def _polynomial(x: Value, coefficients: Any) -> Value:
     return functools.reduce(lambda total, coefficient: total * x + coefficient, rest[1:], x * highest + rest[0])
 
 
-_SAME_NAME = "abs ceil cos cosh erf exp floor log reciprocal relu sigmoid sign sin sinh softsign sqrt tan tanh"
+_SAME_NAME = "abs ceil cos cosh erf exp floor log reciprocal sigmoid sin sinh softsign sqrt tan tanh"
 _SHORT_FORMULAS: dict[str, Formula] = {
     **{name: _native(name.capitalize()) for name in _SAME_NAME.split()},
     **{f"arc{name}": _native(f"A{name}") for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")},
     "negative": _native("Neg"),
+    "sign": lambda g, op, x: g.Sign(without_nan(g, x, 0)),
+    "relu": lambda g, op, x: g.Relu(x) if x.dtype.kind == "f" else g.Max(x, 0),
     "square": lambda g, op, x: x * x,
     "rsqrt": lambda g, op, x: g.Reciprocal(g.Sqrt(x)),
     "log2": lambda g, op, x: g.Log(x) / math.log(2),
@@ -123,7 +129,7 @@ def quadratic(g: Builder, op: ops.Quadratic, x: Value) -> Value:
 
 @_elementwise(ops.DivSqrtDim, widen=False)
 def div_sqrt_dim(g: Builder, op: ops.DivSqrtDim, x: Value) -> Value:
-    return x / g.Sqrt(g.cast(g.size(x, -1), x.dtype))
+    return x / g.cast(g.Sqrt(g.cast(g.size(x, -1), np.promote_types(x.dtype, FLOAT32))), x.dtype)
 
 
 @_elementwise(ops.Clip, widen=False)

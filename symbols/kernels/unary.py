@@ -9,9 +9,10 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from symbols.dims import FLOAT64, Array
-from symbols.kernels.jit import floats, kernel, prange, serial
+from symbols.kernels.jit import floats, serial
 
 _ERF_REACH = 4.0  # from here on, erf is 1 in float32
+_ERF_DEGREE = 18
 
 
 def _erf_over_x(t: Array) -> Array:
@@ -20,7 +21,7 @@ def _erf_over_x(t: Array) -> Array:
 
 
 # Right to the last bit or two of float32 and, unlike a call to the C library, it vectorises.
-_ERF_TERMS = tuple(Chebyshev.interpolate(_erf_over_x, 18).convert(kind=Polynomial).coef[::-1])
+_ERF_TERMS = Chebyshev.interpolate(_erf_over_x, _ERF_DEGREE).convert(kind=Polynomial).coef
 
 
 def _mapped(loop: Callable[[Array, Array], None], x: Array) -> Array:
@@ -45,21 +46,15 @@ def gammaln(x: Array) -> Array:
     return _mapped(_gammaln, floats(x, FLOAT64))
 
 
-@kernel
-def _erf_single(x: Array, out: Array) -> None:
-    for i in prange(len(x)):
-        value = np.float64(x[i])
-        value = _ERF_REACH if value > _ERF_REACH else value
-        value = -_ERF_REACH if value < -_ERF_REACH else value
-        out[i] = value * _erf_series(value * value * (2 / _ERF_REACH**2) - 1)
-
-
 @serial
-def _erf_series(t: float) -> float:
-    total = 0.0
-    for term in _ERF_TERMS:
-        total = total * t + term
-    return total
+def _erf_single(x: Array, out: Array) -> None:
+    for i in range(len(x)):
+        value = _ERF_REACH if x[i] > _ERF_REACH else x[i]
+        value = -_ERF_REACH if value < -_ERF_REACH else value
+        t, total = value * value * (2 / _ERF_REACH**2) - 1, 0.0
+        for power in range(_ERF_DEGREE, -1, -1):
+            total = total * t + _ERF_TERMS[power]
+        out[i] = value * total
 
 
 @serial
@@ -72,7 +67,7 @@ def _erf_double(x: Array, out: Array) -> None:
 def _erfinv(x: Array, out: Array) -> None:
     for i in range(len(x)):
         target = abs(x[i])
-        # The guess is within 12 percent, and Halley's method trebles the right digits at each step.
+        # The guess is near, and Halley's method trebles the right digits at each step.
         y = math.sqrt(-math.log1p(-target * target) * (math.pi / 4 if target < 0.99 else 0.9))
         for _ in range(6 if target < 1 else 0):
             excess = math.erf(y) - target if target < 0.5 else (1 - target) - math.erfc(y)

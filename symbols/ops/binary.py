@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from symbols.dims import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array, DType, Shape, Type, broadcast, common_shape
 from symbols.registry import Operator, operator, variant
+
+T = TypeVar("T")
 
 
 def as_element(number: float, dtype: DType) -> Array:
@@ -21,6 +23,12 @@ def as_element(number: float, dtype: DType) -> Array:
 def divide(a: Array, b: Array) -> Array:
     """Division that truncates integers towards zero."""
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _power(a: Array, b: Array) -> Array:
+    if a.dtype.kind != "f":
+        return np.float_power(a, b)
+    return a * a * a if b.ndim == 0 and b == 3 else a**b  # GELU's cube: `pow` is slow for a negative base
 
 
 _PREDICATES: dict[str, Callable[..., Any]] = {
@@ -41,7 +49,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "mul": np.multiply,
     "div": divide,
     "mod": lambda a, b: np.where(b == 0, 0, np.mod(a, b)),
-    "power": lambda a, b: a**b if a.dtype.kind == "f" else np.float_power(a, b),
+    "power": _power,
     "maximum": np.maximum,
     "minimum": np.minimum,
     "hypot": lambda a, b: np.hypot(a, b, dtype=np.promote_types(a.dtype, FLOAT32)),
@@ -55,6 +63,9 @@ class Binary(Operator):
     is_numpy: ClassVar[bool] = False
     """Whether it belongs to `mx.np`, where operands may differ in type, tests give booleans, and `/` gives floats."""
 
+    def gives_booleans(self) -> bool:
+        return self.is_numpy and self.function in _PREDICATES
+
     def working_dtype(self, *dtypes: DType) -> DType:
         """The widest floating type among the operands, else the integer type that holds them all."""
         widest = np.result_type(*([each for each in dtypes if each.kind == "f"] or dtypes))
@@ -67,7 +78,7 @@ class Binary(Operator):
             super().infer_dtype(*inputs)
         known = next((each.dtype for each in inputs if each.has_dtype), FLOAT32)
         working = self.working_dtype(*(each.default_dtype(known) for each in inputs))
-        return BOOL if self.is_numpy and self.function in _PREDICATES else working
+        return BOOL if self.gives_booleans() else working
 
     def apply(self, lhs: Array, rhs: Array, dtype: DType) -> Array:
         dtype = np.dtype(np.int8) if dtype == BOOL else dtype  # NumPy does little arithmetic on booleans
@@ -94,17 +105,19 @@ class Elementwise(Broadcast):
 class Scalar(Binary):
     """Combines an array with a number, which is first cast to the array's type unless `is_int` is false."""
 
-    is_reversed: ClassVar[bool] = False
-    """Whether the number is the left operand."""
-
     scalar: float = 1
     is_int: bool = True
 
     def working_dtype(self, *dtypes: DType) -> DType:
         dtype = super().working_dtype(*dtypes)
+        if dtype == BOOL and self.gives_booleans():
+            return BOOL
         if dtype.kind != "f" and not self.is_int:
             return FLOAT64
         return INT64 if dtype == BOOL else dtype
+
+    def ordered(self, data: T, number: T) -> tuple[T, T]:
+        return data, number
 
     def infer(self, data: Type) -> Shape:
         return data.shape
@@ -112,7 +125,14 @@ class Scalar(Binary):
     def run(self, data: Array) -> Array:
         dtype = self.working_dtype(data.dtype)
         number = as_element(self.scalar, dtype)
-        return self.apply(number, data, dtype) if self.is_reversed else self.apply(data, number, dtype)
+        return self.apply(*self.ordered(data, number), dtype)
+
+
+class ReversedScalar(Scalar):
+    """Combines a number, on the left, with an array. It is first cast to the array's type unless `is_int` is false."""
+
+    def ordered(self, data: T, number: T) -> tuple[T, T]:
+        return number, data
 
 
 # The function, then the names of its forms: for equal shapes, broadcasting, with a scalar, and with a scalar first.
@@ -150,8 +170,8 @@ _TESTS = {
     for name in _PREDICATES
 }
 for _function, _forms in (_ARITHMETIC | _TESTS).items():
-    for _at, (_family, _names) in enumerate(zip((Elementwise, Broadcast, Scalar, Scalar), _forms)):
-        variant(_family, *_names.split(), function=_function, is_reversed=_at == 3)
+    for _family, _names in zip((Elementwise, Broadcast, Scalar, ReversedScalar), _forms):
+        variant(_family, *_names.split(), function=_function)
 
 _NUMPY_NAMES = {
     "add": "add",
@@ -165,7 +185,7 @@ for _function, _name in (_NUMPY_NAMES | {name: name.replace("lesser", "less") fo
     variant(Broadcast, f"_npi_{_name}", function=_function, is_numpy=True)
     variant(Scalar, f"_npi_{_name}_scalar", function=_function, is_numpy=True)
     if _function in ("sub", "div", "mod", "power"):
-        variant(Scalar, f"_npi_r{_name}_scalar", function=_function, is_numpy=True, is_reversed=True)
+        variant(ReversedScalar, f"_npi_r{_name}_scalar", function=_function, is_numpy=True)
 for _function in ("maximum", "minimum", "hypot"):
     variant(Broadcast, f"_npi_{_function}", function=_function, is_numpy=True)
 

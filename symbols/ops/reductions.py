@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
 from symbols.attrs import Ints
-from symbols.dims import BOOL, FLOAT32, FLOAT64, INT64, Array, DType, Shape, Type, normalize_axis
+from symbols.dims import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Array, DType, Shape, Type, normalize_axis
 from symbols.errors import UnsupportedError, require
 from symbols.ops.binary import divide
 from symbols.registry import Composer, Composite, Operator, operator, variant
@@ -30,7 +30,7 @@ def _count(x: Array, axes: Ints) -> int:
 
 _FUNCTIONS: dict[str, Callable[[Array, Ints], Any]] = {
     "sum": _sum,
-    "mean": lambda x, axes: divide(_sum(x, axes), np.array(_count(x, axes))),
+    "mean": lambda x, axes: divide(_sum(x, axes), np.array(_count(x, axes) or 1)),  # of nothing, it is 0
     "prod": lambda x, axes: np.prod(x, axes, _accumulator(x)),
     "nansum": lambda x, axes: np.nansum(x, axes, _accumulator(x)),
     "nanprod": lambda x, axes: np.nanprod(x, axes, _accumulator(x)),
@@ -207,9 +207,17 @@ class Spread(_NumpyReduction):
     ddof: int = 0
     keepdims: bool = False
 
+    def output_names(self) -> Sequence[str]:
+        return [self.function]
+
+    def rounds_steps(self, given: DType) -> bool:
+        """MXNet keeps the mean and the squares in the input's type, which shows where float16 gives a wider result."""
+        return given == FLOAT16 and self.dtype is not None and self.dtype != FLOAT16
+
     def reduce(self, data: Array, axes: Ints) -> Array:
         count = _count(data, axes)
-        deviations = data - np.sum(data, axes, FLOAT64, keepdims=True) / count
+        steps = FLOAT16 if self.rounds_steps(data.dtype) else FLOAT64
+        deviations = data - (np.sum(data, axes, FLOAT64, keepdims=True).astype(steps) / np.float64(count)).astype(steps)
         variance = _sum(deviations * deviations, axes) / (count - self.ddof)
         return np.sqrt(variance) if self.function == "std" else variance
 
@@ -242,12 +250,15 @@ class Norm(Reduction):
 
 @operator("_npi_norm")
 class NumpyNorm(_NumpyReduction):
-    """A vector or matrix norm of `mx.np.linalg`. The spectral and nuclear norms need singular values, and are refused."""
+    """A vector or matrix norm, as in NumPy. The spectral and nuclear norms need singular values, and are refused."""
 
     ord: float = 2
     axis: Ints | None = None
     keepdims: bool = False
     flag: int = -1
+
+    def output_names(self) -> Sequence[str]:
+        return ["output0"]  # MXNet has hidden ones
 
     def order(self) -> float:
         """A `flag` of -2 asks for the length of the flattened array, and one of 1 for the Frobenius norm."""

@@ -10,6 +10,8 @@ import numpy as np
 from symbols import kernels
 from symbols.dims import BOOL, FLOAT32, FLOAT64, Array, DType, Shape, Type
 from symbols.errors import require
+from symbols.ops.binary import as_element, divide
+from symbols.ops.products import widened
 from symbols.registry import Operator, operator, variant
 
 
@@ -27,7 +29,7 @@ class Unary(Operator):
         if self.is_exact and data.dtype != BOOL:
             return self.function(data)
         if data.dtype.kind == "f":
-            return self.function(data.astype(np.promote_types(data.dtype, FLOAT32), copy=False))
+            return self.function(widened(data))
         # Rounding to float32 puts a result such as log10(1000) on its whole number before that is truncated.
         return self.function(data.astype(FLOAT64)).astype(FLOAT32)
 
@@ -142,14 +144,16 @@ class Quadratic(Unary):
 
 @operator("_contrib_div_sqrt_dim")
 class DivSqrtDim(Unary):
-    """Divides by the square root of the size of the last axis."""
+    """Divides by the square root of the size of the last axis, which is first cast to the array's type."""
+
+    is_exact = True
 
     def infer(self, data: Type) -> Shape:
         require(data.ndim, "data needs an axis")
         return data.shape
 
     def function(self, x: Array) -> Array:
-        return x / x.shape[-1] ** 0.5
+        return divide(x, as_element(x.shape[-1] ** 0.5, x.dtype))
 
 
 @operator("clip", "_sparse_clip", "_npi_clip")

@@ -1,0 +1,58 @@
+import numpy as np
+
+from cases import case, given, integers, normal
+
+gaps = given([[1.5, np.nan, 2], [np.nan, np.nan, np.nan]])
+
+
+def ties(shape, dtype="float32"):
+    return integers(shape, -1, 2, dtype)
+
+
+def square_sum(x):
+    return [np.square(x).sum(1)]
+
+
+CASES = [
+    *(case(name, "N,3,M", axis=(-1, 0)) for name in ("sum", "mean", "prod", "max", "min", "norm")),
+    *(case(name, gaps, axis=1) for name in ("nansum", "nanprod")),
+    case("sum", "N,M"),
+    case("sum", "N,M", axis=(), exclude=True, keepdims=True),
+    case("sum", "N,M", axis=(0, 1), exclude=True),
+    case("sum", integers("N,T", 0, 100, "int8"), axis=1),
+    case("mean", "N,3,M", axis=1, exclude=True, keepdims=True),
+    case("mean", integers("N,T", -9, 9, "int32"), axis=1),
+    case("mean", normal("N,T", "float16"), axis=-1),
+    case("max", "T", axis=0),
+    case("_square_sum", "N,M", axis=1, reference=square_sum),  # MXNet has it for sparse arrays only
+    case("norm", "N,M"),
+    case("norm", "N,M", ord=1, axis=0, keepdims=True),
+    case("moments", "N,3,M", axes=(0, 2)),
+    case("moments", "N,M", axes=(0, 1), keepdims=True),
+    *(case(name, ties("N,T,2"), axis=-2) for name in ("argmax", "argmin", "_npi_argmax", "_npi_argmin")),
+    case("argmax", "N,M"),
+    case("argmax", ties("T", "int32"), axis=0),
+    case("argmin", "N,M", keepdims=True),
+    case("_npi_argmax", "N,M"),
+    case("argmax_channel", "N,C,2"),
+    *(case(name, "N,3,M", axis=(0, -1)) for name in ("_np_sum", "_np_prod", "_npi_mean", "_np_max", "_np_min")),
+    case("_np_sum", "N,M"),
+    case("_np_sum", "N,M", axis=()),
+    case("_np_sum", ties("N,M", "bool"), axis=0),
+    case("_np_sum", normal("N,T", scale=5), axis=1, dtype="int32"),
+    case("_npi_mean", integers("N,T", 0, 255, "uint8"), axis=1, keepdims=True),
+    case("_npi_mean", "2,0", axis=1),
+    case("_np_all", ties("N,2"), axis=1),
+    case("_np_any", ties("N,2", "int8"), axis=0, keepdims=True),
+    case("_npi_var", "N,T", axis=1),
+    case("_npi_var", normal("N,T", "float16"), axis=1, ddof=1, dtype="float32"),
+    case("_npi_std", "N,T", ddof=1, keepdims=True),
+    case("_npi_norm", "N,2,M", flag=-2),
+    case("_npi_norm", "N,2,M", axis=(0, 2), flag=1, keepdims=True),
+    *(case("_npi_norm", ties("N,T"), axis=(1,), ord=order) for order in (0, 1, 2, 3)),
+    *(case("_npi_norm", "N,M", ord=order) for order in (1, -1)),
+    case("_np_cumsum", "N,T", axis=1),
+    case("_np_cumsum", "N,T", axis=-2, reference=lambda x: [x.cumsum(0)]),  # MXNet fails on a negative axis
+    case("_np_cumsum", ties("N,T", "bool")),
+    case("_np_cumsum", normal("N,T", scale=5), axis=0, dtype="int32"),
+]
