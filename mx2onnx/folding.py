@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 
 from symbols.dims import Array, Type
+from symbols.ops.binary import divide
 
 _SMALL_BYTES = 1 << 16
 
@@ -21,10 +22,6 @@ def is_worthwhile(inputs: Sequence[Array], results: Sequence[Type]) -> bool:
         return False
     stored = sum(math.prod(each.static_shape) * each.dtype.itemsize for each in results)
     return stored <= _SMALL_BYTES + sum(array.nbytes for array in inputs)
-
-
-def _divide(a: Array, b: Array) -> Array:
-    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
 def _reshape(data: Array, shape: Array, allowzero: int = 0) -> Array:
@@ -44,7 +41,7 @@ FOLDS: dict[str, Callable[..., Any]] = {
     "Add": np.add,
     "Sub": np.subtract,
     "Mul": np.multiply,
-    "Div": _divide,
+    "Div": divide,
     "Mod": lambda a, b, fmod=0: np.fmod(a, b) if fmod else np.mod(a, b),
     "Neg": np.negative,
     "Abs": np.abs,
