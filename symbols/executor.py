@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NoReturn
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from symbols.context import inference_only
 from symbols.dims import Type
-from symbols.engine import evaluate
 from symbols.errors import GraphError, located, require, suggestion
 from symbols.graph import Graph, Output
 from symbols.infer import infer
-from symbols.ndarray.ndarray import NDArray, as_ndarray, independent, type_of
+from symbols.ndarray.ndarray import NDArray, as_ndarray, type_of
+
+if TYPE_CHECKING:
+    from symbols.tuned import Engine
 
 __all__ = ["Executor"]
 
@@ -28,9 +31,18 @@ class Runner:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
 
-    def __call__(self, arrays: Mapping[str, NDArray]) -> list[NDArray]:
-        values = {name: np.asarray(array) for name, array in arrays.items()}
-        return independent(evaluate(self._graph, values), values.values())
+    @cached_property
+    def _engine(self) -> Engine:
+        from symbols.tuned import Engine  # it imports numba, which building and exporting a model do not need
+
+        return Engine(self._graph)
+
+    def __call__(self, arrays: Mapping[str, NDArray], into: Sequence[NDArray] = ()) -> list[NDArray]:
+        """The results are written to the arrays `into`, unless their shapes or types differ."""
+        results = self._engine.run(arrays)
+        if [(x.shape, x.dtype) for x in into] != [(x.shape, x.dtype) for x in results]:
+            return [NDArray(result.copy()) for result in results]
+        return [NDArray(result).copyto(target) for result, target in zip(results, into)]
 
 
 class Executor:
@@ -45,7 +57,6 @@ class Executor:
         types = infer(graph, {name: type_of(array) for name, array in arrays.items()})
         self._output_types = [types[head] for head in graph.heads]
         self._outputs: list[NDArray] = []
-        self._outputs_are_watched = False
 
     @property
     def arg_arrays(self) -> list[NDArray]:
@@ -57,9 +68,9 @@ class Executor:
 
     @property
     def outputs(self) -> list[NDArray]:
-        """The results of the last run. Arrays that are taken from here before the first are filled by every run."""
+        """The results of the last run. As in MXNet, the next run overwrites them."""
         if not self._outputs:
-            self._outputs, self._outputs_are_watched = list(map(_zeros, self._output_types)), True
+            self._outputs = list(map(_zeros, self._output_types))
         return self._outputs
 
     @property
@@ -71,11 +82,8 @@ class Executor:
         if is_train:
             raise inference_only("training")
         self.copy_params_from(kwargs)
-        results = self._run(self.arg_dict | self.aux_dict)
-        if self._outputs_are_watched:
-            results = [result.copyto(output) for result, output in zip(results, self._outputs)]
-        self._outputs = results
-        return results
+        self._outputs = self._run(self.arg_dict | self.aux_dict, into=self._outputs)
+        return list(self._outputs)
 
     def backward(self, *args: object, **kwargs: object) -> NoReturn:
         """Always an error."""
