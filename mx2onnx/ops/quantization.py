@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from mx2onnx.builder import Builder
@@ -15,23 +13,14 @@ from symbols.ops import quantization as ops
 _LARGEST_INT32_IN_FLOAT32 = 2**31 - 128
 
 
-def _native(g: Builder, op_type: str, data: Value, scale: Value, dtype: np.dtype[Any]) -> Value | None:
-    """ONNX's own node, unless the opset lacks it or its form with a scale for each channel."""
-    is_shared = scale.shape == (1,)
-    if not g.has(op_type) or not (is_shared or g.opset >= 13):
-        return None
-    step = g.reshape(1 / scale, []) if is_shared else 1 / scale
-    return g.node(op_type, data, step, g.full(step.shape, 0, dtype), axis=None if is_shared else 0)[0]
-
-
 def _along_first_axis(g: Builder, vector: Value, data: Value) -> Value:
     return g.reshape(vector, [-1] + [1] * (data.ndim - 1))
 
 
 @register(ops.ToIntegers)
 def to_integers(g: Builder, op: ops.ToIntegers, data: Value, scale: Value) -> Value:
-    if op.dtype != INT32 and (out := _native(g, "QuantizeLinear", data, scale, op.dtype)) is not None:
-        return out
+    if g.has("QuantizeLinear") and op.dtype != INT32 and scale.shape == (1,):
+        return g.QuantizeLinear(data, g.reshape(1 / scale, []), g.constant(0, op.dtype))
     limits = np.iinfo(op.dtype)
     rounded = g.Round(data * _along_first_axis(g, scale, data))
     return g.Clip(rounded, limits.min, min(limits.max, _LARGEST_INT32_IN_FLOAT32))
@@ -39,5 +28,15 @@ def to_integers(g: Builder, op: ops.ToIntegers, data: Value, scale: Value) -> Va
 
 @register(ops.ToReals)
 def to_reals(g: Builder, op: ops.ToReals, data: Value, scale: Value) -> Value:
-    out = _native(g, "DequantizeLinear", data, scale, data.dtype)
-    return g.cast(data, FLOAT32) * _along_first_axis(g, 1 / scale, data) if out is None else out
+    step = 1 / scale
+    if not g.has("DequantizeLinear"):
+        return g.cast(data, FLOAT32) * _along_first_axis(g, step, data)
+    if op.leaves_integers or (scale.shape != (1,) and g.opset < 13):
+        # The Mul hides the pattern: onnxruntime rounds the real weights of a layer that reads a DequantizeLinear.
+        return g.DequantizeLinear(data, g.constant(1, FLOAT32)) * _along_first_axis(g, step, data)
+    if scale.shape == (1,):
+        # Given a zero point, onnxruntime turns int8 data into uint8, and from opset 21 refuses the graph that it made.
+        is_signed_data = data.dtype == ops.INT8 and data.const is None
+        zero = None if is_signed_data and g.opset >= 21 else g.constant(0, data.dtype)
+        return g.DequantizeLinear(data, g.reshape(step, []), zero)
+    return g.DequantizeLinear(data, step, g.full(step.shape, 0, data.dtype), axis=0)

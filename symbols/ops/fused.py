@@ -14,7 +14,17 @@ from symbols.ops.attention import SelfAttentionScores, SelfAttentionValues
 from symbols.ops.convolution import Convolution
 from symbols.ops.dense import FullyConnected
 from symbols.ops.normalization import BatchNorm
-from symbols.ops.quantization import INT8, LEVELS, UINT8, Calibrated, Coded, ToIntegers, ToReals, expect_integers
+from symbols.ops.quantization import (
+    INT8,
+    LEVELS,
+    UINT8,
+    Calibrated,
+    Coded,
+    ToIntegers,
+    ToReals,
+    expect_integers,
+    reach_of,
+)
 from symbols.registry import Composer, Operator, operator
 
 # The fused functions whose results oneDNN stores as uint8.
@@ -69,7 +79,12 @@ class _Product(Calibrated):
         if not self.quantized:
             return self.plain(F, *tensors)
         coded = [Coded(*each) for each in zip(tensors, ends[::2], ends[1::2])]
-        return self.finish(F, self.plain(F, *(each.real(F) for each in coded)), coded[0], coded[:2][-1])
+        a, b = coded[0], coded[:2][-1]
+        reals = [each.real(F) for each in coded[:2]]
+        for bias in coded[2:]:  # it is rounded to the units of the sums that it is added to
+            scale = a.scale(F) * b.scale(F)
+            reals.append(F.round(F.Cast(bias.integers, dtype=FLOAT32) * (scale / bias.scale(F))) / scale)
+        return self.finish(F, self.plain(F, *reals), a, b)
 
 
 @operator("_contrib_quantized_elemwise_mul")
@@ -83,6 +98,12 @@ class QuantizedMultiply(_Product):
         self, F: Composer[Any], lhs: Any, rhs: Any, lhs_min: Any, lhs_max: Any, rhs_min: Any, rhs_max: Any
     ) -> Any:
         return self.multiply(F, lhs, rhs, lhs_min, lhs_max, rhs_min, rhs_max)
+
+    def finish(self, F: Composer[Any], out: Any, a: Coded, b: Coded) -> Any:
+        if self.target == INT8:  # this one rounds towards zero
+            scale = LEVELS[INT8] / reach_of(F, *self.calibration(F))
+            out = F.trunc(out * scale) / scale
+        return super().finish(F, out, a, b)
 
 
 class _Attention(_Product):

@@ -57,6 +57,9 @@ class ToReals(_Scaling):
     name = "dequantization"
     is_foldable = False
 
+    leaves_integers: bool = False
+    """Whether the layers that follow were left unquantised, so that no runtime should round their weights."""
+
     def run(self, data: Array, scale: Array) -> Array:
         return (data.T.astype(FLOAT32) * (1 / scale)).T
 
@@ -153,6 +156,9 @@ class Calibrated(Quantized):
 
 
 class _Conversion(Quantized):
+    def output_names(self) -> Sequence[str]:
+        return Operator.output_names(self)
+
     def plain(self, F: Composer[Any], data: Any) -> Any:
         return data
 
@@ -235,7 +241,7 @@ class Dequantize(_Conversion):
         return FLOAT32
 
     def compose(self, F: Composer[Any], data: Any, min_range: Any, max_range: Any) -> Any:
-        return Coded(data, min_range, max_range).real(F)
+        return F(ToReals(leaves_integers=True), data, Coded(data, min_range, max_range).scale(F))
 
 
 class _InSameRange(Quantized):
