@@ -6,7 +6,7 @@ import numpy as np
 
 from mx2onnx.builder import Builder
 from mx2onnx.graph import Value
-from mx2onnx.ops.sampling import resize
+from mx2onnx.ops.sampling import resample, resize
 from mx2onnx.registry import register
 from symbols.dims import FLOAT32, FLOAT64, INT32, INT64, product
 from symbols.errors import UnsupportedError
@@ -36,26 +36,26 @@ def image_resize(g: Builder, op: ops.Resize, data: Value) -> Value:
     if op.is_proportional:
         target = [g.cast(side, INT64) * op.size[0] / g.Min(*sizes) for side in sizes]
     if op.interp == ops.NEAREST:  # Resize works in float32, and would break ties in another way
-        rows, columns = (g.cast(_sources(g, old, new, 0), INT64) for old, new in zip(sizes, target))
+        rows, columns = (g.cast(g.arange(new, FLOAT64) * _step(g, old, new), INT64) for old, new in zip(sizes, target))
         return g.Gather(g.Gather(data, rows, axis=-3), columns, axis=-2)
     if op.interp == ops.LINEAR and data.dtype == np.uint8:
         left, right = _fixed_point_terms(g, g.cast(data, INT32), -2, sizes[1], target[1])
         upper, lower = _fixed_point_terms(g, (left + right) // 16, -3, sizes[0], target[0])
         return (upper // 65536 + lower // 65536 + 2) // 4
     x = g.widened(data)
-    out = _interpolated(g, op, x, *target) if op.interp in (ops.LINEAR, ops.CUBIC) else _resample(g, op, x)
+    out = _interpolated(g, op, x, *target) if op.interp in (ops.LINEAR, ops.CUBIC) else _filtered(g, op, x)
     if data.dtype.kind == "f":
         return out
     return g.Clip(g.Round(out), np.iinfo(data.dtype).min, np.iinfo(data.dtype).max)
 
 
-def _sources(g: Builder, old: int | Value, new: int | Value, offset: float) -> Value:
-    """Where each new position lies among the old ones, when a pixel is measured `offset` in from its edge."""
-    return (g.arange(new, FLOAT64) + offset) * (1 / (g.cast(new, FLOAT64) / g.cast(old, FLOAT64))) - offset
+def _step(g: Builder, old: int | Value, new: int | Value) -> Value:
+    """Old pixels to a new one, rounded as OpenCV rounds it. onnxruntime would rewrite a product with `1 / x`."""
+    return g.Reciprocal(g.cast(new, FLOAT64) / g.cast(old, FLOAT64))
 
 
 def _fixed_point_terms(g: Builder, x: Value, axis: int, old: int | Value, new: int | Value) -> tuple[Value, Value]:
-    centres = g.cast(_sources(g, old, new, 0.5), FLOAT32)
+    centres = g.cast((g.arange(new, FLOAT64) + 0.5) * _step(g, old, new) - 0.5, FLOAT32)
     low = g.cast(g.Floor(centres), INT64)
     share = g.Unsqueeze(g.Round((centres - g.Floor(centres)) * ops.WEIGHT_ONE), axes=list(range(1, -axis)))
     first, second = (g.Gather(x, g.Clip(each, 0, old - 1), axis=axis) for each in (low, low + 1))
@@ -71,11 +71,9 @@ def _interpolated(g: Builder, op: ops.Resize, x: Value, height: int | Value, wid
     return g.reshape(resize(g, lines, [height, lines.shape[3]], mode=mode), [*batch, height, width, channels])
 
 
-def _resample(g: Builder, op: ops.Resize, x: Value) -> Value:
+def _filtered(g: Builder, op: ops.Resize, x: Value) -> Value:
     sizes = tuple(size for size in x.shape[-3:-1] if isinstance(size, int))
     if len(sizes) < 2:
         raise UnsupportedError(f"interp={op.interp} has no counterpart in ONNX, and needs a fixed height and width")
-    for axis, (indices, weights) in zip((-3, -2), op.taps(sizes)):
-        terms = g.Gather(x, indices, axis=axis) * weights.reshape(*weights.shape, *[1] * (-1 - axis))
-        x = g.ReduceSum(terms, axes=[axis], keepdims=0)
-    return x
+    down, across = op.taps(sizes)
+    return resample(g, resample(g, x, -3, *down), -2, *across)

@@ -22,7 +22,7 @@ def _split(g: Builder, op: ops.RegionPooling, data: Value, rois: Value) -> tuple
     rois = g.widened(rois)
     image = g.cast(columns(g, rois, 0, 1), INT64)
     is_there = (image >= 0) & (image < data.shape[0])
-    corners = g.Where(is_there, columns(g, rois, 1), _OUTSIDE / min(op.attributes()["spatial_scale"], 1))
+    corners = g.Where(is_there, columns(g, rois, 1), _OUTSIDE / op.scale)
     return g.Where(is_there, image, 0), corners
 
 
@@ -73,7 +73,7 @@ def _sum_samples(
 def roi_pooling(g: Builder, op: ops.ROIPooling, data: Value, rois: Value) -> Value:
     image, corners = _split(g, op, data, rois)
     rois = g.Concat(g.cast(image, corners.dtype), corners, axis=1)
-    return g.MaxRoiPool(g.widened(data), rois, pooled_shape=op.bins, spatial_scale=float(op.spatial_scale))
+    return g.MaxRoiPool(g.widened(data), rois, pooled_shape=op.bins, spatial_scale=op.scale)
 
 
 @register(ops.ROIAlign)
@@ -88,7 +88,7 @@ def roi_align(g: Builder, op: ops.ROIAlign, data: Value, rois: Value) -> Value:
         output_height=op.bins[0],
         output_width=op.bins[1],
         sampling_ratio=max(op.sample_ratio, 0),
-        spatial_scale=float(op.spatial_scale),
+        spatial_scale=op.scale,
         coordinate_transformation_mode=None if g.opset < 16 else "half_pixel" if op.aligned else "output_half_pixel",
     )
     if not op.position_sensitive:
@@ -99,7 +99,7 @@ def roi_align(g: Builder, op: ops.ROIAlign, data: Value, rois: Value) -> Value:
 
 
 def _aligned_by_samples(g: Builder, op: ops.ROIAlign, data: Value, image: Value, corners: Value) -> Value:
-    low, high = halves(g, g.Unsqueeze(corners * op.spatial_scale - 0.5, axes=[1, 2, 3, 4]))
+    low, high = halves(g, g.Unsqueeze(corners * op.scale - 0.5, axes=[1, 2, 3, 4]))
     size = (high - low) / op.bins[::-1]
     if op.sample_ratio > 0:
         counts, most = g.cast([op.sample_ratio] * 2, size.dtype), g.constant(op.sample_ratio)
@@ -115,7 +115,7 @@ def _aligned_by_samples(g: Builder, op: ops.ROIAlign, data: Value, image: Value,
 def _regions(g: Builder, op: ops.PositionSensitive, corners: Value) -> tuple[Value, Value]:
     """The corners of each region on the feature map."""
     rounded = g.Sign(corners) * g.Floor(g.Abs(corners) + 0.5)  # ONNX's Round takes halves to even
-    return halves(g, g.Unsqueeze(g.Add(rounded, [0, 0, 1, 1]) * op.spatial_scale, axes=[1, 2, 3]))
+    return halves(g, g.Unsqueeze(g.Add(rounded, [0, 0, 1, 1]) * op.scale, axes=[1, 2, 3]))
 
 
 @register(ops.PSROIPooling)

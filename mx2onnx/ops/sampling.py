@@ -11,8 +11,12 @@ import numpy as np
 from mx2onnx.builder import Builder, Sizes
 from mx2onnx.graph import Value
 from mx2onnx.registry import register
-from symbols.dims import FLOAT32, INT64
+from symbols.dims import FLOAT32, INT64, Array
 from symbols.ops import sampling as ops
+
+# Runtimes round positions otherwise than MXNet does. Past this size that is over 1e-5 of a pixel, which the rest of a
+# network can amplify. Where such an image shrinks, as at a network's input, MXNet's own taps cost little.
+_LARGE_SIDE = 128
 
 
 def resize(g: Builder, images: Value, target: Sizes, **settings: object) -> Value:
@@ -21,6 +25,12 @@ def resize(g: Builder, images: Value, target: Sizes, **settings: object) -> Valu
         return images
     unused = np.zeros(0, FLOAT32) if g.opset < 13 else None  # until then, `roi` and `scales` could not be left out
     return g.Resize(images, unused, unused, [*images.shape[:2], *target], **settings)
+
+
+def resample(g: Builder, x: Value, axis: int, indices: Array, weights: Array) -> Value:
+    """Resize an axis of fixed size, counted from the end: each new position is a weighted sum of old ones."""
+    terms = g.Gather(x, indices.T.astype(INT64).clip(0, g.size(x, axis) - 1), axis=axis)
+    return g.ReduceSum(terms * weights.T.reshape(*weights.T.shape, *[1] * (-1 - axis)), axes=[axis - 1], keepdims=0)
 
 
 def interpolate(g: Builder, planes: Value, plane: Value, y: Value, x: Value) -> Value:
@@ -64,6 +74,9 @@ def pixel_grid(g: Builder, images: Value, dtype: np.dtype, axis: int) -> Value:
 def bilinear_resize(g: Builder, op: ops.BilinearResize, data: Value, like: Value | None) -> Value:
     sizes = g.sizes(data if like is None else like)[2:]
     target = op.target(sizes, lambda size, scale: g.cast(g.cast(size, FLOAT32) * scale, INT64))
+    pairs = [(old, new) for old, new in zip(data.shape[2:], target) if isinstance(old, int) and isinstance(new, int)]
+    if len(pairs) == 2 and all(new < old for old, new in pairs) and max(old for old, _ in pairs) > _LARGE_SIDE:
+        return resample(g, resample(g, g.widened(data), -2, *op.taps(*pairs[0])), -1, *op.taps(*pairs[1]))
     rule = "align_corners" if op.align_corners else "pytorch_half_pixel"
     return resize(g, data, target, mode="linear", coordinate_transformation_mode=rule)
 

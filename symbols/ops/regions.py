@@ -43,9 +43,14 @@ class RegionPooling(Operator):
     def cells(self) -> Ints:
         return 1, 1
 
+    @property
+    def scale(self) -> float:
+        """`spatial_scale` in single precision, as MXNet holds it: that decides on which pixel an edge falls."""
+        return float(np.float32(self.attributes()["spatial_scale"]))
+
     def validate(self) -> None:
         require(len(self.bins) == 2 and min(self.bins) > 0, "pooled_size must be a positive height and width")
-        require(self.attributes()["spatial_scale"] > 0, "spatial_scale must be positive")
+        require(0 < self.scale <= 1, "spatial_scale must be above 0, and at most 1")
 
     def output_channels(self, channels: Dim) -> Dim:
         cells = math.prod(self.cells)
@@ -88,7 +93,7 @@ class ROIPooling(RegionPooling):
     spatial_scale: float
 
     def run(self, data: Array, rois: Array) -> Array:
-        low, high = (_rounded(each * self.spatial_scale) for each in _corners(rois))
+        low, high = (_rounded(each * self.scale) for each in _corners(rois))
         size = np.maximum(high - low + 1, 1) / np.float32(self.bins[::-1])
         start, stop = low + np.floor(self.places() * size), low + np.ceil((self.places() + 1) * size)
         return self._channels_first(kernels.regions.reduce_windows(*self._planes(data, rois), start, stop, True))
@@ -109,7 +114,7 @@ class ROIAlign(RegionPooling):
         return self.bins if self.position_sensitive else (1, 1)
 
     def run(self, data: Array, rois: Array) -> Array:
-        low, high = (each * self.spatial_scale - self.aligned / 2 for each in _corners(rois))
+        low, high = (each * self.scale - self.aligned / 2 for each in _corners(rois))
         size = (high - low if self.aligned else np.maximum(high - low, 1)) / np.float32(self.bins[::-1])
         counts = self.sample_ratio if self.sample_ratio > 0 else np.maximum(np.ceil(size), 0)
         lattice = low + self.places() * size + size / counts / 2, size / counts, counts
@@ -139,7 +144,7 @@ class PositionSensitive(RegionPooling):
 
     def _regions(self, rois: Array, shift: float = 0) -> tuple[Array, Array]:
         """Where each region starts, and its size."""
-        low, high = ((_rounded(each) + end) * self.spatial_scale - shift for end, each in enumerate(_corners(rois)))
+        low, high = ((_rounded(each) + end) * self.scale - shift for end, each in enumerate(_corners(rois)))
         return low, np.maximum(high - low, 0.1)
 
 

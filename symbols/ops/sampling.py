@@ -74,14 +74,16 @@ class BilinearResize(Operator):
         height, width = self.target((data if like is None else like).shape[2:])
         for axis, size in ((3, width), (2, height)):
             if size != data.shape[axis]:
-                data = kernels.sampling.resample(data, axis, *linear_taps(self._sources(data.shape[axis], size)))
+                data = kernels.sampling.resample(data, axis, *self.taps(data.shape[axis], size))
         return data
 
-    def _sources(self, old: int, new: int) -> Array:
-        places = np.arange(new, dtype=np.float32)
+    def taps(self, old: int, new: int) -> tuple[Array, Array]:
+        """Along one axis, with the step and the positions rounded to single precision as MXNet rounds them."""
         if self.align_corners or new == 1:
-            return places * ((old - 1) / max(new - 1, 1))
-        return (places + 0.5) * (old / new) - 0.5
+            sources = np.arange(new) * np.float32((old - 1) / max(new - 1, 1))
+        else:
+            sources = (np.arange(new) + 0.5) * np.float32(old / new) - 0.5
+        return linear_taps(sources.astype(np.float32))
 
 
 def linear_taps(sources: Array) -> tuple[Array, Array]:

@@ -15,6 +15,7 @@ CASES = [
     case("_image_resize", pixels("H,W,3"), size=(11, 4)),
     case("_image_resize", pixels("N,H,W,1"), size=5, keep_ratio=True),
     case("_image_resize", pixels("H,W,3"), size=(6, 15), interp=0),
+    case("_image_resize", "N,H,W,1", size=12, keep_ratio=True, interp=0),
     case("_image_resize", "N,H,W,2", size=6, keep_ratio=True),
     case("_image_resize", "H,W,1", size=(5, 12), interp=2),
     case("_image_resize", "N,7,9,1", size=(4, 3), interp=3),

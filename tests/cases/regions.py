@@ -15,6 +15,7 @@ def rois(count, dtype="float32"):
 
 NO_IMAGE = given([[-1, 0, 0, 3, 3], [5, 0, 0, 3, 3]])
 HALVES = given([[0, 0.5, -0.5, 2.5, 4.5], [1, 3, 3, 1, 1]])
+DOUBLE_ON_EDGE = normal("1,1,H,W", "float64"), given([[0, 0, 0, 9, 9]], "float64")
 
 
 def zeros(*shape):
@@ -48,6 +49,7 @@ CASES = [
     case("_contrib_ROIAlign", "2,1,H,W", NO_IMAGE, pooled_size=(2, 2), spatial_scale=0.5, reference=zeros(2, 1, 2, 2)),
     case("_contrib_PSROIPooling", "N,8,H,W", rois("T"), spatial_scale=0.7, output_dim=2, pooled_size=2),
     case("_contrib_PSROIPooling", "2,9,H,W", HALVES, spatial_scale=1, output_dim=2, pooled_size=3, group_size=2),
+    case("_contrib_PSROIPooling", *DOUBLE_ON_EDGE, spatial_scale=0.3, output_dim=1, pooled_size=1),
     deformable("N,8,H,W", rois("T"), output_dim=2, group_size=2, pooled_size=2, no_trans=True),
     deformable("N,16,H,W", rois("T"), "T,4,2,2", output_dim=4, group_size=2, pooled_size=3, part_size=2, trans_std=0.2),
     deformable(
