@@ -1,24 +1,26 @@
-"""From an MXNet graph, its weights and the types of its inputs to the finished ONNX graph."""
+"""From an MXNet graph, its weights and its inputs to the finished ONNX graph."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-from mx2onnx import graph as onnx_graph
 from mx2onnx import passes
 from mx2onnx.builder import Builder
+from mx2onnx.graph import Graph
+from mx2onnx.inputs.spec import Input
 from mx2onnx.naming import Names
-from symbols.dims import Array, Type
-from symbols.graph import Graph
+from mx2onnx.source import Source
+from symbols.dims import Dim, Type
 
 
-def convert(graph: Graph, weights: Mapping[str, Array], inputs: Mapping[str, Type], opset: int) -> onnx_graph.Graph:
-    names = Names(graph)
+def convert(source: Source, inputs: Sequence[Input], opset: int) -> Graph:
+    names = Names(source.graph)
     g = Builder(opset, names.taken)
-    variables = {name: g.value(each, name) for name, each in inputs.items()}
-    g.graph.inputs = list(variables.values())
-    variables |= {name: g.value(Type(x.shape, x.dtype), name, x) for name, x in weights.items()}
-    for name, head in zip(names.heads, g.translate(graph, variables, names.tensors)):
+    sizes: dict[str, Dim] = {}
+    g.graph.inputs = [g.value(each.type(sizes), each.name) for each in inputs]
+    variables = {name: g.value(Type(x.shape, x.dtype), name, x) for name, x in source.weights.items()}
+    variables |= {each.name: each for each in g.graph.inputs}
+    for name, head in zip(names.heads, g.translate(source.graph, variables, names.tensors)):
         output = g.add_output(head)
         output.name, output.is_named = name, True
     passes.simplify(g.graph)

@@ -21,7 +21,7 @@ class Names:
                 self._claim(output)
 
     def _claim(self, output: Output) -> str:
-        name = wanted = _plain_name(output)
+        name = wanted = plain_name(output)
         while name in self.taken or not name:
             self._suffixes[wanted] += 1
             name = f"{wanted}_{self._suffixes[wanted]}"
@@ -30,7 +30,7 @@ class Names:
         return name
 
 
-def _plain_name(output: Output) -> str:
+def plain_name(output: Output) -> str:
     """As in MXNet's exporter: `x_output` is `x`, `x_output1` is `x1`, and so is an RNN's `x_state_output`."""
     node = output.node
     if node.is_variable:

@@ -19,6 +19,12 @@ GAPS_FILE = Path(__file__).with_name("runtime_gaps.txt")
 _STAND_INS = tuple(np.dtype(name) for name in ("int32", "int64", "float32", "float64"))
 
 
+def chosen(opset: int | None) -> int:
+    if opset is not None and opset not in OPSETS:
+        raise UnsupportedError(f"opset {opset!r} is not supported; choose one from {OPSETS[0]} to {OPSETS[-1]}")
+    return DEFAULT_OPSET if opset is None else int(opset)
+
+
 @functools.cache
 def schema(op_type: str, opset: int) -> onnx.defs.OpSchema:
     return onnx.defs.get_schema(op_type, opset)

@@ -31,7 +31,7 @@ def node_proto(node: Node, opset: int) -> onnx.NodeProto:
     proto = onnx.NodeProto(op_type=node.op_type, input=inputs, output=outputs, name=outputs[0])
     declared = schema(node.op_type, opset).attributes if node.attributes else {}
     for name, value in node.attributes.items():
-        proto.attribute.append(_attribute(name, value, declared[name].type.value, f"{proto.name}/{name}", opset))
+        proto.attribute.append(_attribute(name, value, int(declared[name].type), f"{proto.name}/{name}", opset))
     return proto
 
 

@@ -13,7 +13,6 @@ import onnx
 from mx2onnx.graph import Graph, Value
 from mx2onnx.opsets import element_type
 from mx2onnx.protos import graph_proto, value_info
-from symbols.io.atomic import replacing
 from symbols.version import __version__
 
 PROTOBUF_LIMIT = 2**31 - 1
@@ -40,23 +39,20 @@ def save(
 
     inline, data_path = graph.initializers(), path.with_name(f"{path.name}.data")
     external = external or model.ByteSize() + _graph_length(body, inline) + 16 > PROTOBUF_LIMIT
-    with replacing(path) as file:
-        outside = [x for x in inline if _nbytes(x) >= _SMALLEST_EXTERNAL] if external else []
-        inline = [x for x in inline if _nbytes(x) < _SMALLEST_EXTERNAL] if external else inline
-        offsets = np.cumsum([0] + [-(-_nbytes(x) // _PAGE) * _PAGE for x in outside]).tolist()
-        body.initializer.extend(_reference(x, data_path.name, offset) for x, offset in zip(outside, offsets))
+    outside = [x for x in inline if _nbytes(x) >= _SMALLEST_EXTERNAL] if external else []
+    inline = [x for x in inline if _nbytes(x) < _SMALLEST_EXTERNAL] if external else inline
+    if outside:
+        with data_path.open("wb") as data:
+            for x in outside:
+                body.initializer.append(_reference(x, data_path.name, data.seek(-(-data.tell() // _PAGE) * _PAGE)))
+                _write_content(data, x)
+    with path.open("wb") as file:
         file.write(model.SerializeToString() + _field(model.GRAPH_FIELD_NUMBER, _graph_length(body, inline)))
         file.write(body.SerializeToString())
         for x in inline:
             file.write(_initializer_header(x))
             _write_content(file, x)
-        file.flush()  # so that a full disk shows before the data file is replaced
-        if outside:
-            with replacing(data_path) as data:
-                for x, offset in zip(outside, offsets):
-                    data.seek(offset)
-                    _write_content(data, x)
-    return [data_path, path] if outside else [path]
+    return [path, data_path] if outside else [path]
 
 
 def _nbytes(x: Value) -> int:

@@ -10,6 +10,9 @@ from difflib import get_close_matches
 class Error(Exception):
     """The input cannot be used; the message says where and why."""
 
+    place: object = None
+    """The file or node that the message begins with."""
+
 
 class FileError(Error):
     """A file cannot be found, read or written, or is not of the expected format."""
@@ -33,7 +36,7 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        error.args = (f"{place}: {error}",)
+        error.args, error.place = (f"{place}: {error}",), place
         raise
 
 

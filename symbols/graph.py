@@ -137,7 +137,14 @@ class Graph:
             if name in node.op.auxiliary and source.node.is_variable
         }
 
-    def unsupported(self) -> list[Node]:
-        """The live nodes, those in subgraphs too, whose operator is not in the table."""
-        nested = [inner for node in self.steps for graph in node.subgraphs for inner in graph.unsupported()]
-        return [node for node in self.steps if not node.is_supported] + nested
+    @cached_property
+    def arguments(self) -> list[Node]:
+        return [node for node in self.variables if node not in self.auxiliary]
+
+    @cached_property
+    def auxiliary_states(self) -> list[Node]:
+        return [node for node in self.variables if node in self.auxiliary]
+
+    def all_steps(self) -> list[Node]:
+        """The steps, and those of their subgraphs."""
+        return self.steps + [inner for node in self.steps for graph in node.subgraphs for inner in graph.all_steps()]

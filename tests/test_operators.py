@@ -3,8 +3,8 @@
 import pytest
 
 from harness import ALL_CASES, ENGINES, check
+from mx2onnx import get_operator_support
 from mx2onnx.opsets import OPSETS
-from mx2onnx.registry import translation_of
 from symbols.errors import UnsupportedError
 from symbols.registry import OPERATORS
 
@@ -32,4 +32,4 @@ def test_every_operator_has_a_case():
 
 
 def test_every_operator_has_a_translation():
-    assert sorted({each.name for each in OPERATORS.values() if translation_of(each) is None}) == []
+    assert sorted(OPERATORS.keys() - get_operator_support()) == []

@@ -24,13 +24,24 @@ _MOST_LISTED = 20
 @dataclass(frozen=True)
 class Checkpoint:
     symbol: File
-    params: File | None
-    shapes: File | None
-    """A file that declares the shapes of the inputs."""
+    beside: Sequence[File]
+    chosen_weights: File | None
+
+    def weights(self, epoch: int | None = None) -> File | None:
+        """Those that were asked for, or else the latest."""
+        if self.chosen_weights and epoch is not None:
+            raise FileError(f"{self.chosen_weights.name}: these weights were named, so an epoch cannot be chosen too")
+        return self.chosen_weights or _weights_for(self.symbol, self.beside, epoch)
+
+    @property
+    def shapes(self) -> File | None:
+        """A file that declares the shapes of the inputs."""
+        names = (f"{prefix_of(self.symbol)}-shapes.json", "model-shapes.json", "signature.json")
+        return next((file for name in names for file in self.beside if file.name.name == name), None)
 
 
 @contextlib.contextmanager
-def find_checkpoint(model: PathLike, params: PathLike | None = None, epoch: int | None = None) -> Iterator[Checkpoint]:
+def find_checkpoint(model: PathLike, params: PathLike | None = None) -> Iterator[Checkpoint]:
     """The files that `model` stands for. Those unpacked from an archive are there until the block ends."""
     path = Path(model)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -42,10 +53,7 @@ def find_checkpoint(model: PathLike, params: PathLike | None = None, epoch: int 
             symbol, weights = _graph_for(pointed_at, files), weights or pointed_at
         else:
             symbol = pointed_at or _graph_under(path, files)
-        beside = [file for file in files if file.name.parent == symbol.name.parent]
-        declaring = (f"{_prefix(symbol)}-shapes.json", "model-shapes.json", "signature.json")
-        shapes = next((file for name in declaring for file in beside if file.name.name == name), None)
-        yield Checkpoint(symbol, weights or _weights_for(symbol, beside, epoch), shapes)
+        yield Checkpoint(symbol, [file for file in files if file.name.parent == symbol.name.parent], weights)
 
 
 def _surroundings(path: Path, unpacker: Unpacker) -> list[File]:
@@ -65,7 +73,7 @@ def _surroundings(path: Path, unpacker: Unpacker) -> list[File]:
 def _graph_under(path: Path, files: Sequence[File]) -> File:
     """The one graph that has `path` as its prefix, or else lies in it."""
     inside = [file for file in files if path in file.name.parents]
-    named = [file for file in files if file.name.suffix == ".json" and file.name.parent / _prefix(file) == path]
+    named = [file for file in files if file.name.suffix == ".json" and file.name.parent / prefix_of(file) == path]
     graphs = [file for file in named or inside if _is_graph(file)]
     if len(graphs) > 1:
         raise FileError(f"{path} holds several models; give one of them:{_listing(graphs)}")
@@ -121,7 +129,7 @@ def _holds_weights(file: File) -> bool:
     return file.name.suffix in (".params", ".npz") or (file.name.suffix != ".json" and file.kind is Kind.PARAMS)
 
 
-def _prefix(graph: File) -> str:
+def prefix_of(graph: File) -> str:
     return re.sub(r"[-_.]symbol$", "", graph.name.stem)
 
 
@@ -132,7 +140,7 @@ def _series_and_epoch(weights: File) -> tuple[str, int]:
 
 
 def _belongs(weights: File, graph: File) -> bool:
-    return _prefix(graph) in (weights.name.stem, _series_and_epoch(weights)[0])
+    return prefix_of(graph) in (weights.name.stem, _series_and_epoch(weights)[0])
 
 
 def _no_graph(weights: File) -> FileError:

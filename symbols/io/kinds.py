@@ -25,7 +25,7 @@ class Kind(enum.Enum):
     JSON = rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*[{\[]", "it is JSON text"
     WEB_PAGE = rb"\s*<(?i:!doctype|html)", "it is a web page; download the raw file instead"
     PICKLE = rb"\x80[\x02-\x05]", "it is a Python pickle, which is never opened"
-    OTHER = rb"", "its content is of another kind"
+    OTHER = rb"", "it is damaged, or of another kind"
 
     def refusal(self, wanted: str) -> FileError:
         return FileError(f"not {wanted}: {self.value[1]}")

@@ -1,0 +1,5 @@
+import sys
+
+from mx2onnx.cli import main
+
+sys.exit(main())

@@ -1,0 +1,132 @@
+"""What each command does. Its result is the report that `--json` prints; docs/cli.md describes the fields."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from mx2onnx import opsets
+from mx2onnx.cli.arguments import InputFlag
+from mx2onnx.cli.inspection import describe_model, describe_tensor
+from mx2onnx.export import export
+from mx2onnx.inputs.guessing import complete_inputs
+from mx2onnx.inputs.spec import Input, describe_inputs, require_weights
+from mx2onnx.plugins import load_plugin_file
+from mx2onnx.source import Source, open_source
+from mx2onnx.support import get_operator_support, require_support
+from mx2onnx.verification.feeds import read_samples
+from mx2onnx.verification.report import Report, VerificationError
+from symbols.errors import require
+from symbols.io.checkpoint import prefix_of
+from symbols.registry import OPERATORS
+
+Result = dict[str, Any]
+
+
+def perform(args: Namespace) -> Result:
+    for file in args.plugin:
+        load_plugin_file(file)
+    result = _COMMANDS[args.command](args)
+    return {"ok": result.get("verification") is None or result["verification"]["ok"], **result}
+
+
+def _export(args: Namespace) -> Result:
+    opset = opsets.chosen(args.opset)
+    with _opened(args) as source:
+        require_support(source.graph)
+        given = _inputs(source, args.input)
+        require_weights(source, given)
+        samples = read_samples(args.sample, [each.name for each in given])
+        given = [dataclasses.replace(x, example=samples[x.name].shape) if x.name in samples else x for x in given]
+        inputs, assumptions = complete_inputs(source, given, open_declared=True)
+        path = args.out or Path(f"{prefix_of(source.files['symbol'])}.onnx")
+        result = {"source": _files(source), "opset": opset, "assumptions": assumptions}
+        try:
+            exported = export(source, inputs, path, opset, args.verify, samples, args.external_data)
+        except VerificationError as failure:
+            return result | {"files": [], "verification": _verification(failure.report)}
+    return result | {
+        "files": list(map(str, exported.files)),
+        "inputs": [describe_tensor(x.name, x.type) for x in exported.graph.inputs],
+        "outputs": [describe_tensor(x.name, x.type) for x in exported.graph.outputs],
+        "verification": None if exported.report is None else _verification(exported.report),
+    }
+
+
+def _verify(args: Namespace) -> Result:
+    from mx2onnx.verification.checking import check
+
+    with _opened(args) as source:
+        require_support(source.graph)
+        report = check(source, args.onnx_file, _inputs(source, args.input), args.sample)
+    return {"source": _files(source), "verification": _verification(report)}
+
+
+def _inspect(args: Namespace) -> Result:
+    with _opened(args) as source:
+        return {"source": _files(source), **describe_model(source, _inputs(source, args.input))}
+
+
+def _import(args: Namespace) -> Result:
+    from mx2onnx import importer
+    from mx2onnx.verification.checking import check
+    from symbols.model import save_checkpoint
+
+    symbol, arg_params, aux_params = importer.import_model(args.onnx_file)
+    with open_source(symbol, [arg_params, aux_params]) as source:
+        report = check(source, args.onnx_file, _inputs(source, args.input), args.sample) if args.verify else None
+    prefix = args.out or args.onnx_file.stem
+    if is_kept := report is None or report.ok:
+        save_checkpoint(str(prefix), 0, symbol, arg_params, aux_params)
+    foreign = importer.foreign_operators(symbol)
+    return {
+        "files": [f"{prefix}-symbol.json", f"{prefix}-0000.params"] if is_kept else [],
+        "mxnet_can_load": not foreign,
+        "foreign_operators": foreign,
+        "verification": None if report is None else _verification(report),
+    }
+
+
+def _ops(args: Namespace) -> Result:
+    names = dict.fromkeys(OPERATORS[name].name for name in get_operator_support(args.opset))
+    operators = [{"name": name, "aliases": list(OPERATORS[name].aliases)} for name in sorted(names, key=str.lower)]
+    return {"opset": opsets.chosen(args.opset), "operators": operators}
+
+
+_COMMANDS: dict[str, Callable[[Namespace], Result]] = {
+    "export": _export,
+    "verify": _verify,
+    "inspect": _inspect,
+    "import": _import,
+    "ops": _ops,
+}
+
+
+def _opened(args: Namespace) -> AbstractContextManager[Source]:
+    return open_source(args.model, args.params, args.output, args.epoch)
+
+
+def _files(source: Source) -> dict[str, str]:
+    return {role: str(file.name) for role, file in source.files.items()}
+
+
+def _inputs(source: Source, flags: list[InputFlag]) -> list[Input]:
+    names = source.data_names
+    by_name = {flag.name or "".join(names): flag for flag in flags}
+    is_clear = len(names) == 1 or all(flag.name for flag in flags)
+    require(is_clear, f"the model has {len(names)} inputs ({', '.join(names[:8])}); name each: --input NAME=SHAPE")
+    require(len(by_name) == len(flags), "an input is given twice with --input")
+    shapes = {name: flag.shape for name, flag in by_name.items() if flag.shape is not None}
+    return describe_inputs(source, shapes, {name: flag.dtype for name, flag in by_name.items()})
+
+
+def _verification(report: Report) -> Result:
+    def finite(fields: list[tuple[str, Any]]) -> Result:
+        return {key: None if isinstance(x, float) and not math.isfinite(x) else x for key, x in fields}
+
+    return {"ok": report.ok, **dataclasses.asdict(report, dict_factory=finite)}

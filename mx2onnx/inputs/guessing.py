@@ -1,0 +1,125 @@
+"""Working out the input shapes that the caller did not give."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from mx2onnx.inputs.fitting import Fitter, axis_names
+from mx2onnx.inputs.sizes import Sizes, example_sizes, first_sizes, second_sizes
+from mx2onnx.inputs.spec import Input
+from mx2onnx.source import Source
+from symbols import attrs
+from symbols.errors import ShapeError, located
+from symbols.io.declared_shapes import read_declared_shapes
+
+logger = logging.getLogger(__name__)
+
+_RANKS = (2, 4, 3, 5, 1)
+_MOST_NAMED = 8
+
+
+def complete_inputs(source: Source, given: Sequence[Input], open_declared: bool) -> tuple[list[Input], list[str]]:
+    """Inputs that all have a shape and a type, and in words what was assumed of them.
+
+    An axis that the caller says nothing of is left to vary wherever the graph takes more than one size.
+    With `open_declared` that goes for the shapes which variables declare, too.
+    """
+    fitter = Fitter(source)
+    prepared, origins = _with_declared_shapes(source, given, open_declared)
+    try:
+        inputs = fitter.settle(prepared)
+        if any(each.shape and each.example for each in given):
+            fitter.types(inputs, example_sizes(inputs))
+    except ShapeError as error:
+        shapes = " ".join(str(each) for each in prepared[:_MOST_NAMED] if each.shape is not None)
+        check = f"the inputs ({shapes}), and " * bool(shapes)
+        raise ShapeError(f"{error}; check {check}that the weights belong to this graph") from None
+    if not origins:
+        return inputs, []
+
+    inputs, first = _search(fitter, inputs)
+    tentative = set(axis_names(inputs)) - set(axis_names(given))
+    second = second_sizes(Fitter(source), inputs, first, tentative)
+    fixed = {name: first[name] for name in tentative if second[name] == first[name]}
+    inputs = [replace(_at(each, fixed), example=each.type(dict(first)).static_shape) for each in inputs]
+    assumptions = [f"assumed {each}, from {origins[each.name]}" for each in inputs if each.name in origins]
+    for assumption in assumptions:
+        logger.info("%s", assumption)
+    return inputs, assumptions
+
+
+def _with_declared_shapes(
+    source: Source, given: Sequence[Input], open_declared: bool
+) -> tuple[list[Input], dict[str, str]]:
+    """The inputs with what files and variables say of them and, for each that the caller gave no shape, its origin."""
+    file = source.files.get("shapes") if any(each.shape is None and not each.example for each in given) else None
+    declared = read_declared_shapes(file) if file else {}
+    variables = {node.name: node for node in source.graph.variables}
+    inputs, origins = [], {}
+    for each in given:
+        if each.shape is None:
+            origins[each.name] = "the graph and its weights"
+            with located(variables[each.name]):
+                hint = attrs.parse(variables[each.name].attrs.get("__shape__", "()"), attrs.Ints)
+            if file and each.name in declared and not each.example:
+                origins[each.name] = file.name.name
+                shape = tuple(dim if dim > 0 and axis else "" for axis, dim in enumerate(declared[each.name]))
+                each = replace(each, shape=shape, example=declared[each.name])
+            elif example := each.example or (hint if open_declared else None):
+                each = replace(each, shape=("",) * len(example), example=example)
+        inputs.append(each)
+    return inputs, origins
+
+
+def _search(fitter: Fitter, inputs: list[Input]) -> tuple[list[Input], Sizes]:
+    """Ranks for the inputs that have none, and sizes at which the graph then runs."""
+    unknown = [each.name for each in inputs if each.shape is None]
+    best = inputs
+    for ranked in _rankings(fitter, inputs):
+        if vague := [name for name in unknown if _takes_any_rank(fitter, ranked, name)]:
+            problem = f"nothing in the graph fixes the shape of {', '.join(map(repr, vague[:_MOST_NAMED]))}"
+            raise ShapeError(f"{problem}; give it, with a name for each axis that varies: {_flags(inputs, vague)}")
+        if (sizes := first_sizes(fitter, ranked)) is not None:
+            return ranked, sizes
+        best = ranked if best is inputs else best
+    names = [each.name for each in best if each.shape is None or axis_names([each])]
+    raise ShapeError(
+        f"no shape was found for {', '.join(map(repr, names[:_MOST_NAMED]))} that the graph and its weights take; "
+        f"put in the sizes: {_flags(best, names)}\nThe trial that got furthest ended at {fitter.obstacle}"
+    )
+
+
+def _rankings(fitter: Fitter, inputs: list[Input]) -> Iterator[list[Input]]:
+    """Each choice of ranks that inference accepts, the likeliest first."""
+    pending = [inputs]
+    while pending and not fitter.is_exhausted:
+        if (trial := fitter.try_settle(pending.pop())) is None:
+            continue
+        unknown = [each.name for each in trial if each.shape is None]
+        if not unknown:
+            yield trial
+            continue
+        pending += [_ranked(trial, unknown[:1], rank) for rank in reversed(_RANKS)]
+        pending += [_ranked(trial, unknown, _RANKS[0])] * (len(unknown) > 4)  # the states of unrolled cells, at once
+
+
+def _takes_any_rank(fitter: Fitter, inputs: list[Input], name: str) -> bool:
+    shape = next(each.shape or () for each in inputs if each.name == name)
+    is_free = all(isinstance(dim, str) for dim in shape)
+    return is_free and all(fitter.admits(_ranked(inputs, [name], len(shape) + more), {}) for more in (1, 2))
+
+
+def _ranked(inputs: list[Input], names: Sequence[str], rank: int) -> list[Input]:
+    return [replace(each, shape=("",) * rank) if each.name in names else each for each in inputs]
+
+
+def _at(each: Input, sizes: Sizes) -> Input:
+    return replace(each, shape=tuple(sizes.get(dim, dim) if isinstance(dim, str) else dim for dim in each.shape or ()))
+
+
+def _flags(inputs: Sequence[Input], names: Sequence[str]) -> str:
+    chosen = [each for each in inputs if each.name in names][:_MOST_NAMED]
+    return " ".join(f"--input {shlex.quote(str(each) if each.shape else f'{each.name}=N,...')}" for each in chosen)

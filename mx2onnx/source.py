@@ -1,0 +1,164 @@
+"""The model to work on: a graph, cut to the wanted outputs, and its weights, from files or from objects."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import itertools
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mx2onnx.naming import plain_name
+from mx2onnx.plugins import load_installed_plugins
+from symbols.dims import DTYPES, Array, Type
+from symbols.errors import FileError, GraphError, UnsupportedError, located, require, suggestion
+from symbols.graph import Graph, Output
+from symbols.io.archives import File
+from symbols.io.atomic import file_errors
+from symbols.io.checkpoint import find_checkpoint
+from symbols.io.params import read_params
+from symbols.io.symbol_json import read_graph
+from symbols.symbol import Symbol, graph_of
+
+logger = logging.getLogger(__name__)
+
+_WEIGHT_INPUTS = frozenset({"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"})
+_PACKERS = frozenset({"Reshape", "_np_reshape", "Concat", "_rnn_param_concat", "Cast", "amp_cast"})
+
+
+@dataclass(frozen=True)
+class Source:
+    graph: Graph
+    saved: Mapping[str, Array]
+    """Every saved array, whether the graph uses it or not."""
+    files: Mapping[str, File] = field(default_factory=dict)
+    """Those it came from, under `symbol`, `params` and `shapes`."""
+
+    @functools.cached_property
+    def weights(self) -> dict[str, Array]:
+        weights = {name: self.saved[name] for name in self.graph.input_names if name in self.saved}
+        for name, array in weights.items():
+            require(array.dtype in DTYPES, f"weight {name!r} holds {array.dtype}, which is not one of MXNet's types")
+        return weights
+
+    @functools.cached_property
+    def missing_weights(self) -> list[str]:
+        """The variables with no saved value that stand where a weight belongs, or that Gluon marked as parameters."""
+        expected = {node for node in self.graph.variables if {"__wd_mult__", "__storage_type__"} <= node.attrs.keys()}
+        for node in reversed(self.graph.steps):
+            if node.is_supported:
+                packs = node in expected and node.op.name in _PACKERS
+                named = zip(node.op.input_names(), node.operands)
+                sources = node.operands if packs else [source for name, source in named if name in _WEIGHT_INPUTS]
+                expected.update(source.node for source in sources)
+        names = {node.name for node in expected if node.is_variable}
+        return [name for name in self.graph.input_names if name in names and name not in self.saved]
+
+    @functools.cached_property
+    def data_names(self) -> list[str]:
+        """The variables that inference needs, and that are not weights."""
+        weights = {*self.weights, *self.missing_weights}
+        return [name for name in self.graph.input_names if name not in weights]
+
+    def hashes(self) -> dict[str, str]:
+        digests = {}
+        for role in sorted(self.files.keys() & {"symbol", "params"}):
+            with file_errors(self.files[role].name), self.files[role].path.open("rb") as file:
+                digests[f"mxnet_{role}_sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
+        return digests
+
+
+@contextlib.contextmanager
+def open_source(
+    model: Any,
+    params: Any = None,
+    outputs: Sequence[str] | str | None = None,
+    epoch: int | None = None,
+    block_inputs: tuple[Any, Any] = (None, None),
+) -> Iterator[Source]:
+    """Within the block its files can be read, and a complaint about its graph names the symbol file.
+
+    `model` is a path, a symbol, or a hybrid block, which is traced on `block_inputs`: lists of shapes and of types.
+    """
+    load_installed_plugins()
+    files: dict[str, File] = {}
+    saved: dict[str, Array] = {}
+    if isinstance(params, str | os.PathLike):
+        files["params"] = File(Path(params), Path(params))
+    with contextlib.ExitStack() as stack:
+        if isinstance(model, str | os.PathLike):
+            checkpoint = stack.enter_context(find_checkpoint(model, params if files else None))
+            graph = read_graph(checkpoint.symbol.path, checkpoint.symbol.name)
+            weights = checkpoint.weights(epoch) if params is None or files else None
+            found = {"symbol": checkpoint.symbol, "params": weights, "shapes": checkpoint.shapes}
+            files = {role: file for role, file in found.items() if file}
+        else:
+            graph, saved = _graph_and_weights(model, *block_inputs)
+        for role, file in files.items():
+            logger.info("%s: %s", role, file.name)
+        saved |= _read_weights(files["params"]) if "params" in files else _by_variable({} if params is None else params)
+        try:
+            yield Source(_cut(graph, [outputs] if isinstance(outputs, str) else outputs), saved, files)
+        except (GraphError, UnsupportedError):
+            with located(files["symbol"].name) if "symbol" in files else contextlib.nullcontext():
+                raise
+
+
+def _graph_and_weights(model: Any, shapes: Any, dtypes: Any) -> tuple[Graph, dict[str, Array]]:
+    if isinstance(model, Symbol):
+        return graph_of(model), {}
+    from symbols.gluon import block  # only those who have a block pay for Gluon
+
+    require(isinstance(model, block.HybridBlock), f"a model is a path, a Symbol or a HybridBlock, not {type(model)}")
+    if not isinstance(shapes, list | tuple) or not all(isinstance(dim, Integral) for x in shapes for dim in x):
+        return block.trace(model, None)  # on the inputs of its last call
+    dtypes = itertools.cycle(dtypes if isinstance(dtypes, list | tuple) else [dtypes or np.float32])
+    return block.trace(model, [Type(shape, np.dtype(dtype)) for shape, dtype in zip(shapes, dtypes)])
+
+
+def _read_weights(file: File) -> dict[str, Array]:
+    arrays = read_params(file.path, file.name)
+    with located(file.name):
+        if arrays and isinstance(arrays, list):
+            raise FileError("its arrays have no names, so nothing ties them to the graph; save them as a dict")
+        return _by_variable(arrays)
+
+
+def _by_variable(params: Any) -> dict[str, Array]:
+    """Arrays from a dict, or from `[arg_params, aux_params]`, without the `arg:` or `aux:` before their names."""
+    arrays: dict[str, Array] = {}
+    for group in params if isinstance(params, list | tuple) else [params]:
+        require(isinstance(group, Mapping), f"params is a path, a dict of arrays or two such dicts, not {type(group)}")
+        for key, value in group.items():
+            name, array = key[4:] if key.startswith(("arg:", "aux:")) else key, np.asarray(value)
+            if name in arrays and not np.array_equal(arrays[name], array):
+                raise GraphError(f"there are two different arrays for {name!r}; remove one")
+            arrays[name] = array
+    return arrays
+
+
+def _cut(graph: Graph, outputs: Sequence[str] | None) -> Graph:
+    return Graph(_find_tensor(graph, name) for name in outputs) if outputs else graph
+
+
+def _find_tensor(graph: Graph, name: str) -> Output:
+    """By its MXNet name, or else by the one that an export gives it."""
+    # Listing a node's outputs parses its attributes, and what lies beyond the cut need only load.
+    candidates = [output for node in graph.nodes if name.startswith(node.name) for output in node.outputs]
+    matches = [x for x in candidates if x.name == name] or [x for x in candidates if plain_name(x) == name]
+    matches = [x for x in matches if x in graph.heads] or matches
+    if not matches:
+        known = [f"{node.name}_output" for node in graph.nodes if not node.is_variable]
+        hint = suggestion(name, dict.fromkeys(known + [x.name for x in candidates if not x.node.is_variable]))
+        raise GraphError(f"no tensor is called {name!r}{hint}; `mx2onnx inspect` lists them")
+    if len(matches) > 1 and not matches[0].node.is_variable:
+        raise GraphError(f"{len(matches)} tensors are called {name!r}; give their nodes different names in the graph")
+    return matches[0]

@@ -1,0 +1,123 @@
+"""A whole verification: choosing inputs, judging the nodes, and comparing the outputs."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mx2onnx.inputs.spec import Input, describe_inputs, require_weights
+from mx2onnx.source import Source, open_source
+from mx2onnx.support import require_support
+from mx2onnx.verification.distance import error, tolerance_for
+from mx2onnx.verification.feeds import Feed, make_feeds, read_samples
+from mx2onnx.verification.judging import Judge
+from mx2onnx.verification.report import Report
+from mx2onnx.verification.runtime import OnnxFile, RuntimeFailure
+from symbols.dims import Array
+from symbols.errors import GraphError, require
+from symbols.io.atomic import PathLike
+
+logger = logging.getLogger(__name__)
+
+# The ONNX operators at which the last bit of an input can change the result altogether.
+_DECIDING = re.compile(r"Arg.*|Cast|Ceil|Equal|Floor|Greater.*|Less.*|Mod|NonMax.*|.*Quant.*|.*Roi.*|Round|Sign|TopK")
+_GROWTH_ALLOWED = 100
+
+
+def verify(
+    sym: Any,
+    params: Any = None,
+    onnx_file_path: PathLike = "model.onnx",
+    inputs: Mapping[str, Any] | Sequence[Any] | PathLike | None = None,
+    *,
+    in_shapes: Any = None,
+    outputs: Sequence[str] | None = None,
+    seed: int = 0,
+) -> Report:
+    """Run an ONNX file in onnxruntime and its source in the eager engine, and report whether they agree.
+
+    Args:
+        sym: The source, as for `export_model`.
+        params: Its weights, likewise.
+        onnx_file_path: The file to check, whichever exporter wrote it.
+        inputs: Arrays to run on: a dict by name, a list in graph order, or an .npz file. The others are drawn.
+        in_shapes: The shapes at which to draw them, where the file lets axes vary.
+        outputs: The inner tensors at which the graph was cut for the export.
+        seed: For the drawn inputs.
+    """
+    with open_source(sym, params, outputs) as source:
+        require_support(source.graph)
+        return check(source, Path(onnx_file_path), describe_inputs(source, in_shapes), inputs, seed)
+
+
+def check(source: Source, path: Path, described: Sequence[Input], samples: Any, seed: int = 0) -> Report:
+    """`described` gives example shapes, and `samples` the user's own arrays."""
+    file = OnnxFile(path)
+    _require_same_interface(source, file)
+    examples = {each.name: each.example or each.known_sizes for each in described}
+    inputs = [replace(each, example=examples.get(each.name)) for each in file.inputs]
+    given = read_samples(samples, [each.name for each in inputs])
+    for positive in (False, True):
+        report = Report()
+        try:
+            saw_nan = _compare(source, file, make_feeds(source, inputs, given, seed, positive), report)
+        except RuntimeFailure as failure:
+            report.problem = report.problem or str(failure)
+            break
+        # A logarithm or a root of normal draws is NaN, which hides whatever follows it.
+        if not saw_nan or len(given) == len(inputs):
+            break
+    return report
+
+
+def _require_same_interface(source: Source, file: OnnxFile) -> None:
+    theirs, variables = [each.name for each in file.inputs], {node.name for node in source.graph.variables}
+    unknown = [name for name in theirs if name not in variables]
+    lacking = [name for name in source.data_names if name not in theirs]
+    remedy = "give the model and the --output names that it was exported from"
+    require_weights(source, file.inputs)
+    require(not unknown, f"{file.path} has the inputs {unknown}, which the graph has not; {remedy}")
+    require(not lacking, f"{file.path} lacks the graph's inputs {lacking}; {remedy}")
+    counts = len(file.output_names), len(source.graph.heads)
+    require(counts[0] == counts[1], f"{file.path} has {counts[0]} outputs, and the graph {counts[1]}; {remedy}")
+
+
+def _compare(source: Source, file: OnnxFile, feeds: Sequence[Feed], report: Report) -> bool:
+    """Fill in the report, and return whether any result was NaN."""
+    report.input_shapes = [{name: x.shape for name, x in feed.arrays.items()} for feed in feeds]
+    saw_nan = False
+    logger.debug("running onnxruntime")
+    for feed, outputs in zip(feeds, file.run([feed.arrays for feed in feeds])):
+        judge = Judge(source.graph, source.weights, feed.arrays, feed.types, file, report)
+        stepwise = judge.judge_nodes()
+        if saw_nan := saw_nan or judge.saw_nan:
+            report.note("some results are NaN on both sides, and say nothing; real inputs (--sample) check more")
+        if not any(node.op.samples() for node in source.graph.steps):
+            _compare_outputs(file, outputs, stepwise, judge.outputs_alone(), report)
+        if not report.ok:
+            with contextlib.suppress(GraphError):  # once the sides differ, one may meet values that it cannot take
+                report.trace = judge.trace()
+            break
+    return saw_nan
+
+
+def _compare_outputs(
+    file: OnnxFile, optimised: Sequence[Array], stepwise: Sequence[Array], alone: Sequence[Array], report: Report
+) -> None:
+    """Every node may be right and an output still differ: by rounding, or through an optimisation of the runtime's."""
+    for name, got, plain, want in zip(file.output_names, optimised, stepwise, alone):
+        distance, tolerance = error(got, want), tolerance_for([want])
+        report.max_error = max(report.max_error, distance)
+        if not report.ok or distance <= 10 * tolerance:
+            continue
+        can_flip = any(map(_DECIDING.fullmatch, file.op_types()))
+        if got.dtype == want.dtype and (can_flip or distance <= _GROWTH_ALLOWED * max(error(plain, want), tolerance)):
+            cause = "flips a near tie or grows" if can_flip else "grows"
+            report.note(f"output {name!r} differs only because rounding {cause} on the way: every node agrees")
+        else:
+            report.problem = f"every node agrees, and yet output {name!r} of the whole file is off by {distance:.2g}"

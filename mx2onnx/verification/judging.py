@@ -1,0 +1,150 @@
+"""Judging each node on the inputs that onnxruntime gave it, so that no error is carried on from the nodes before."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from mx2onnx.naming import Names
+from mx2onnx.verification.distance import error, rounding_slack, tolerance_for
+from mx2onnx.verification.report import Comparison, Report
+from mx2onnx.verification.runtime import OnnxFile, Stepper
+from symbols.dims import Array, Type
+from symbols.engine import compute, evaluate
+from symbols.graph import Graph, Node, Output
+from symbols.registry import Operator
+
+logger = logging.getLogger(__name__)
+
+# Runtimes approximate exp, erf and their like to an absolute error, which tiny results would make look large.
+_APPROXIMATION = 1e-6
+_MOST_NAMED = 4
+
+
+class Judge:
+    """One run of a graph beside its ONNX file. Findings go into `report`."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        weights: Mapping[str, Array],
+        feed: Mapping[str, Array],
+        types: Mapping[Output, Type],
+        file: OnnxFile,
+        report: Report,
+    ) -> None:
+        self._graph, self._file, self._feed, self._report = graph, file, feed, report
+        self._weights = {name: x for name, x in weights.items() if name not in feed}
+        self._names = Names(graph).tensors | dict(reversed([*zip(graph.heads, file.output_names)]))
+        self._byte_counts = {self._names[x]: _byte_count(types[x]) for node in graph.steps for x in node.outputs}
+        self._own_errors: dict[Output, float] = {}
+        self._unseen: dict[Node, list[Node]] = {}
+        """For each node whose result the file does not have: it, and the like ones before it."""
+        self._first_fault: Node | None = None
+        self.saw_nan = False
+
+    def judge_nodes(self) -> list[Array]:
+        """Returns the outputs, each computed from the last tensors that onnxruntime has before it."""
+        stepper = Stepper(self._file, self._feed, self._byte_counts)
+        positions = {node: position for position, node in enumerate(self._graph.steps)}
+
+        def step(node: Node, op: Operator, operands: list[Array]) -> list[Array]:
+            logger.debug("verifying", extra={"progress": (positions[node], len(positions))})
+            want = compute(node, op, operands)
+            got = [stepper.take(self._names[output]) for output in node.outputs]
+            self._judge(node, op, operands, got, want)
+            return [x if x is not None and (x.dtype, x.shape) == (y.dtype, y.shape) else y for x, y in zip(got, want)]
+
+        return evaluate(self._graph, {**self._weights, **self._feed}, step)
+
+    def outputs_alone(self) -> list[Array]:
+        """What the engine computes when left to itself."""
+        logger.debug("comparing the outputs")
+        return evaluate(self._graph, {**self._weights, **self._feed})
+
+    def trace(self) -> list[Comparison]:
+        """How the error grows from the first fault on, with each side left to itself."""
+        stepper, rows = Stepper(self._file, self._feed, self._byte_counts), list[Comparison]()
+
+        def step(node: Node, op: Operator, operands: list[Array]) -> list[Array]:
+            results = compute(node, op, operands)
+            for slot, output in enumerate(node.outputs):
+                if (got := stepper.take(self._names[output])) is None:
+                    continue
+                if op.samples():
+                    results[slot] = got if got.shape == results[slot].shape else results[slot]
+                elif rows or node is self._first_fault:
+                    errors = self._own_errors.get(output, math.inf), error(got, results[slot])
+                    rows.append(Comparison(node.name, node.kind, self._names[output], *errors))
+            return results
+
+        evaluate(self._graph, {**self._weights, **self._feed}, step)
+        return rows
+
+    def _judge(
+        self, node: Node, op: Operator, operands: list[Array], got: Sequence[Array | None], want: list[Array]
+    ) -> None:
+        before = dict.fromkeys(each for source in node.operands for each in self._unseen.get(source.node, ()))
+        if all(x is None for x in got):
+            self._unseen[node] = [*before, node][-_MOST_NAMED:]
+        weights = [x.node.name for x in node.operands if x.node.is_variable and x.node.name in self._weights]
+        problem = self._compare_results(node, op, operands, got, want, 0.0 if weights else _APPROXIMATION)
+        if self._report.ok and (problem := problem or self._compare_weights(weights)):
+            merged = f", which in the file includes {', '.join(map(str, before))}," if before else ""
+            self._report.problem = f"{node}{merged} is the first to differ: {problem}"
+            self._report.first_divergence, self._first_fault = node.name, node
+
+    def _compare_results(
+        self,
+        node: Node,
+        op: Operator,
+        operands: list[Array],
+        got: Sequence[Array | None],
+        want: list[Array],
+        floor: float,
+    ) -> str | None:
+        tolerance, problem = tolerance_for([*operands, *want]), None
+        for slot, (output, theirs, ours) in enumerate(zip(node.outputs, got, want)):
+            if theirs is None:
+                continue
+            if (theirs.dtype, theirs.shape) != (ours.dtype, ours.shape):
+                return f"onnxruntime gives {_described(theirs)}, where {_described(ours)} is right"
+            if op.samples():
+                self._report.note(f"{node} samples at random, so its values and the outputs' cannot be compared")
+                continue
+            self.saw_nan |= bool(np.isnan(ours).any())
+            if self.saw_nan and any(np.isnan(x).any() for x in operands):
+                # Whether a maximum or a ReLU passes NaN on is not defined.
+                theirs = np.where(np.isnan(theirs) | np.isnan(ours), ours, theirs)
+            distance = error(theirs, ours, floor)
+            if distance > tolerance and self._report.ok:
+                beyond_rounding = error(theirs, ours, floor + rounding_slack(op.compute, operands, want)[slot])
+                if beyond_rounding > tolerance:
+                    problem = problem or f"its error is {distance:.2g}, where {tolerance:.0e} is allowed"
+                else:
+                    distance = beyond_rounding
+            self._own_errors[output] = distance
+            self._report.tensors_compared += 1
+            self._report.max_node_error = max(self._report.max_node_error, distance)
+        return problem
+
+    def _compare_weights(self, names: Sequence[str]) -> str | None:
+        """A fault in a small bias, or in rows that these inputs do not reach, shows in no result."""
+        for name in names:
+            ours, theirs = self._weights[name], self._file.weight(name)
+            if theirs is None or theirs.shape != ours.shape or np.array_equal(theirs, ours):
+                continue
+            if (distance := error(theirs.astype(ours.dtype), ours)) > tolerance_for([ours, theirs]):
+                return f"its weight {name!r} is off by {distance:.2g}"
+        return None
+
+
+def _byte_count(of: Type) -> int:
+    return math.prod(of.static_shape) * of.dtype.itemsize if of.is_static else 0
+
+
+def _described(x: Array) -> str:
+    return repr(Type(x.shape, x.dtype))

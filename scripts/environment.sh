@@ -1,0 +1,13 @@
+# Sourced by the other scripts: sets $root, and makes $root/.venv with the project and the given extras in it.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+install_project() {
+  local extras=$1
+  local stamp="$root/.venv/installed$extras"
+  [ -x "$root/.venv/bin/python" ] || "${PYTHON:-python3}" -m venv "$root/.venv"
+  if [ ! "$stamp" -nt "$root/setup.cfg" ]; then
+    echo "installing into $root/.venv" >&2
+    "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root$extras" >&2
+    touch "$stamp"
+  fi
+}
