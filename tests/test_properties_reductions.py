@@ -37,7 +37,7 @@ def broadcastable(draw, count):
 
 
 @quick
-@given(st.sampled_from(["sum", "mean", "nansum", "max", "min"]), shapes(1), dtypes, opsets, st.data())
+@given(st.sampled_from(["sum", "mean", "prod", "nansum", "max", "min"]), shapes(1), dtypes, opsets, st.data())
 def test_reductions(name, shape, dtype, opset, data):
     axis, keepdims, exclude = data.draw(st.tuples(axis_tuples(len(shape)), st.booleans(), st.booleans()))
     assert_engines_agree(case(name, small_numbers(shape, dtype), axis=axis, keepdims=keepdims, exclude=exclude), opset)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -12,8 +13,11 @@ from mx2onnx.graph import Value
 from mx2onnx.ops.casting import truth
 from mx2onnx.ops.unary import without_nan
 from mx2onnx.registry import register
-from symbols.dims import FLOAT32, FLOAT64, INT32, product
+from symbols.dims import BOOL, FLOAT32, FLOAT64, INT32, INT64, Type, product
 from symbols.ops import reductions as ops
+from symbols.ops.products import other_axes
+
+_MOST_UNROLLED_FACTORS = 8  # enough for the product of a shape
 
 
 def _reduce(g: Builder, op: ops.Reduction, op_type: str, x: Value) -> Value:
@@ -34,6 +38,23 @@ def _terms(g: Builder, op: ops.Reduction, data: Value) -> Value:
     return g.cast(data, np.promote_types(data.dtype, result))
 
 
+def _integer_product(g: Builder, op: ops.Reduction, x: Value) -> Value:
+    """One factor at a time, since onnxruntime's ReduceProd rounds integers to float64, and does not wrap round."""
+    axes = op.axes(x.ndim)
+    others, count = other_axes(x.ndim, axes), product(x.shape[axis] for axis in axes)
+    rest = [x.shape[axis] for axis in others]
+    factors = g.reshape(g.transpose(x, [*axes, *others]), [count, *rest])
+    if isinstance(count, int) and 0 < count <= _MOST_UNROLLED_FACTORS:
+        result = functools.reduce(g.Mul, (g.Gather(factors, at) for at in range(count)))
+    else:
+        state = Type(rest, x.dtype)
+        body = g.subgraph(
+            [Type((), INT64), Type((), BOOL), state], lambda at, go_on, total: [go_on, total * g.Gather(factors, at)]
+        )
+        (result,) = g.node("Loop", count, True, g.full(rest, 1, x.dtype), body=body, outputs=[state])
+    return g.reshape(result, op.reduced_shape(x.shape))
+
+
 # For each function, ONNX's reduction and what has to be done to the elements first.
 _FUNCTIONS: dict[str, tuple[str, Callable[[Builder, Value], Value] | None]] = {
     "sum": ("ReduceSum", None),
@@ -50,6 +71,8 @@ _FUNCTIONS: dict[str, tuple[str, Callable[[Builder, Value], Value] | None]] = {
 @register(ops.Reduce, ops.Accumulate, ops.Extreme)
 def reduce(g: Builder, op: ops.Reduction, data: Value) -> Value:
     (op_type, prepare), x = _FUNCTIONS[op.function], _terms(g, op, data)
+    if op_type == "ReduceProd" and x.dtype.kind != "f":
+        return _integer_product(g, op, x)
     return _reduce(g, op, op_type, prepare(g, x) if prepare else x)
 
 

@@ -23,6 +23,9 @@ CASES = [
     case("mean", "N,3,M", axis=1, exclude=True, keepdims=True),
     case("mean", integers("N,T", -9, 9, "int32"), axis=1),
     case("mean", normal("N,T", "float16"), axis=-1),
+    case("prod", integers("N,T", 10**4, 10**5, "int64"), axis=1),
+    case("prod", integers("3,N,3", 1, 99, "int8"), axis=(0, 2), keepdims=True),
+    case("_np_prod", integers("N,M", 1, 5, "int32")),
     case("max", "T", axis=0),
     case("_square_sum", "N,M", axis=1, reference=square_sum),  # MXNet has it for sparse arrays only
     case("norm", "N,M"),
