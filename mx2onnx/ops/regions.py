@@ -62,11 +62,11 @@ def _sum_samples(
     inside = (points >= -margin) & (points <= last + margin)
     inside = inside if wanted is None else inside & wanted
     x, y = _xy(g, g.Where(inside, g.Min(g.Relu(points), last), _OUTSIDE))
-    samples = interpolate(
-        g, planes, g.Unsqueeze(plane, axes=[4, 5]), g.Unsqueeze(y, axes=[5]), g.Unsqueeze(x, axes=[4])
-    )
+    places = g.Unsqueeze(plane, axes=[4, 5]), g.Unsqueeze(y, axes=[5]), g.Unsqueeze(x, axes=[4])
+    # The product sums each line of the lattice at once, so that few tensors of all the samples are in memory.
+    lines = interpolate(g, planes, *places, lambda weights, pixels: g.MatMul(g.Unsqueeze(weights, axes=[5]), pixels))
     counts = g.ReduceSum(g.cast(inside, points.dtype), axes=[4], keepdims=0)
-    return g.ReduceSum(samples, axes=[4, 5], keepdims=0), g.ReduceProd(counts, axes=[4])
+    return g.ReduceSum(lines, axes=[4, 5], keepdims=0), g.ReduceProd(counts, axes=[4])
 
 
 @register(ops.ROIPooling)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -33,8 +34,13 @@ def resample(g: Builder, x: Value, axis: int, indices: Array, weights: Array) ->
     return g.ReduceSum(terms * weights.T.reshape(*weights.T.shape, *[1] * (-1 - axis)), axes=[axis - 1], keepdims=0)
 
 
-def interpolate(g: Builder, planes: Value, plane: Value, y: Value, x: Value) -> Value:
-    """Read planes (P, H, W, C), with zeros all round them. The other three broadcast, and C becomes the last axis."""
+def interpolate(
+    g: Builder, planes: Value, plane: Value, y: Value, x: Value, weigh: Callable[[Value, Value], Value]
+) -> Value:
+    """Read planes (P, H, W, C), with zeros all round them, where `plane`, `y` and `x` broadcast to say.
+
+    It adds up `weigh(weights, pixels)` of the four neighbours; the pixels have C as a further axis.
+    """
     _, height, width, channels = g.sizes(planes)
     pixels = g.reshape(planes, [-1, channels])
 
@@ -47,7 +53,7 @@ def interpolate(g: Builder, planes: Value, plane: Value, y: Value, x: Value) -> 
 
     corners = itertools.product(neighbours(y, height), neighbours(x, width))
     terms = (
-        g.Gather(pixels, (plane * height + row) * width + column) * g.Unsqueeze(down * across, axes=[-1])
+        weigh(down * across, g.Gather(pixels, (plane * height + row) * width + column))
         for (row, down), (column, across) in corners
     )
     return functools.reduce(operator.add, terms)
@@ -60,7 +66,9 @@ def sample(g: Builder, images: Value, y: Value, x: Value) -> Value:
         grid = [g.Unsqueeze((each * 2 + 1) / g.cast(size, each.dtype) - 1, axes=[3]) for each, size in sides]
         return g.GridSample(images, g.Concat(*grid, axis=3))
     image = g.Unsqueeze(g.arange(images.shape[0]), axes=[1, 2])
-    return g.moveaxis(interpolate(g, g.moveaxis(images, 1, 3), image, y, x), 3, 1)
+    planes = g.moveaxis(images, 1, 3)
+    samples = interpolate(g, planes, image, y, x, lambda weights, pixels: pixels * g.Unsqueeze(weights, axes=[3]))
+    return g.moveaxis(samples, 3, 1)
 
 
 def pixel_grid(g: Builder, images: Value, dtype: np.dtype, axis: int) -> Value:

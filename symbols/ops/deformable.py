@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from symbols import kernels
 from symbols.dims import FLOAT32, Array, Shape, Type
 from symbols.errors import require
 from symbols.ops.convolution import Convolution, Sliding
 from symbols.ops.products import widened
+from symbols.ops.sampling import sample
 from symbols.registry import operator
 
 
@@ -48,6 +48,7 @@ class Deformable(Sliding):
         require(
             not isinstance(channels, int) or channels % groups == 0, "num_deformable_group must divide the channels"
         )
+        require(0 not in data.shape[2:], "the images are empty")
         offset.expect(batch, 2 * groups * math.prod(self.kernel), *sizes)
         if mask:
             mask.expect(batch, groups * math.prod(self.kernel), *sizes)
@@ -66,8 +67,7 @@ class Deformable(Sliding):
                 y, x = np.minimum(y, height - 1), np.minimum(x, width - 1)
             else:
                 gain = mask[n].reshape(y.shape)
-            columns = kernels.sampling.sample(image.reshape(groups, len(image) // groups, height, width), y, x)
-            columns *= gain[:, None]
+            columns = np.stack(list(map(sample, np.split(image, groups), y, x, gain)))
             out[n] = (filters @ columns.reshape(self.num_group, filters.shape[2], -1)).reshape(out.shape[1:])
         return out if bias is None else out + bias[:, None, None]
 

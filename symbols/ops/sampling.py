@@ -92,6 +92,22 @@ def linear_taps(sources: Array) -> tuple[Array, Array]:
     return indices, 1 - np.abs(sources[:, None] - indices)
 
 
+def sample(image: Array, y: Array, x: Array, gain: Array | float = 1) -> Array:
+    """Read an image (C, H, W), with zeros all round it, at positions in pixels. Returns (C, positions) times `gain`."""
+
+    def neighbours(positions: Array, size: int) -> tuple[Array, Array]:
+        indices, weights = linear_taps(positions.ravel())
+        inside = (indices >= 0) & (indices < size)
+        return np.where(inside, indices, 0).astype(np.int64), np.where(inside, weights, 0)
+
+    channels, height, width = image.shape
+    (rows, down), (columns, across) = neighbours(y, height), neighbours(x, width)
+    indices = rows[:, :, None] * width + columns[:, None]
+    weights = down[:, :, None] * across[:, None] * np.reshape(gain, (-1, 1, 1))
+    pixels = image.reshape(channels, height * width)
+    return kernels.sampling.resample(pixels, 1, indices.reshape(-1, 4), weights.reshape(-1, 4))
+
+
 @operator("GridGenerator")
 class GridGenerator(Operator):
     """The grid (N, 2, H, W) for BilinearSampler, from affine matrices (N, 6) or from an optical flow (N, 2, H, W)."""
@@ -129,12 +145,13 @@ class BilinearSampler(Operator):
     floats_only = True
 
     def infer(self, data: Type, grid: Type) -> Shape:
-        batch, channels, _, _ = data.expect(None, None, None, None)
+        batch, channels, *sizes = data.expect(None, None, None, None)
+        require(0 not in sizes, "the images are empty")
         return (batch, channels, *grid.expect(batch, 2, None, None)[2:])
 
     def run(self, data: Array, grid: Array) -> Array:
         y, x = ((widened(grid[:, 1 - axis]) + 1) * (size - 1) / 2 for axis, size in enumerate(data.shape[2:]))
-        return kernels.sampling.sample(data, y, x)
+        return np.reshape(list(map(sample, data, y, x)), (*data.shape[:2], *grid.shape[2:]))
 
 
 @operator("SpatialTransformer")
