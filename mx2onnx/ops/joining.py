@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from mx2onnx.builder import Builder
 from mx2onnx.graph import Value
 from mx2onnx.ops.slicing import cut
@@ -22,7 +24,7 @@ def stack(g: Builder, op: ops.Stack, *data: Value) -> Value:
 def _split(g: Builder, op: ops.SliceChannel | ops.SplitV2, data: Value, **how: object) -> list[Value]:
     axis, count = op.axis % data.ndim, op.output_count()
     parts = g.node("Split", data, axis=axis, outputs=count, **how) if count > 1 else [data]
-    return [g.Squeeze(part, axes=[axis]) if op.drops_axis(data.ndim) else part for part in parts]
+    return [g.Squeeze(part, axes=[axis]) if op.squeeze_axis else part for part in parts]
 
 
 @register(ops.SliceChannel)
@@ -34,11 +36,8 @@ def slice_channel(g: Builder, op: ops.SliceChannel, data: Value) -> list[Value]:
 def split_v2(g: Builder, op: ops.SplitV2, data: Value) -> list[Value]:
     axis = op.axis % data.ndim
     lengths = op.lengths(g.size(data, axis))
-    if isinstance(data.shape[axis], int) and sum(lengths) == data.shape[axis]:
+    if isinstance(data.shape[axis], int):
         return _split(g, op, data, split=lengths)
-    # Until opset 13, Split takes only lengths that are known, and it never leaves a part out.
-    start, parts = op.indices[0] if op.sections <= 0 else 0, []
-    for length in lengths:
-        parts.append(cut(g, data, {axis: slice(start, start + length)}))
-        start = start + length
-    return parts
+    # Until opset 13, Split takes only lengths that are known.
+    bounds = [0, *itertools.accumulate(lengths[:-1]), None]
+    return [cut(g, data, {axis: slice(*pair)}) for pair in itertools.pairwise(bounds)]

@@ -21,13 +21,14 @@ def cut(g: Builder, data: Value, window: ops.Window) -> Value:
     """One Slice for a whole window, whose bounds may be scalar values; none if it takes everything."""
     rows = []
     for axis, part in window.items():
+        if not _cuts(part, data.shape[axis]):
+            continue
         step = part.step or 1
         first, last = (0, _FAR) if step > 0 else (-1, -_FAR)
-        if step < 0 and isinstance(size := data.shape[axis], int) and not range(size)[part]:
-            rows.append((0, 0, axis, 1))  # ONNX would move a start that lies before the axis onto it
-        elif _cuts(part, data.shape[axis]):
-            start, stop = first if part.start is None else part.start, last if part.stop is None else part.stop
-            rows.append((start, stop, axis, step))
+        start, stop = first if part.start is None else part.start, last if part.stop is None else part.stop
+        if step < 0 and start < -1:  # from before the axis nothing is taken, where ONNX would start at its first index
+            stop = g.Where(g.Less(g.size(data, axis), -start), 0, stop)
+        rows.append((start, stop, axis, step))
     if not rows:
         return data
     starts, ends, axes, steps = map(list, zip(*rows))

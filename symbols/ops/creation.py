@@ -8,15 +8,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from symbols.attrs import Ints
-from symbols.dims import FLOAT32, FLOAT64, Array, DType, Shape, Size, Type, Undetermined, normalize_axis
+from symbols.dims import FLOAT32, FLOAT64, INT64, Array, DType, Shape, Size, Type, Undetermined, normalize_axis
 from symbols.errors import require
+from symbols.ops.binary import as_element
 from symbols.registry import Operator, operator, variant
-
-
-def _cast(number: float, dtype: DType) -> Array:
-    """A number as C would convert it: an integer type drops the fraction, and wraps."""
-    with np.errstate(all="ignore"):
-        return np.array(number).astype(dtype)
 
 
 class Filled(Operator):
@@ -46,7 +41,7 @@ class Filled(Operator):
 
     def run(self) -> Array:
         shape = Type(self.infer(), name="the result").static_shape
-        return np.full(shape, _cast(self.content(), self.dtype or FLOAT32))
+        return np.full(shape, as_element(self.content(), self.dtype or FLOAT32))
 
 
 variant(Filled, "_zeros", "_npi_zeros", "_zeros_without_dtype", number=0)
@@ -75,7 +70,7 @@ class FilledLike(Operator):
         return data.shape
 
     def run(self, data: Array) -> Array:
-        return np.full(data.shape, _cast(self.content(), self.attributes().get("dtype") or data.dtype))
+        return np.full(data.shape, as_element(self.content(), self.attributes().get("dtype") or data.dtype))
 
 
 variant(FilledLike, "zeros_like", "_sparse_zeros_like", "_np_zeros_like", number=0)
@@ -129,8 +124,8 @@ class Progression(Operator):
         """The first number and the step, in the type to compute in, and how often each number comes."""
         values = self.attributes()
         # MXNet casts these to the result's type first, so an integer range with a step of 1.5 has a step of 1.
-        start, step = (_cast(values[name], dtype) for name in ("start", "step"))
-        working = np.promote_types(dtype, FLOAT32) if dtype.kind == "f" else np.dtype(np.int64)
+        start, step = (as_element(values[name], dtype) for name in ("start", "step"))
+        working = np.promote_types(dtype, FLOAT32) if dtype.kind == "f" else INT64
         return start.astype(working), step.astype(working), values["repeat"]
 
     def generate(self, shape: Shape, dtype: DType) -> Array:
@@ -185,7 +180,7 @@ class Linspace(Progression):
 
     def terms(self, dtype: DType) -> tuple[Array, Array, int]:
         steps = self.num - self.endpoint
-        return _cast(self.start, FLOAT64), _cast((self.stop - self.start) / steps if steps > 0 else 0, FLOAT64), 1
+        return np.array(self.start, FLOAT64), np.array((self.stop - self.start) / steps if steps > 0 else 0.0), 1
 
     def infer(self) -> Shape:
         return (self.num,)

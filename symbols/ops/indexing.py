@@ -11,6 +11,7 @@ from symbols import kernels
 from symbols.attrs import Ints
 from symbols.dims import FLOAT32, INT64, Array, Dim, DType, Shape, Size, Type, normalize_axis, replace_dims, unify
 from symbols.errors import GraphError, require
+from symbols.ops.binary import as_element
 from symbols.registry import Composer, Composite, Operator, operator
 
 
@@ -153,7 +154,7 @@ class OneHot(Operator):
         return {"indices": self.depth}
 
     def run(self, indices: Array) -> Array:
-        on, off = np.array([self.on_value, self.off_value]).astype(self.dtype)
+        on, off = as_element(self.on_value, self.dtype), as_element(self.off_value, self.dtype)
         return np.where(indices.astype(INT64)[..., None] == np.arange(self.depth), on, off)
 
 

@@ -60,6 +60,9 @@ class NumpyConcatenate(Composite):
     axis: int | None = 0
     dim: int | None = 0
 
+    def output_names(self) -> Sequence[str]:
+        return ["out"]
+
     def compose(self, F: Composer[Any], *data: Any) -> Any:
         axis = self.dim if self.axis == 0 else self.axis
         return F.Concat(*(F.Reshape(x, shape=(-1,)) if axis is None else x for x in data), dim=axis or 0)
@@ -95,25 +98,19 @@ class Splitting(Operator):
         """The size of each part. That of the whole may be anything that has arithmetic."""
         raise NotImplementedError
 
-    def drops_axis(self, ndim: int) -> bool:
-        """Only NumPy mode has tensors without axes."""
-        return self.attributes()["squeeze_axis"] and (ndim > 1 or self.numpy_shapes)
-
     def infer(self, data: Type) -> list[Shape]:
         axis = normalize_axis(self.attributes()["axis"], data.ndim)
         before, after = data.shape[:axis], data.shape[axis + 1 :]
-        if self.attributes()["squeeze_axis"]:
-            data.expect(*before, self.output_count(), *after)
-            require(set(self.lengths(self.output_count())) == {1}, "squeeze_axis needs parts of size 1")
-        lengths = self.lengths(data.shape[axis])
-        return [before + after if self.drops_axis(data.ndim) else (*before, length, *after) for length in lengths]
+        if not self.attributes()["squeeze_axis"]:
+            return [(*before, length, *after) for length in self.lengths(data.shape[axis])]
+        data.expect(*before, self.output_count(), *after)
+        require(set(self.lengths(self.output_count())) == {1}, "squeeze_axis needs parts of size 1")
+        return [before + after] * self.output_count()
 
     def run(self, data: Array) -> list[Array]:
         axis = self.attributes()["axis"]
-        # Counted from the end, since the first part need not start at 0.
-        starts = data.shape[axis] - np.cumsum(self.lengths(data.shape[axis])[::-1])[::-1]
-        parts = np.split(data, starts, axis)[1:]
-        return [part.squeeze(axis) for part in parts] if self.drops_axis(data.ndim) else parts
+        parts = np.split(data, np.cumsum(self.lengths(data.shape[axis]))[:-1], axis)
+        return [part.squeeze(axis) for part in parts] if self.attributes()["squeeze_axis"] else parts
 
 
 @operator("SliceChannel", "split", "_npx_slice_channel")
@@ -150,8 +147,8 @@ class SplitV2(Splitting):
 
     def validate(self) -> None:
         require(0 < self.output_count() <= _MOST_OUTPUTS, f"there must be from 1 to {_MOST_OUTPUTS} parts")
-        starts = [0, *self.indices]
-        require(self.sections > 0 or starts == sorted(starts), "indices must ascend, and cannot be negative")
+        ascending = (0, *sorted(map(abs, self.indices[1:])))
+        require(self.sections > 0 or self.indices == ascending, "indices must ascend from 0")
 
     def output_count(self) -> int:
         return self.sections if self.sections > 0 else len(self.indices)

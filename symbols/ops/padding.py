@@ -9,6 +9,7 @@ import numpy as np
 from symbols.attrs import Ints
 from symbols.dims import Array, Shape, Type
 from symbols.errors import ShapeError, require
+from symbols.ops.binary import as_element
 from symbols.registry import Operator, operator
 
 
@@ -33,7 +34,7 @@ class Padding(Operator):
     def run(self, data: Array) -> Array:
         if (mode := self.attributes()["mode"]) != "constant":
             return np.pad(data, self.widths(), mode)
-        return np.pad(data, self.widths(), constant_values=np.array(self.filler()).astype(data.dtype))
+        return np.pad(data, self.widths(), constant_values=as_element(self.filler(), data.dtype))
 
 
 @operator("Pad", "pad")

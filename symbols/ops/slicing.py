@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from symbols.attrs import Ints
 from symbols.dims import Array, Dim, Shape, Size, Type, normalize_axes, normalize_axis, replace_dims
 from symbols.errors import ShapeError, require
+from symbols.ops.binary import as_element
 from symbols.registry import Operator, operator
 
 Bounds: TypeAlias = tuple[int | None, ...]
@@ -110,7 +109,7 @@ class SliceAssignScalar(Strided):
 
     def run(self, data: Array) -> Array:
         out = data.copy()
-        out[_index(self.window(data.shape), data)] = np.array(self.scalar).astype(data.dtype)
+        out[_index(self.window(data.shape), data)] = as_element(self.scalar, data.dtype)
         return out
 
 

@@ -1,0 +1,37 @@
+from cases import case, integers, normal
+
+shuffled = case("SwapAxis", case("Reshape", "N,6,H,2", shape=(0, -4, 2, -1, -2)), dim1=1, dim2=2)
+
+CASES = [
+    case("Reshape", "N,T,4", shape=(0, -1)),
+    case("Reshape", "N,T,4", shape=(-3, 2, 2)),
+    case("Reshape", "N,T,4", shape=(-1, 0), reverse=True),
+    case("Reshape", "N,C,W", shape=(-1, -4, 2, -1, 0)),
+    case("Reshape", "T,C", shape=(-2, 2, -1, -4), reverse=True),
+    case("Reshape", "N,4,H,2", shape=(0, 2, -1, 0)),
+    case("Reshape", shuffled, shape=(0, -3, -2)),
+    case("Reshape", "N,3,4", target_shape=(0, 6)),
+    case("Reshape", "N,3,4", target_shape=(9, 0, 2), keep_highest=True),
+    case("_np_reshape", "N,6", newshape=(3, -1)),
+    case("_np_reshape", "1,1", newshape=()),
+    case("_npx_reshape", "N,1,T,C,2", newshape=(-2, -3, -5, -4)),
+    case("_npx_reshape", "N,C", newshape=(-2, -1, 2, -6), reverse=True),
+    case("reshape_like", "N,T", integers("T,N", 0, 9, "int32")),
+    case("reshape_like", "N,6,T", "M,2,3", lhs_begin=1, lhs_end=-1, rhs_begin=1),
+    case("Flatten", "N,2,T"),
+    case("Flatten", "N"),
+    case("expand_dims", "N,T", axis=-2),
+    case("squeeze", "N,1,T,1", axis=(-1, 1)),
+    case("squeeze", "N,1,3"),
+    case("squeeze", "1,1"),
+    case("_np_squeeze", "1,1"),
+    case("transpose", "N,T,2"),
+    case("transpose", normal("N,T,2", "float16"), axes=(1, 2, 0)),
+    case("_np_transpose", "N,T,2", axes=(0, -1, 1)),
+    case("SwapAxis", "N,T,2", dim2=-1),
+    case("_np_moveaxis", "N,T,2,1", source=(0, -1), destination=(2, 0)),
+    case("depth_to_space", "N,8,M,2", block_size=2),
+    case("space_to_depth", integers("N,2,C,2", -9, 9, "int32"), block_size=2),
+    case("shape_array", "N,T,2"),
+    case("size_array", "N,T,2"),
+]
