@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from symbols import limits
+from symbols import attrs, limits
 from symbols.errors import GraphError, located, require
 from symbols.registry import OPERATORS, Operator, lookup
+
+POSITION = "__position__"
+"""The attribute by which the inputs of an imported model keep their order."""
 
 
 class Output(NamedTuple):
@@ -119,7 +122,11 @@ class Graph:
 
     @cached_property
     def variables(self) -> list[Node]:
-        return [node for node in self.nodes if node.is_variable]
+        """In the order of the walk, but that those with a `POSITION` trade places so as to follow it."""
+        variables = [node for node in self.nodes if node.is_variable]
+        placed = [node for node in variables if POSITION in node.attrs]
+        ordered = iter(sorted(placed, key=lambda node: attrs.parse(node.attrs[POSITION], int)))
+        return [next(ordered) if POSITION in node.attrs else node for node in variables]
 
     @cached_property
     def input_names(self) -> list[str]:

@@ -50,6 +50,8 @@ def _variable_type(node: Node, known: Type) -> Type:
             known.default_dtype(attrs.parse(node.attrs["__dtype__"], DType))
         if not known.has_shape and (shape := attrs.parse(node.attrs.get("__shape__", "()"), attrs.Ints)):
             known.expect(*(dim if dim > 0 else Size() for dim in shape))
+        elif not known.has_shape and node.numpy_shapes and node.attrs.get("__shape__") == "()":
+            known.expect()
     return known
 
 
