@@ -27,12 +27,15 @@ _MOST_FACTORS = 8
 class Size:
     """A size that is not known. Products are remembered so that reshapes cancel; other arithmetic gives a new one."""
 
-    __slots__ = ("equal", "factors", "name")
+    __slots__ = ("equal", "factors", "is_lifted", "likely", "name")
 
     def __init__(self, name: str | None = None, factors: tuple[Dim, ...] = ()) -> None:
         self.name = name
         self.factors = factors
         self.equal: Dim | None = None
+        # Broadcasting proves nothing, but leaves these two clues for whoever has to guess a shape.
+        self.likely: int | None = None
+        self.is_lifted = False
 
     def __repr__(self) -> str:
         return self.name or "?"
@@ -138,12 +141,16 @@ def unify(a: Dim, b: Dim) -> Dim:
 
 def broadcast(*shapes: Sequence[Dim]) -> Shape:
     """The shape that NumPy's broadcasting gives. An unknown size may be 1, so nothing is learnt of the inputs."""
-    result = []
-    for axis in range(-max(map(len, shapes)), 0):
+    result, rank = [], max(map(len, shapes))
+    for axis in range(-rank, 0):
         dims = [shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis] != 1] or [1]
         known = {dim for dim in dims if isinstance(dim, int)}
         if len(known) > 1:
             raise ShapeError(f"shapes {' and '.join(str(tuple(shape)) for shape in shapes)} do not broadcast")
+        for shape in shapes:
+            if len(shape) >= -axis and isinstance(size := shape[axis], Size):
+                size.likely = size.likely or min(known, default=None)
+                size.is_lifted |= len(shape) < rank
         result.append(known.pop() if known else dims[0] if all(same(dims[0], dim) for dim in dims) else Size())
     return tuple(result)
 

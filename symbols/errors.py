@@ -47,5 +47,5 @@ def require(condition: object, problem: str) -> None:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A clause to append to a message about a mistyped name; empty when nothing is near."""
-    near = get_close_matches(name[:200], list(known), n=3)
+    near = get_close_matches(name[:200], list(known), n=3, cutoff=0.7)
     return f" (nearest: {', '.join(map(repr, near))})" if near else ""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from mx2onnx.inputs.spec import Axes, Input
@@ -60,6 +60,12 @@ class Fitter:
             replace(x, shape=axes_of(x.name) if types[x.name].has_shape else None, dtype=types[x.name].dtype)
             for x in inputs
         ]
+
+    def broadcast_clues(self, inputs: Sequence[Input], names: Collection[str]) -> tuple[dict[str, int], bool]:
+        """For the named inputs: the sizes that their axes are broadcast against, and whether they gain axes by it."""
+        types = [each for x, each in self.types(inputs).items() if x.node.is_variable and x.name in names]
+        sizes = [dim for each in types for dim in each.shape if isinstance(dim, Size)]
+        return {x.name: x.likely for x in sizes if x.name and x.likely}, any(x.is_lifted for x in sizes)
 
     def try_settle(self, inputs: Sequence[Input]) -> list[Input] | None:
         self._trials_left -= 1

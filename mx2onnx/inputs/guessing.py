@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from mx2onnx.inputs.fitting import Fitter, axis_names
@@ -17,7 +17,7 @@ from symbols.io.declared_shapes import read_declared_shapes
 
 logger = logging.getLogger(__name__)
 
-_RANKS = (2, 4, 3, 5, 1)
+_RANKS = (2, 3, 4, 5, 1)
 _MOST_NAMED = 8
 
 
@@ -35,8 +35,8 @@ def complete_inputs(source: Source, given: Sequence[Input], open_declared: bool)
             fitter.types(inputs, example_sizes(inputs))
     except ShapeError as error:
         shapes = " ".join(str(each) for each in prepared[:_MOST_NAMED] if each.shape is not None)
-        check = f"the inputs ({shapes}), and " * bool(shapes)
-        raise ShapeError(f"{error}; check {check}that the weights belong to this graph") from None
+        remedy = f"check the inputs ({shapes})" if shapes else "give the inputs with --input NAME=SHAPE:TYPE"
+        raise ShapeError(f"{error}; {remedy}, or see whether the weights belong to this graph") from None
     if not origins:
         return inputs, []
 
@@ -44,7 +44,7 @@ def complete_inputs(source: Source, given: Sequence[Input], open_declared: bool)
     tentative = set(axis_names(inputs)) - set(axis_names(given))
     second = second_sizes(Fitter(source), inputs, first, tentative)
     fixed = {name: first[name] for name in tentative if second[name] == first[name]}
-    inputs = [replace(_at(each, fixed), example=each.type(dict(first)).static_shape) for each in inputs]
+    inputs = [replace(each.at(fixed), example=each.at(first).known_sizes) for each in inputs]
     assumptions = [f"assumed {each}, from {origins[each.name]}" for each in inputs if each.name in origins]
     for assumption in assumptions:
         logger.info("%s", assumption)
@@ -64,12 +64,15 @@ def _with_declared_shapes(
             origins[each.name] = "the graph and its weights"
             with located(variables[each.name]):
                 hint = attrs.parse(variables[each.name].attrs.get("__shape__", "()"), attrs.Ints)
-            if file and each.name in declared and not each.example:
+            # A declared batch is that of training: it need not hold, and would make verification slow.
+            if each.example:
+                each = replace(each, shape=("",) * len(each.example))
+            elif file and each.name in declared:
                 origins[each.name] = file.name.name
                 shape = tuple(dim if dim > 0 and axis else "" for axis, dim in enumerate(declared[each.name]))
-                each = replace(each, shape=shape, example=declared[each.name])
-            elif example := each.example or (hint if open_declared else None):
-                each = replace(each, shape=("",) * len(example), example=example)
+                each = replace(each, shape=shape)
+            elif hint and open_declared:
+                each = replace(each, shape=("",) * len(hint), example=(-1, *hint[1:]))
         inputs.append(each)
     return inputs, origins
 
@@ -78,7 +81,7 @@ def _search(fitter: Fitter, inputs: list[Input]) -> tuple[list[Input], Sizes]:
     """Ranks for the inputs that have none, and sizes at which the graph then runs."""
     unknown = [each.name for each in inputs if each.shape is None]
     best = inputs
-    for ranked in _rankings(fitter, inputs):
+    for ranked in _unstretched(fitter, _rankings(fitter, inputs), unknown):
         if vague := [name for name in unknown if _takes_any_rank(fitter, ranked, name)]:
             problem = f"nothing in the graph fixes the shape of {', '.join(map(repr, vague[:_MOST_NAMED]))}"
             raise ShapeError(f"{problem}; give it, with a name for each axis that varies: {_flags(inputs, vague)}")
@@ -106,6 +109,18 @@ def _rankings(fitter: Fitter, inputs: list[Input]) -> Iterator[list[Input]]:
         pending += [_ranked(trial, unknown, _RANKS[0])] * (len(unknown) > 4)  # the states of unrolled cells, at once
 
 
+def _unstretched(fitter: Fitter, rankings: Iterable[list[Input]], names: Sequence[str]) -> Iterator[list[Input]]:
+    """Suppose that a mean or a scale is broadcast to fit the named inputs, and not the other way round."""
+    unlikely = []
+    for ranked in rankings:
+        sizes, gains_axes = fitter.broadcast_clues(ranked, names)
+        if gains_axes:
+            unlikely.append(ranked)
+        else:
+            yield fitter.try_settle([x.at(sizes).unnamed() if x.name in names else x for x in ranked]) or ranked
+    yield from unlikely
+
+
 def _takes_any_rank(fitter: Fitter, inputs: list[Input], name: str) -> bool:
     shape = next(each.shape or () for each in inputs if each.name == name)
     is_free = all(isinstance(dim, str) for dim in shape)
@@ -114,10 +129,6 @@ def _takes_any_rank(fitter: Fitter, inputs: list[Input], name: str) -> bool:
 
 def _ranked(inputs: list[Input], names: Sequence[str], rank: int) -> list[Input]:
     return [replace(each, shape=("",) * rank) if each.name in names else each for each in inputs]
-
-
-def _at(each: Input, sizes: Sizes) -> Input:
-    return replace(each, shape=tuple(sizes.get(dim, dim) if isinstance(dim, str) else dim for dim in each.shape or ()))
 
 
 def _flags(inputs: Sequence[Input], names: Sequence[str]) -> str:

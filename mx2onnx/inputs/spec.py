@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,6 +32,14 @@ class Input:
     def known_sizes(self) -> tuple[int, ...] | None:
         """Its shape as an example, with -1 for each size that varies."""
         return None if self.shape is None else tuple(dim if isinstance(dim, int) else -1 for dim in self.shape)
+
+    def at(self, sizes: Mapping[str, int]) -> Input:
+        """With some of its named axes fixed."""
+        fixed = self.shape and tuple(sizes.get(dim, dim) if isinstance(dim, str) else dim for dim in self.shape)
+        return replace(self, shape=fixed)
+
+    def unnamed(self) -> Input:
+        return replace(self, shape=self.shape and tuple("" if isinstance(dim, str) else dim for dim in self.shape))
 
     def type(self, sizes: dict[str, Dim]) -> Type:
         """A fresh type. `sizes` has the size of each named axis, and gains those that it lacks."""
