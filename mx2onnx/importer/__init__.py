@@ -1,0 +1,6 @@
+"""ONNX and PyTorch models as Symbols. docs/importing.md describes the interface."""
+
+from mx2onnx.importer import ops
+from mx2onnx.importer.model import foreign_operators, get_model_metadata, import_model, import_to_gluon
+
+__all__ = ["foreign_operators", "get_model_metadata", "import_model", "import_to_gluon", "ops"]

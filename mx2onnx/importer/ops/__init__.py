@@ -1,0 +1,7 @@
+"""The importer's functions, one family a module. Importing this package fills the table in `registry`."""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

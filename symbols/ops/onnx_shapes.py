@@ -1,0 +1,143 @@
+"""Operators that MXNet lacks, for imported models: those that read their sizes from other tensors."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from symbols.attrs import Ints
+from symbols.dims import INT64, Array, Shape, Size, Type, normalize_axes
+from symbols.errors import ShapeError, require
+from symbols.registry import Operator, operator
+
+KEPT = -2
+
+
+class ValueChecked(Operator):
+    """An operator whose sizes or indices are values, which only NumPy gets to check."""
+
+    def compute(self, *operands: Array) -> list[Array]:
+        try:
+            return super().compute(*operands)
+        except (ValueError, IndexError, OverflowError, MemoryError) as error:
+            raise ShapeError(str(error)) from error
+
+
+class Sized(ValueChecked):
+    """`shape` is what is known of the result's: a size, -1 for an unknown one, or -2 for that of the first input."""
+
+    shape: Ints
+
+    def infer(self, *inputs: Any) -> Shape:
+        require(KEPT not in self.shape[inputs[0].ndim :], f"shape {self.shape} keeps an axis that is not there")
+        return tuple(
+            inputs[0].shape[axis] if size == KEPT else Size() if size == -1 else size
+            for axis, size in enumerate(self.shape)
+        )
+
+
+def integers(vector: Array, count: int) -> list[int]:
+    require(vector.shape == (count,), f"it needs {count} integers, and is given an array of shape {vector.shape}")
+    return vector.astype(INT64).tolist()
+
+
+@operator("_onnx_reshape")
+class Reshape(Sized):
+    """ONNX's Reshape, to sizes that are computed."""
+
+    any_dtype = ("sizes",)
+
+    allowzero: bool = False
+
+    def run(self, data: Array, sizes: Array) -> Array:
+        target = enumerate(integers(sizes, len(self.shape)))
+        return data.reshape([size if size or self.allowzero else data.shape[axis] for axis, size in target])
+
+
+@operator("_onnx_expand")
+class Expand(Sized):
+    """ONNX's Expand: broadcasts against sizes that are computed."""
+
+    any_dtype = ("sizes",)
+
+    def run(self, data: Array, sizes: Array) -> Array:
+        return np.broadcast_to(data, np.broadcast_shapes(data.shape, tuple(integers(sizes, sizes.size)))).copy()
+
+
+@operator("_onnx_tile")
+class Tile(Sized):
+    """ONNX's Tile, with counts that are computed."""
+
+    any_dtype = ("repeats",)
+
+    def run(self, data: Array, repeats: Array) -> Array:
+        return np.tile(data, integers(repeats, data.ndim))
+
+
+@operator("_onnx_range")
+class Range(Sized):
+    """ONNX's Range, between bounds that are computed."""
+
+    def run(self, start: Array, limit: Array, delta: Array) -> Array:
+        require(delta.item(), "delta cannot be 0")
+        count = math.ceil((limit.item() - start.item()) / delta.item())
+        return start.item() + np.arange(max(count, 0)) * delta.item()
+
+
+def onnx_slice(start: int, end: int, step: int, size: int) -> slice:
+    """ONNX's bounds as Python's. They differ in that a backward slice never starts before the first element."""
+    return slice(max(start, -size), end, step)
+
+
+@operator("_onnx_slice")
+class Slice(Sized):
+    """ONNX's Slice, between bounds that are computed."""
+
+    any_dtype = ("starts", "ends")
+
+    axes: Ints
+    steps: Ints
+
+    def validate(self) -> None:
+        require(len(self.axes) == len(self.steps) and all(self.steps), "each axis needs a step that is not 0")
+
+    def run(self, data: Array, starts: Array, ends: Array) -> Array:
+        axes = normalize_axes(self.axes, data.ndim)
+        rows = zip(axes, integers(starts, len(axes)), integers(ends, len(axes)), self.steps)
+        parts = {axis: onnx_slice(start, end, step, data.shape[axis]) for axis, start, end, step in rows}
+        return data[tuple(parts.get(axis, slice(None)) for axis in range(data.ndim))]
+
+
+@operator("_onnx_pad")
+class Pad(Sized):
+    """ONNX's Pad, by amounts that are computed; a negative one crops. `wrap` exports from opset 19."""
+
+    any_dtype = ("pads",)
+
+    mode: Literal["constant", "edge", "reflect", "wrap"] = "constant"
+
+    def takes(self, name: str) -> bool:
+        return self.mode == "constant"
+
+    def run(self, data: Array, pads: Array, value: Array | None = None) -> Array:
+        widths = np.reshape(integers(pads, 2 * data.ndim), (2, -1)).T
+        crops = np.maximum(-widths, 0)
+        kept = data[tuple(slice(first, size - last) for (first, last), size in zip(crops, data.shape))]
+        fill: Any = {} if value is None else {"constant_values": value.item()}
+        return np.pad(kept, widths + crops, self.mode, **fill)
+
+
+@operator("_onnx_keep")
+class Keep(Operator):
+    """Returns its first input. The others are inputs of an imported model that nothing else in it reads."""
+
+    def infer_dtype(self, *data: Type) -> Any:
+        return super().infer_dtype(data[0])
+
+    def infer(self, *data: Type) -> Shape:
+        return data[0].shape
+
+    def run(self, *data: Array) -> Array:
+        return data[0]
