@@ -147,7 +147,8 @@ def deformable_psroi_pooling(
     image, corners = _split(g, op, data, rois)
     low, high = (each - 0.5 for each in _regions(g, op, corners))
     extent = g.Max(high - low, 0.1)
-    size, classes = extent / op.pooled_size, 1
+    size = extent / op.pooled_size
+    classes: Dim = 1
     first = size * op.places() + low
     if trans is not None:
         moves = g.Gather(g.Gather(g.widened(trans), op.part_of_bins(), axis=2), op.part_of_bins(), axis=3)

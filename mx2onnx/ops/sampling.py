@@ -29,8 +29,8 @@ def resize(g: Builder, images: Value, target: Sizes, **settings: object) -> Valu
 
 
 def resample(g: Builder, x: Value, axis: int, indices: Array, weights: Array) -> Value:
-    """Resize an axis of fixed size, counted from the end: each new position is a weighted sum of old ones."""
-    terms = g.Gather(x, indices.T.astype(INT64).clip(0, g.size(x, axis) - 1), axis=axis)
+    """Resize an axis, counted from the end: each new position is a weighted sum of old ones."""
+    terms = g.Gather(x, g.Clip(indices.T.astype(INT64), 0, x.shape[axis] - 1), axis=axis)
     return g.ReduceSum(terms * weights.T.reshape(*weights.T.shape, *[1] * (-1 - axis)), axes=[axis - 1], keepdims=0)
 
 

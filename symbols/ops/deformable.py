@@ -56,7 +56,7 @@ class Deformable(Sliding):
 
     def _run(self, data: Array, offset: Array, mask: Array | None, weight: Array, bias: Array | None) -> Array:
         groups, taps, sizes = self.num_deformable_group, math.prod(self.kernel), offset.shape[2:]
-        rigid = self.tap_origins() + np.indices(sizes, FLOAT32) * np.float32(self.stride)[:, None, None]
+        rigid = self.tap_origins() + np.indices(sizes, FLOAT32) * np.array(self.stride, FLOAT32)[:, None, None]
         filters = widened(weight).reshape(self.num_group, self.num_filter // self.num_group, -1)
         out = np.empty((len(data), self.num_filter, *sizes), filters.dtype)
         for n, image in enumerate(data):  # one at a time, since the columns are many times an image's size

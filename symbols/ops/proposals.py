@@ -69,7 +69,9 @@ class MultiProposal(Operator):
         for image, inputs in enumerate(zip(*map(widened, (cls_prob, bbox_pred, im_info)))):
             boxes, scores = self._candidates(*inputs)
             top = best(scores, self.rpn_pre_nms_top_n)
-            kept = top[kernels.boxes.survivors(boxes[top] + np.float32([0, 0, 1, 1]), self.threshold, limit=count)]
+            kept = top[
+                kernels.boxes.survivors(boxes[top] + np.array([0, 0, 1, 1], FLOAT32), self.threshold, limit=count)
+            ]
             kept = np.resize(kept, count)
             out[image] = np.column_stack([np.full(count, image), boxes[kept], scores[kept]])
         return np.split(out.reshape(-1, 6), [5], axis=1)[: self.output_count()]
@@ -89,7 +91,7 @@ class MultiProposal(Operator):
         extent, least = im_info[[1, 0]], self.rpn_min_size * im_info[2]
         boxes = np.maximum(np.minimum(boxes, np.tile(extent, 2) - 1), 0)
         small = (boxes[..., 2:] - boxes[..., :2] + 1 < least).any(axis=2)
-        boxes[small] += np.float32([-0.5, -0.5, 0.5, 0.5]) * least
+        boxes[small] += np.array([-0.5, -0.5, 0.5, 0.5], FLOAT32) * least
         outside = (pixels >= np.floor(extent / self.feature_stride)).any(axis=2)
         foreground = np.moveaxis(cls_prob[len(cls_prob) // 2 :], 0, 2).reshape(small.shape)
         return boxes.reshape(-1, 4), np.where(small | outside, -1, foreground).ravel()

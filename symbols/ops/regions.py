@@ -7,6 +7,7 @@ after those. A region of an image that is not there, such as image -1, gives zer
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class RegionPooling(Operator):
         require(len(self.bins) == 2 and min(self.bins) > 0, "pooled_size must be a positive height and width")
         require(0 < self.scale <= 1, "spatial_scale must be above 0, and at most 1")
 
-    def output_channels(self, channels: Dim) -> Dim:
+    def output_channels(self, channels: Dim) -> Any:
         cells = math.prod(self.cells)
         require(not isinstance(channels, int) or channels % cells == 0, f"the channels must be a multiple of {cells}")
         return channels // cells
@@ -94,7 +95,7 @@ class ROIPooling(RegionPooling):
 
     def run(self, data: Array, rois: Array) -> Array:
         low, high = (_rounded(each * self.scale) for each in _corners(rois))
-        size = np.maximum(high - low + 1, 1) / np.float32(self.bins[::-1])
+        size = np.maximum(high - low + 1, 1) / np.array(self.bins[::-1], FLOAT32)
         start, stop = low + np.floor(self.places() * size), low + np.ceil((self.places() + 1) * size)
         return self._channels_first(kernels.regions.reduce_windows(*self._planes(data, rois), start, stop, True))
 
@@ -115,7 +116,7 @@ class ROIAlign(RegionPooling):
 
     def run(self, data: Array, rois: Array) -> Array:
         low, high = (each * self.scale - self.aligned / 2 for each in _corners(rois))
-        size = (high - low if self.aligned else np.maximum(high - low, 1)) / np.float32(self.bins[::-1])
+        size = (high - low if self.aligned else np.maximum(high - low, 1)) / np.array(self.bins[::-1], FLOAT32)
         counts = self.sample_ratio if self.sample_ratio > 0 else np.maximum(np.ceil(size), 0)
         lattice = low + self.places() * size + size / counts / 2, size / counts, counts
         return self._channels_first(kernels.regions.average_samples(*self._planes(data, rois), *lattice, 1, False))
@@ -135,7 +136,7 @@ class PositionSensitive(RegionPooling):
         super().validate()
         require(min(self.output_dim, *self.cells) > 0, "output_dim and group_size must be positive")
 
-    def output_channels(self, channels: Dim) -> Dim:
+    def output_channels(self, channels: Dim) -> Any:
         needed = self.output_dim * math.prod(self.cells)
         require(
             not isinstance(channels, int) or channels >= needed, f"data needs {needed} channels, and has {channels}"
