@@ -14,11 +14,11 @@ from symbols.dims import FLOAT32
 from symbols.ops import convolution as ops
 
 
-def _filter(g: Builder, op_type: str, op: ops.Convolution, *inputs: Any, **padding: Any) -> Value:
+def _filter(g: Builder, op_type: str, op: ops.Convolution, *inputs: Any, **settings: Any) -> Value:
     data, weight, bias = inputs
     axis = ops.channel_axis(op.layout)
-    settings = {"kernel_shape": op.kernel, "strides": op.stride, "dilations": op.dilate, "group": op.num_group}
-    (out,) = g.node(op_type, g.moveaxis(data, axis, 1), g.moveaxis(weight, axis, 1), bias, **settings, **padding)
+    settings.update(kernel_shape=op.kernel, strides=op.stride, dilations=op.dilate, group=op.num_group)
+    (out,) = g.node(op_type, g.moveaxis(data, axis, 1), g.moveaxis(weight, axis, 1), bias, **settings)
     return g.moveaxis(out, 1, axis)
 
 
@@ -29,12 +29,16 @@ def convolution(g: Builder, op: ops.Convolution, data: Value, weight: Value, bia
 
 @register(ops.Deconvolution)
 def deconvolution(g: Builder, op: ops.Deconvolution, data: Value, weight: Value, bias: Value | None) -> Value:
-    padding: dict[str, Any] = {"pads": op.pad * 2, "output_padding": op.adj if any(op.adj) else None}
-    if op.has_target:
-        starts, ends = op.crops(data.shape[2:] if ops.channel_axis(op.layout) == 1 else data.shape[1:-1])
-        known = all(isinstance(each, int) for each in starts)
-        padding = {"pads": starts + ends} if known else {"output_shape": op.target_shape}
-    return _filter(g, "ConvTranspose", op, data, weight, bias, **padding)
+    if not op.has_target:
+        adj = op.adj if any(op.adj) else None
+        return _filter(g, "ConvTranspose", op, data, weight, bias, pads=op.pad * 2, output_padding=adj)
+    axes = list(ops.spatial_axes(op.layout, data.ndim))
+    starts, ends = op.crops([g.size(data, axis) for axis in axes])
+    if all(isinstance(each, int) for each in starts):
+        return _filter(g, "ConvTranspose", op, data, weight, bias, pads=starts + ends)
+    # Not `output_shape`, for which ONNX infers a wrong rank when the result is smaller than the data.
+    whole = _filter(g, "ConvTranspose", op, data, weight, bias)
+    return g.Slice(whole, starts, [start + size for start, size in zip(starts, op.target_shape)], axes)
 
 
 @register(ops.ImageToColumns)

@@ -46,8 +46,8 @@ def _padded(g: Builder, x: Value, pads: Sequence[int], fill: Any = None) -> Valu
     return g.Pad(x, [0, 0, *pads[: x.ndim - 2], 0, 0, *pads[x.ndim - 2 :]], fill) if any(pads) else x
 
 
-def _slide(g: Builder, op_type: str, op: ops.Pooling, x: Value, pads: Sequence[int], fill: Any, **more: int) -> Value:
-    window = {"kernel_shape": op.kernel, "strides": op.stride}
+def _slide(g: Builder, op_type: str, op: ops.Pooling, x: Value, pads: Sequence[int], fill: Any, **more: Any) -> Value:
+    window: dict[str, Any] = {"kernel_shape": op.kernel, "strides": op.stride}
     if _fit(op, pads):
         return g.node(op_type, x, **window, pads=list(pads), **more)[0]
     # Without `auto_pad`, onnxruntime moves the padding into the attribute, and then refuses it.

@@ -26,19 +26,6 @@ def _leaky(x: Array, slopes: Array, out: Array) -> None:
             target[i] = source[i] if source[i] > 0 else source[i] * slope
 
 
-def gelu(data: Array) -> Array:
-    x = floats(data).ravel()
-    out = np.empty_like(x)
-    _gelu(x, out)
-    return out.reshape(data.shape)
-
-
-@kernel
-def _gelu(x: Array, out: Array) -> None:
-    for i in prange(len(x)):
-        out[i] = 0.5 * x[i] * (1 + math.erf(x[i] * math.sqrt(0.5)))
-
-
 def softmax(data: Array, axis: int, scale: float, lengths: Array | None, logarithm: bool) -> Array:
     """The softmax of `data * scale` along an axis, or its logarithm. From each of `lengths` on, the result is 0."""
     x = around(data, axis, axis + 1)

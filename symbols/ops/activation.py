@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -11,16 +12,13 @@ from symbols import kernels
 from symbols.dims import Array, Shape, Type, unify
 from symbols.errors import ShapeError, located
 from symbols.ops.products import widened
-from symbols.registry import Operator, operator
+from symbols.registry import Operator, lookup, operator
 
 _SELU_ALPHA, _SELU_GAIN = 1.6732632423543772, 1.0507009873554805
 
+# The other activations are operators of their own too.
 _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
-    "relu": lambda x: np.maximum(x, 0),
-    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "tanh": np.tanh,
     "softrelu": lambda x: np.logaddexp(x, 0),
-    "softsign": lambda x: x / (1 + np.abs(x)),
     "log_sigmoid": lambda x: -np.logaddexp(-x, 0),
     "mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
 }
@@ -38,7 +36,9 @@ class Activation(Operator):
         return data.shape
 
     def run(self, data: Array) -> Array:
-        return _FUNCTIONS[self.act_type](widened(data))
+        if self.act_type in _FUNCTIONS:
+            return _FUNCTIONS[self.act_type](widened(data))
+        return lookup(self.act_type)().compute(data)[0]
 
 
 @operator("LeakyReLU", "_npx_leaky_relu")
@@ -84,10 +84,10 @@ class LeakyReLU(Operator):
         if gamma is not None:
             slopes = gamma.reshape(Type(self.slope_shape(data.shape, gamma.shape)).static_shape)
             return kernels.activation.leaky(data, slopes)
-        if self.act_type == "gelu":
-            return kernels.activation.gelu(data)
         if self.act_type in ("leaky", "rrelu"):
             return kernels.activation.leaky(data, np.full((1,) * min(data.ndim - 1, 2), self.fixed_slope))
         x = widened(data)
+        if self.act_type == "gelu":
+            return (kernels.unary.erf(x / math.sqrt(2)) + 1) * 0.5 * x
         alpha, gain = (_SELU_ALPHA, _SELU_GAIN) if self.act_type == "selu" else (self.slope, 1)
         return gain * (np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0)))

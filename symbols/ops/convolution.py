@@ -35,6 +35,10 @@ def channel_axis(layout: Layout | None) -> int:
     return -1 if layout and layout.endswith("C") else 1
 
 
+def spatial_axes(layout: Layout | None, ndim: int) -> range:
+    return range(2, ndim) if channel_axis(layout) == 1 else range(1, ndim - 1)
+
+
 class Sliding(Operator):
     """An operator that slides a window over one to three axes."""
 
@@ -56,7 +60,8 @@ class Sliding(Operator):
         return [(size - 1) * gap + 1 for size, gap in zip(self.kernel, self.dilate)]
 
     def output_sizes(self, sizes: Sequence[Dim]) -> list[Any]:
-        return [window_count(*each, 2 * pad) for *each, pad in zip(sizes, self.extents, self.stride, self.pad)]
+        rows = zip(sizes, self.extents, self.stride, self.pad)
+        return [window_count(size, extent, stride, 2 * pad) for size, extent, stride, pad in rows]
 
     def geometry(self, sizes: Ints) -> tuple[Sequence[int], ...]:
         return self.kernel, self.stride, self.dilate, self.pad, self.output_sizes(sizes)
@@ -148,7 +153,7 @@ class Deconvolution(Convolution, _Adjusted):
     def _input_channels(self, weight: Type) -> Dim:
         return weight.expect(*self._arranged(None, self.num_filter // self.num_group, *self.kernel))[0]
 
-    def crops(self, sizes: Sequence[Dim]) -> tuple[list[Any], list[Any]]:
+    def crops(self, sizes: Sequence[Any]) -> tuple[list[Any], list[Any]]:
         """How much of the whole result is cut off at the start of each axis, and at the end."""
         if not self.has_target:
             return list(self.pad), [pad - adj for pad, adj in zip(self.pad, self.adj)]
@@ -159,9 +164,10 @@ class Deconvolution(Convolution, _Adjusted):
         return [(each + 1) // 2 for each in excess], [each // 2 for each in excess]
 
     def output_sizes(self, sizes: Sequence[Dim]) -> list[Any]:
-        require(0 not in sizes, "data has an empty axis")
         rows = zip(sizes, self.stride, self.extents, *self.crops(sizes))
         grown = [size * stride + (extent - stride - start - end) for size, stride, extent, start, end in rows]
+        if any(isinstance(size, int) and size <= 0 for size in (*sizes, *grown)):
+            raise ShapeError(f"nothing is left of sizes {tuple(sizes)}")
         return list(self.target_shape) or grown
 
     def _filter(self, data: Array, weight: Array) -> Array:
@@ -188,9 +194,10 @@ class UpSampling(Operator):
         return ["data", "weight"] if self.sample_type == "bilinear" else []
 
     def deconvolution(self) -> Deconvolution:
-        size, channels = 2 * self.scale - self.scale % 2, self.num_filter
-        window = {"kernel": (size, size), "stride": (self.scale,) * 2, "pad": (self.scale // 2,) * 2}
-        return Deconvolution(**window, num_filter=channels, num_group=channels)
+        kernel, stride, pad = ((each, each) for each in (2 * self.scale - self.scale % 2, self.scale, self.scale // 2))
+        return Deconvolution(
+            kernel=kernel, stride=stride, pad=pad, num_filter=self.num_filter, num_group=self.num_filter
+        )
 
     def infer(self, *data: Type) -> Shape:
         if self.sample_type == "bilinear":

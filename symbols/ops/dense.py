@@ -70,6 +70,8 @@ class Dropout(Operator):
         return tuple(1 if axis in shared else dim for axis, dim in enumerate(shape))
 
     def infer(self, data: Type) -> Shape:
+        if self.is_random():
+            self.mask_shape(data.shape)  # checks the axes
         return data.shape
 
     def run(self, data: Array) -> Array:

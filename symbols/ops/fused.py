@@ -9,7 +9,7 @@ import numpy as np
 
 from symbols.dims import FLOAT32, INT32, DType, Type
 from symbols.errors import require
-from symbols.graph import Node, Output
+from symbols.graph import Node
 from symbols.ops.attention import SelfAttentionScores, SelfAttentionValues
 from symbols.ops.convolution import Convolution
 from symbols.ops.dense import FullyConnected
@@ -200,9 +200,9 @@ class _Fused(_Product):
     def validate(self) -> None:
         require(len(self.subgraphs) == 1 and len(self.subgraphs[0].heads) == 1, "it needs a subgraph with one output")
         require(self.steps and type(self.steps[0].op) is self.ordinary, f"its subgraph has no {self.ordinary.name}")
-        sources = [source for node in self.steps[:1] for source in node.inputs]
-        sources += [source for node in self.steps[1:] for source in node.inputs[1:]]
-        is_chain = all(node.inputs[:1] == [Output(before)] for before, node in zip(self.steps, self.steps[1:]))
+        sources = [*self.steps[0].inputs, *(source for node in self.steps[1:] for source in node.inputs[1:])]
+        readers = [*(node.inputs[:1] for node in self.steps[1:]), self.subgraphs[0].heads]
+        is_chain = all(node.outputs == list(read) for node, read in zip(self.steps, readers))
         is_chain = is_chain and all(source.node.is_variable for source in sources)
         require(is_chain and len(sources) == self.tensor_count(0), "its subgraph does not match its attributes")
 

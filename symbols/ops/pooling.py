@@ -11,7 +11,7 @@ from symbols import kernels
 from symbols.attrs import Ints
 from symbols.dims import Array, Shape, Type
 from symbols.errors import require
-from symbols.ops.convolution import Layout, channel_axis, per_axis, window_count
+from symbols.ops.convolution import Layout, per_axis, spatial_axes, window_count
 from symbols.ops.products import widened
 from symbols.registry import Composer, Composite, Operator, operator
 
@@ -43,9 +43,6 @@ class Pooling(Operator):
             setattr(self, name, per_axis(name, getattr(self, name)[:rank], rank, least))
         require(self.pooling_convention != "same" or not any(self.pad), "the same convention takes no pad")
 
-    def axes(self, ndim: int) -> range:
-        return range(2, ndim) if channel_axis(self.layout) == 1 else range(1, ndim - 1)
-
     @property
     def overhangs(self) -> list[int]:
         """Along each axis, the most that the last window may reach past the padding."""
@@ -66,14 +63,15 @@ class Pooling(Operator):
     def infer(self, data: Type) -> Shape:
         shape = data.shape if self.global_pool else data.expect(None, None, *[None] * len(self.kernel))
         require(3 <= len(shape) <= 5, "data needs one to three axes besides the batch and the channels")
-        axes = self.axes(len(shape))
+        axes = spatial_axes(self.layout, len(shape))
         return *shape[: axes.start], *self.output_sizes(shape[axes.start : axes.stop]), *shape[axes.stop :]
 
     def run(self, data: Array) -> Array:
-        axes = self.axes(data.ndim)
+        axes = spatial_axes(self.layout, data.ndim)
         sizes = data.shape[axes.start : axes.stop]
         if self.global_pool:
-            return Pooling(**self.attributes() | {"global_pool": False, **_whole(sizes)}).run(data)
+            whole = {"kernel": sizes, "stride": (), "pad": (), "pooling_convention": "valid", "global_pool": False}
+            return Pooling(**self.attributes() | whole).run(data)
         windows = {}
         for axis, count, extent, stride, pad in zip(axes, self.output_sizes(sizes), self.kernel, self.stride, self.pad):
             starts = np.arange(count) * stride - pad
@@ -90,11 +88,6 @@ class Pooling(Operator):
     def power(self) -> int:
         """What is summed is the data to this power, and not its magnitude."""
         return self.p_value if self.pool_type == "lp" and self.p_value else 1
-
-
-def _whole(sizes: Ints) -> dict[str, Any]:
-    """The attributes of a single window that covers everything."""
-    return {"kernel": sizes, "stride": (), "pad": (), "pooling_convention": "valid"}
 
 
 @operator("Pooling_v1")

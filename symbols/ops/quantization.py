@@ -129,7 +129,7 @@ class Quantized(Composite):
             each.expect_dtype(FLOAT32)
         return [self.result_dtype(tensors), FLOAT32, FLOAT32][: self.output_count()]
 
-    def infer(self, *inputs: Type | None) -> list[Shape]:
+    def infer(self, *inputs: Any, **_: Any) -> Any:
         tensors, ends = self.split(inputs)
         for each in ends:
             each.expect(1)
@@ -208,7 +208,8 @@ class QuantizeV2(_MeasuredConversion):
     def compose(self, F: Composer[Any], data: Any) -> Any:
         levels = LEVELS[self.target]
         if data.dtype == FLOAT32:
-            return self.converted(F, data, *self.range_of(F, data), self.target, levels)
+            low, high = self.range_of(F, data)
+            return self.converted(F, data, low, high, self.target, levels)
         as_they_are = self.replace(min_calib_range=-levels * (self.target == INT8), max_calib_range=levels)
         return [data, *(self if self.is_calibrated else as_they_are).calibration(F)]
 
