@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
+from typing import Any
 
 from symbols import ndarray, symbol
-from symbols.errors import FileError
+from symbols.errors import FileError, require
+from symbols.executor import Runner
+from symbols.graph import Graph
 from symbols.io.atomic import PathLike
 from symbols.ndarray import NDArray
-from symbols.symbol import Symbol
+from symbols.symbol import Symbol, graph_of
 
-__all__ = ["load_checkpoint", "load_params", "save_checkpoint"]
+__all__ = ["FeedForward", "load_checkpoint", "load_params", "save_checkpoint"]
 
 
 def load_named(path: PathLike) -> dict[str, NDArray]:
@@ -39,6 +43,16 @@ def tagged(arg_params: Mapping[str, NDArray], aux_params: Mapping[str, NDArray])
     return {f"{tag}:{name}": array for tag, arrays in groups.items() for name, array in arrays.items()}
 
 
+def untagged(arrays: Mapping[str, NDArray]) -> dict[str, NDArray]:
+    return {re.sub("^(arg|aux):", "", name): array for name, array in arrays.items()}
+
+
+def by_role(graph: Graph, weights: Mapping[str, NDArray]) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
+    """Weights, parted into the graph's arguments and its auxiliary states."""
+    states = {node.name: weights[node.name] for node in graph.auxiliary_states if node.name in weights}
+    return {name: array for name, array in weights.items() if name not in states}, states
+
+
 def save_checkpoint(
     prefix: PathLike,
     epoch: int,
@@ -51,3 +65,32 @@ def save_checkpoint(
     if symbol is not None:
         symbol.save(f"{prefix}-symbol.json")
     ndarray.save(f"{prefix}-{epoch:04d}.params", tagged(arg_params, aux_params))
+
+
+class FeedForward:
+    """The oldest way to run a checkpoint with one input, from a NumPy array to NumPy arrays."""
+
+    def __init__(
+        self,
+        symbol: Symbol,
+        ctx: object = None,
+        *,
+        arg_params: Mapping[str, NDArray],
+        aux_params: Mapping[str, NDArray] | None = None,
+        **training_options: object,
+    ) -> None:
+        self.symbol, self.arg_params, self.aux_params = symbol, dict(arg_params), dict(aux_params or {})
+        self._run = Runner(graph_of(symbol))
+
+    @staticmethod
+    def load(prefix: PathLike, epoch: int, ctx: object = None, **training_options: object) -> FeedForward:
+        graph, arg_params, aux_params = load_checkpoint(prefix, epoch)
+        return FeedForward(graph, arg_params=arg_params, aux_params=aux_params)
+
+    def predict(self, X: Any) -> Any:
+        """The output for a batch, or a list of them if the graph has several."""
+        weights = self.arg_params | self.aux_params
+        fed = [name for name in graph_of(self.symbol).input_names if name not in weights]
+        require(len(fed) == 1, f"FeedForward gives one input, and the graph has no weights for {fed}")
+        outputs = [each.asnumpy() for each in self._run(weights | {fed[0]: ndarray.array(X)})]
+        return outputs[0] if len(outputs) == 1 else outputs

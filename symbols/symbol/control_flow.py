@@ -12,7 +12,7 @@ from symbols.errors import require
 from symbols.graph import Graph, Node, Output, walk
 from symbols.name import choose_name
 from symbols.symbol.building import substitute
-from symbols.symbol.symbol import Symbol, output_of, symbol_of, var
+from symbols.symbol.symbol import Symbol, output_of, symbol_of, ungrouped, var
 
 __all__ = ["cond", "foreach", "while_loop"]
 
@@ -71,7 +71,7 @@ def _node(op_name: str, bodies: Sequence[_Body], inputs: Sequence[Output], **att
 
 def foreach(body: Callable[[Any, Any], Any], data: Any, init_states: Any, name: str = "foreach") -> tuple[Any, Any]:
     """Runs `outputs, states = body(item, states)` along the first axis. Returns the stacked outputs and last states."""
-    step = _Body(name, lambda item, states: [_ungrouped(each) for each in body(item, states)], data, init_states)
+    step = _Body(name, lambda item, states: ungrouped(body(item, states)), data, init_states)
     outputs, states = map(flatten, step.result)
     require(len(states) == len(flatten(init_states)), "body should return as many states as it takes")
     positions, data_count = step.argument_positions(), len(flatten(data))
@@ -102,7 +102,9 @@ def while_loop(
     require(max_iterations is not None, "while_loop needs max_iterations")
     variables = as_list(loop_vars)
     test = _Body(f"{name}_cond", cond, *variables)
-    step = _Body(f"{name}_func", lambda *values: [_ungrouped(each) for each in func(*values)], *variables)
+    step = _Body(
+        f"{name}_func", lambda *values: [[] if each is None else each for each in ungrouped(func(*values))], *variables
+    )
     outputs, updated = map(flatten, step.result)
     require(len(updated) == len(flatten(variables)), "func should return as many loop variables as it takes")
     # Two loop variables may start as one tensor, so each keeps an input of its own, which the test then reads too.
@@ -127,17 +129,10 @@ def while_loop(
 
 def cond(pred: Symbol, then_func: Callable[[], Any], else_func: Callable[[], Any], name: str = "cond") -> Any:
     """The result of `then_func` if the one element of `pred` is not zero, and else that of `else_func`."""
-    functions = {"cond": lambda: pred, "then": lambda: _ungrouped(then_func()), "else": lambda: _ungrouped(else_func())}
+    functions = {"cond": lambda: pred, "then": lambda: ungrouped(then_func()), "else": lambda: ungrouped(else_func())}
     bodies = {role: _Body(f"{name}_{role}", function) for role, function in functions.items()}
     counts = {len(bodies[role].graph.heads) for role in ("then", "else")}
     require(len(counts) == 1, "both branches should return as many outputs")
     inputs = list(dict.fromkeys(source for body in bodies.values() for source in body.sources))
     positions = {f"{role}_input_locs": list(map(inputs.index, body.sources)) for role, body in bodies.items()}
     return nest_like(bodies["then"].result, _node("_cond", list(bodies.values()), inputs, **positions))
-
-
-def _ungrouped(result: Any) -> Any:
-    """What a traced function returned, with a list in place of `None` or of a symbol with several outputs."""
-    if isinstance(result, list | tuple):
-        return [_ungrouped(each) for each in result]
-    return [] if result is None else list(result) if len(result) > 1 else result

@@ -258,6 +258,13 @@ def symbol_of(*outputs: Output) -> Symbol:
     return Symbol(Graph(outputs))
 
 
+def ungrouped(nested: Any) -> Any:
+    """Symbols in nested lists and tuples, as lists alone, in which each has one output."""
+    if isinstance(nested, list | tuple):
+        return [ungrouped(each) for each in nested]
+    return list(nested) if isinstance(nested, Symbol) and len(nested) > 1 else nested
+
+
 def var(
     name: str,
     attr: Mapping[str, str] | None = None,

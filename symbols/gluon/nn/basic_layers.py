@@ -1,0 +1,264 @@
+"""Containers, dense layers and normalisation. A size of 0, as in `in_units=0`, is taken from the first input."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from symbols import ndarray
+from symbols.dims import FLOAT16
+from symbols.gluon.block import Block, Container, HybridBlock
+from symbols.gluon.nn.activations import Activation
+from symbols.gluon.parameter import Parameter, ParameterDict
+
+
+class Sequential(Container):
+    """Runs its blocks one after another."""
+
+    def forward(self, x: Any) -> Any:
+        for block in self._children.values():
+            x = block(x)
+        return x
+
+
+class HybridSequential(Container, HybridBlock):
+    """Runs its hybrid blocks one after another."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        for block in self._children.values():
+            x = block(x)
+        return x
+
+
+class Lambda(Block):
+    """A function as a block, or the name of one in `mx.nd`."""
+
+    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+        super().__init__(prefix)
+        self._function = getattr(ndarray, function) if isinstance(function, str) else function
+
+    def forward(self, *args: Any) -> Any:
+        return self._function(*args)
+
+
+class HybridLambda(HybridBlock):
+    """A `function(F, x, ...)` as a block, or the name of an operator."""
+
+    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+        super().__init__(prefix)
+        self._function = function
+
+    def hybrid_forward(self, F: Any, *args: Any) -> Any:
+        return getattr(F, self._function)(*args) if isinstance(self._function, str) else self._function(F, *args)
+
+
+class Layer(HybridBlock):
+    """A block that applies one operator to its input and its parameters, and then perhaps an activation."""
+
+    _operator: str
+    _node_name: str | None = "fwd"
+    _kwargs: dict[str, Any]
+    """The attributes of the operator."""
+    act: Activation | None = None
+
+    def _repr_settings(self) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self._kwargs.items())
+
+    def _add_weight(self, name: str, shape: Any, init: Any, **kwargs: Any) -> Parameter:
+        return self.params.get(name, shape=shape, init=init, allow_deferred_init=True, **kwargs)
+
+    def _activate(self, activation: str | None) -> None:
+        with self.name_scope():
+            self.act = Activation(activation, prefix=f"{activation}_") if activation else None
+
+    def hybrid_forward(self, F: Any, x: Any, *weights: Any, **named: Any) -> Any:
+        inputs = {name.replace("running_", "moving_"): each for name, each in named.items()}
+        y = attrgetter(self._operator)(F)(x, *weights, **inputs, name=self._node_name, **self._kwargs)
+        return y if self.act is None else self.act(y)
+
+
+class Dense(Layer):
+    """A fully connected layer. It merges all axes but the first, or with `flatten=False` acts on the last."""
+
+    _operator = "FullyConnected"
+
+    def __init__(
+        self,
+        units: int,
+        activation: str | None = None,
+        use_bias: bool = True,
+        flatten: bool = True,
+        dtype: Any = "float32",
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_units: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._units, self._in_units, self._flatten = units, in_units, flatten
+        self._kwargs = {"num_hidden": units, "no_bias": not use_bias, "flatten": flatten}
+        self.weight = self._add_weight("weight", (units, in_units), weight_initializer, dtype=dtype)
+        self.bias = self._add_weight("bias", units, bias_initializer, dtype=dtype) if use_bias else None
+        self._activate(activation)
+
+
+class Embedding(Layer):
+    """Looks up a vector of `output_dim` for each index below `input_dim`."""
+
+    _operator = "Embedding"
+
+    def __init__(
+        self,
+        input_dim: int,
+        output_dim: int,
+        dtype: Any = "float32",
+        weight_initializer: Any = None,
+        sparse_grad: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._kwargs = {"input_dim": input_dim, "output_dim": output_dim, "dtype": dtype}
+        self.weight = self._add_weight("weight", (input_dim, output_dim), weight_initializer, dtype=dtype)
+
+    def cast(self, dtype: Any) -> None:
+        super().cast(dtype)
+        self._kwargs["dtype"] = dtype
+
+
+class Dropout(HybridBlock):
+    """Passes its input through, as dropout does in inference."""
+
+    def __init__(self, rate: float, axes: tuple[int, ...] = (), **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._rate, self._axes = rate, axes
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.Dropout(x, p=self._rate, axes=self._axes, name="fwd") if self._rate > 0 else F.identity(x)
+
+
+class Flatten(HybridBlock):
+    """Merges all axes but the first."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.flatten(x)
+
+
+class _Normalization(Layer):
+    def _add_affine(self, size: int, center: bool, scale: bool, beta_initializer: Any, gamma_initializer: Any) -> None:
+        self.gamma = self._add_weight("gamma", size, gamma_initializer, differentiable=scale)
+        self.beta = self._add_weight("beta", size, beta_initializer, differentiable=center)
+
+
+class BatchNorm(_Normalization):
+    """Normalises each channel by its running statistics."""
+
+    _operator = "BatchNorm"
+
+    def __init__(
+        self,
+        axis: int = 1,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        use_global_stats: bool = False,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        running_mean_initializer: Any = "zeros",
+        running_variance_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.in_channels = in_channels
+        self._kwargs = {"axis": axis, "eps": epsilon, "momentum": momentum, "fix_gamma": not scale}
+        self._kwargs["use_global_stats"] = use_global_stats
+        self._add_affine(in_channels, center, scale, beta_initializer, gamma_initializer)
+        self.running_mean = self._add_weight(
+            "running_mean", in_channels, running_mean_initializer, differentiable=False
+        )
+        self.running_var = self._add_weight(
+            "running_var", in_channels, running_variance_initializer, differentiable=False
+        )
+
+    def cast(self, dtype: Any) -> None:
+        """Its weights do not go below float32."""
+        super().cast("float32" if np.dtype(dtype) == FLOAT16 else dtype)
+
+
+class BatchNormReLU(BatchNorm):
+    """BatchNorm, then ReLU."""
+
+    _operator = "contrib.BatchNormWithReLU"
+
+
+class InstanceNorm(_Normalization):
+    """Normalises each channel of each sample."""
+
+    _operator = "InstanceNorm"
+
+    def __init__(
+        self,
+        axis: int = 1,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = False,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._axis, self._kwargs = axis, {"eps": epsilon}
+        self._add_affine(in_channels, center, scale, beta_initializer, gamma_initializer)
+
+    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
+        if self._axis == 1:
+            return super().hybrid_forward(F, x, gamma, beta)
+        return super().hybrid_forward(F, x.swapaxes(1, self._axis), gamma, beta).swapaxes(1, self._axis)
+
+
+class LayerNorm(_Normalization):
+    """Normalises along one axis."""
+
+    _operator, _node_name = "LayerNorm", None
+
+    def __init__(
+        self,
+        axis: int = -1,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        in_channels: int = 0,
+        prefix: str | None = None,
+        params: ParameterDict | None = None,
+    ) -> None:
+        super().__init__(prefix, params)
+        self._axis, self._epsilon, self._kwargs = axis, epsilon, {"axis": axis, "eps": epsilon}
+        self._add_affine(in_channels, center, scale, beta_initializer, gamma_initializer)
+
+
+class GroupNorm(_Normalization):
+    """Normalises groups of channels, with one gamma and one beta for each group."""
+
+    _operator, _node_name = "GroupNorm", None
+
+    def __init__(
+        self,
+        num_groups: int = 1,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        prefix: str | None = None,
+        params: ParameterDict | None = None,
+    ) -> None:
+        super().__init__(prefix, params)
+        self._kwargs = {"num_groups": num_groups, "eps": epsilon}
+        self._add_affine(num_groups, center, scale, beta_initializer, gamma_initializer)
