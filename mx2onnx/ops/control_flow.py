@@ -89,6 +89,12 @@ def cond(g: Builder, op: ops.Cond, *data: Value) -> list[Value]:
     condition = _truth(g, *_inline(g, op, 0, data))
     if condition.const is not None:
         return _inline(g, op, 1 if condition.const else 2, data)
-    then, otherwise = g.subgraph([], lambda: _inline(g, op, 1, data)), g.subgraph([], lambda: _inline(g, op, 2, data))
+
+    def branch(subgraph: int) -> list[Value]:
+        inner, _ = ops.detached([x.type for x in data])
+        operands = [x if each is x.type else g.node("Identity", x, outputs=[each])[0] for x, each in zip(data, inner)]
+        return _inline(g, op, subgraph, operands)
+
+    then, otherwise = g.subgraph([], lambda: branch(1)), g.subgraph([], lambda: branch(2))
     types = op.result_types(*(x.type for x in data))
     return g.node("If", condition, then_branch=then, else_branch=otherwise, outputs=types)

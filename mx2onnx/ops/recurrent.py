@@ -115,9 +115,7 @@ def _scan(
 
 def _consumed(op: ops.OnnxRecurrent, values: Sequence[float], users: Container[str]) -> list[float] | None:
     """The alphas or betas of the activations that take one."""
-    used = [value for name, value in zip(op.activations, values) if name in users]
-    # For a plain cell onnxruntime reads one for each direction, whatever its activation. A repeat suits both readings.
-    return (used * op.directions)[: op.directions] or None if op.mode == "rnn" else used or None
+    return [value for name, value in zip(op.activations, values) if name in users] or None
 
 
 @register(ops.OnnxRecurrent)

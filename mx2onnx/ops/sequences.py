@@ -11,17 +11,13 @@ from symbols.dims import INT64
 from symbols.ops import sequences as ops
 
 
-def _positions(g: Builder, data: Value, axis: int) -> Value:
-    return g.shaped(g.Range(0, g.size(data, axis), 1), [data.shape[axis]])
-
-
 def within_lengths(g: Builder, data: Value, lengths: Value, time_axis: int) -> Value:
     """Which steps of `data` are no padding, laid out to broadcast against it."""
 
     def along(vector: Value, axis: int) -> Value:
         return g.Unsqueeze(vector, axes=[other for other in range(data.ndim) if other != axis])
 
-    return along(_positions(g, data, time_axis), time_axis) < along(g.cast(lengths, INT64), 1 - time_axis)
+    return along(g.arange(data.shape[time_axis]), time_axis) < along(g.cast(lengths, INT64), 1 - time_axis)
 
 
 @register(ops.SequenceMask)
@@ -34,7 +30,7 @@ def sequence_last(g: Builder, op: ops.SequenceLast, data: Value, lengths: Value 
     if lengths is None:
         return g.Gather(data, -1, axis=op.axis)
     last = g.Unsqueeze(g.cast(lengths, INT64) - 1, axes=[1])
-    samples = g.Unsqueeze(_positions(g, data, 1 - op.axis), axes=[1])
+    samples = g.Unsqueeze(g.arange(data.shape[1 - op.axis]), axes=[1])
     return g.GatherND(data, g.Concat(*((samples, last) if op.axis else (last, samples)), axis=1))
 
 

@@ -6,21 +6,19 @@ stands for one operand of the node, and the `*_locs` attributes say which.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeVar
 
 import numpy as np
 
 from symbols.attrs import Ints
-from symbols.dims import BOOL, INT64, Array, DType, Shape, Size, Type, same
+from symbols.dims import BOOL, INT64, Array, Dim, DType, Shape, Size, Type, Undetermined, resolve, same
 from symbols.engine import evaluate
 from symbols.errors import ShapeError, UnsupportedError, require
-from symbols.graph import Graph, Output
 from symbols.infer import infer, infer_dtypes
 from symbols.registry import Operator, operator
 
 T = TypeVar("T")
-Inference = Callable[[Graph, Mapping[str, Type]], dict[Output, Type]]
 
 
 class ControlFlow(Operator):
@@ -43,9 +41,6 @@ class ControlFlow(Operator):
     def output_count(self) -> int:
         return self.num_outputs
 
-    def is_random(self) -> bool:
-        return any(node.op.is_random() for graph in self.subgraphs for node in graph.steps)
-
     def spread(self, operands: Sequence[T]) -> list[T | None]:
         read = (position for positions, _ in self.wiring() for position in positions)
         require(len(operands) > max(read, default=-1), "it has too few inputs")
@@ -64,10 +59,19 @@ class ControlFlow(Operator):
     def call(self, subgraph: int, operands: Sequence[Array]) -> list[Array]:
         return evaluate(self.subgraphs[subgraph], self.bind(subgraph, operands))
 
-    def head_types(self, subgraph: int, operands: Sequence[Type], inference: Inference = infer) -> list[Type]:
+    def head_dtypes(self, subgraph: int, operands: Sequence[Type]) -> list[DType]:
+        """Like `head_types`. A shape that a variable declares is not passed on: it may be that of a slice."""
+        graph, inner = self.subgraphs[subgraph], [Type(None, x.dtype if x.has_dtype else None) for x in operands]
+        types = infer_dtypes(graph, self.bind(subgraph, inner))
+        for each, found in zip(operands, inner):
+            if found.has_dtype:
+                each.expect_dtype(found.dtype)
+        return [types[head].dtype for head in graph.heads]
+
+    def head_types(self, subgraph: int, operands: Sequence[Type]) -> list[Type]:
         """Infer a subgraph, which also fills in the operands."""
         names = [each.name for each in operands]
-        types = inference(self.subgraphs[subgraph], self.bind(subgraph, operands))
+        types = infer(self.subgraphs[subgraph], self.bind(subgraph, operands))
         for each, name in zip(operands, names):
             each.name = name
         return [types[head] for head in self.subgraphs[subgraph].heads]
@@ -101,10 +105,10 @@ class Loop(ControlFlow):
         return results[: self.num_out_data], results[self.num_out_data :]
 
     def infer_dtype(self, *data: Type) -> list[DType]:
-        stacked, states = self.split(self.head_types(self.body, data, infer_dtypes))
+        stacked, states = self.split(self.head_dtypes(self.body, data))
         for first, following in zip(self.states(data), states):
-            first.expect_dtype(following.dtype)
-        return [each.dtype for each in stacked + states]
+            first.expect_dtype(following)
+        return stacked + states
 
     def settle(self, data: Sequence[Type]) -> tuple[list[Type], list[Type]]:
         """The types of one step's stacked values and of the states. A size that a step may change becomes unknown."""
@@ -210,7 +214,7 @@ class WhileLoop(Loop):
 
     def infer_dtype(self, *data: Type) -> list[DType]:
         dtypes = super().infer_dtype(*data)
-        self.head_types(0, data, infer_dtypes)
+        self.head_dtypes(0, data)
         return dtypes
 
     def infer(self, *data: Type) -> list[Shape]:
@@ -281,18 +285,43 @@ class Cond(ControlFlow):
         return [(self.cond_input_locs, 1), (self.then_input_locs, count), (self.else_input_locs, count)]
 
     def infer_dtype(self, *data: Type) -> list[DType]:
-        _, then, otherwise = (self.head_types(subgraph, data, infer_dtypes) for subgraph in range(3))
-        for ours, theirs in zip(then, otherwise):
-            theirs.expect_dtype(ours.dtype)
-        return [each.dtype for each in then]
+        _, then, otherwise = (self.head_dtypes(subgraph, data) for subgraph in range(3))
+        require(then == otherwise, "the results of its branches differ in element type")
+        return then
 
     def infer(self, *data: Type) -> list[Shape]:
-        condition, then, otherwise = (self.head_types(subgraph, data) for subgraph in range(3))
-        _expect_condition(*condition)
-        return [_either(ours.shape, theirs.shape, "a result of the branches") for ours, theirs in zip(then, otherwise)]
+        _expect_condition(*self.head_types(0, data))
+        fitting, misfits = [], []
+        for branch in (1, 2):
+            try:
+                fitting.append(self._shapes(branch, data))
+            except Undetermined:
+                raise
+            except ShapeError as misfit:  # it may be meant for other sizes; to run or translate it fails in any case
+                misfits.append(misfit)
+        if not fitting:
+            raise misfits[0]
+        return [_either(*pair, "a result of the branches") for pair in zip(fitting[0], fitting[-1])]
+
+    def _shapes(self, branch: int, data: Sequence[Type]) -> list[Shape]:
+        inner, originals = detached(data)
+        heads = self.head_types(branch, inner)
+        outer = {resolve(copy): size for copy, size in originals.items() if isinstance(resolve(copy), Size)}
+        return [tuple(outer.get(dim, dim) for dim in each.shape) for each in heads]
 
     def run(self, *data: Array) -> list[Array]:
         return self.call(1 if _holds(*self.call(0, data)) else 2, data)
+
+
+def detached(types: Sequence[Type]) -> tuple[list[Type], dict[Size, Dim]]:
+    """The types with a copy of each unknown size, and each copy's original. What a branch needs holds only in it."""
+    shapes = [each.shape if each.has_shape else () for each in types]
+    copies: dict[Dim, Size] = {dim: Size() for shape in shapes for dim in shape if isinstance(dim, Size)}
+    inner = [
+        Type([copies.get(dim, dim) for dim in shape], each.dtype) if copies.keys() & shape else each
+        for each, shape in zip(types, shapes)
+    ]
+    return inner, {copy: size for size, copy in copies.items()}
 
 
 def _either(a: Shape, b: Shape, what: str) -> Shape:

@@ -60,6 +60,7 @@ class Weights(NamedTuple, Generic[T]):
 
 class _Recurrent(Operator):
     any_dtype = ("sequence_length",)
+    floats_only = True
 
     def output_names(self) -> Sequence[str]:
         return _OUTPUT_NAMES[: self.output_count()]
