@@ -216,6 +216,6 @@ class UpSampling(Operator):
     def run(self, *data: Array) -> Array:
         if self.sample_type == "bilinear":
             return self.deconvolution().run(*data)
-        factors = (data[0].shape[2] * self.scale // (x.shape[2] or 1) for x in data)
+        factors = [self.scale, *(data[0].shape[2] * self.scale // (x.shape[2] or 1) for x in data[1:])]
         parts = [x.repeat(factor, 3).repeat(factor, 2) for x, factor in zip(data, factors)]
         return np.concatenate(parts, 1) if self.multi_input_mode == "concat" else sum(parts[1:], parts[0])

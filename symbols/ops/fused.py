@@ -35,6 +35,8 @@ _LARGEST_BIAS = 2.0**30
 class _Product(Calibrated):
     """Multiplies two quantised tensors. The result is real on request, 8 bits if it was calibrated, else int32."""
 
+    truncates_bias: ClassVar[bool] = False
+
     quantized: bool = True
     enable_float_output: bool = False
 
@@ -83,7 +85,8 @@ class _Product(Calibrated):
         reals = [each.real(F) for each in coded[:2]]
         for bias in coded[2:]:  # it is rounded to the units of the sums that it is added to
             scale = a.scale(F) * b.scale(F)
-            reals.append(F.round(F.Cast(bias.integers, dtype=FLOAT32) * (scale / bias.scale(F))) / scale)
+            units = F.Cast(bias.integers, dtype=FLOAT32) * (scale / bias.scale(F))
+            reals.append((F.trunc(units) if self.truncates_bias else F.round(units)) / scale)
         return self.finish(F, self.plain(F, *reals), a, b)
 
 
@@ -187,6 +190,7 @@ class QuantizedFullyConnected(_Layer, FullyConnected):
     """FullyConnected on quantised tensors, to int32."""
 
     ordinary = FullyConnected
+    truncates_bias = True
 
 
 class _Fused(_Product):

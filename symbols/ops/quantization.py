@@ -254,8 +254,9 @@ class _InSameRange(Quantized):
         return F(self.attributes_for(self.ordinary), data)
 
     def compose(self, F: Composer[Any], data: Any, min_data: Any, max_data: Any) -> Any:
-        x = self.plain(F, Coded(data, min_data, max_data).real(F))
-        return list(Coded.of(F, x, min_data, max_data, data.dtype))
+        # With a scale of 1, a mean that falls half way between two integers does so exactly, in every runtime.
+        one = F._full(shape=(1,), dtype=FLOAT32, value=1.0)
+        return [F(ToIntegers(dtype=data.dtype), self.plain(F, F(ToReals(), data, one)), one), min_data, max_data]
 
 
 @operator("_contrib_quantized_pooling")

@@ -70,6 +70,7 @@ CASES = [
     fused_dense(signed("N,4"), *INT8_DENSE, *INT8_ENDS, activation=RELU, with_eltwise=True, quantized=True, **POSITIVE),
     fused_dense(unsigned("N,4"), weight("3,4"), weight("3"), *ends(0, 2), channel_wise_quantize=True, **REAL),
     case("_contrib_quantized_fully_connected", unsigned("N,4"), INT8_DENSE[0], *INT8_ENDS[:4], num_hidden=3, no_bias=1),
+    case("_contrib_quantized_fully_connected", signed("N,4"), *INT8_DENSE, *INT8_ENDS, num_hidden=3),
     case(
         "_contrib_quantized_conv",
         signed("N,3,2,W"),

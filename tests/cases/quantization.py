@@ -37,6 +37,7 @@ CASES = [
     case("_contrib_requantize", *SUMS, min_calib_range=0, max_calib_range=2, out_type="auto"),
     case("_contrib_quantized_pooling", signed("N,2,H,W"), *ends(-1, 2), kernel=(2, 2), stride=(2, 2)),
     case("_contrib_quantized_pooling", unsigned("N,2,H,W"), *ends(0, 2), kernel=(3, 3), pad=(1, 1), pool_type="avg"),
+    case("_contrib_quantized_pooling", unsigned("N,2,H,W"), *ends(0, 1.3), kernel=(2, 2), pool_type="avg"),
     case("_contrib_quantized_act", signed("N,2,2,W"), *ends(-1, 2), act_type="relu"),
     case("_contrib_quantized_flatten", signed("N,2,T"), *ends(-1, 2)),
     case(
