@@ -33,6 +33,7 @@ REFUSED = [
     (case("take", "2,3", given([2]), mode="raise"), "index 2 is out of range"),
     (case("gather_nd", "2,3", given([[0], [-4]])), "index -4 is out of range"),
     (case("gather_nd", "2", given([[0], [0]])), "one for each axis"),
+    (case("batch_take", "2,3,4", "2,3"), "must be a matrix"),
     (case("topk", "2,3", k=4), "only 3 elements"),
     (case("_arange", start=0, stop="inf"), "finite"),
     (case("_zeros", shape=(0, 3)), "only known to be"),

@@ -37,8 +37,8 @@ def cut(g: Builder, data: Value, window: ops.Window) -> Value:
 
 @register(ops.Slicing)
 def slicing(g: Builder, op: ops.Slicing, data: Value, *others: Value) -> Value:
-    shape = op.infer(data.type, *(each.type for each in others))
-    if others and all(map(same, shape, data.shape)):
+    (result,) = op.result_types(data.type, *(each.type for each in others))
+    if all(map(same, result.shape, data.shape)) and others:  # cut to the sizes that it has, even if they are open
         return data
     return cut(g, data, op.window(*map(g.sizes, (data, *others))))
 

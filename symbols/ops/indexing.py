@@ -9,7 +9,7 @@ import numpy as np
 
 from symbols import kernels
 from symbols.attrs import Ints
-from symbols.dims import FLOAT32, INT64, Array, Dim, DType, Shape, Size, Type, normalize_axis, replace_dims, unify
+from symbols.dims import FLOAT32, INT64, Array, Dim, DType, Shape, Size, Type, normalize_axis, replace_dims
 from symbols.errors import GraphError, require
 from symbols.ops.binary import as_element
 from symbols.registry import Composer, Composite, Operator, operator
@@ -123,7 +123,7 @@ class Pick(Operator):
 
 @operator("batch_take")
 class BatchTake(Composite):
-    """Picks one element from each row. Indices out of range are clipped."""
+    """Picks one element from each row of a matrix. Indices out of range are clipped."""
 
     any_dtype = ("indices",)
 
@@ -131,11 +131,8 @@ class BatchTake(Composite):
         return {"indices": a.shape[-1]}
 
     def compose(self, F: Composer[Any], a: Any, indices: Any) -> Any:
-        require(a.ndim >= 2, "a needs at least two axes")
-        if indices.ndim == a.ndim - 1:
-            return F.pick(a, indices)
-        rows = F.Reshape(a, shape=(-1, 0), reverse=True)
-        return F.reshape_like(F.pick(rows, F.Reshape(indices, shape=(-1,))), indices)
+        require(a.ndim == 2, "a must be a matrix")
+        return F.pick(a, indices, keepdims=indices.ndim == 2)
 
 
 @operator("one_hot", "_npx_one_hot")
@@ -244,7 +241,7 @@ class BooleanMask(Operator):
 
     def infer(self, data: Type, index: Type) -> Shape:
         axis = normalize_axis(self.axis, data.ndim)
-        unify(data.shape[axis], *index.expect(None))
+        index.expect(data.shape[axis])
         return replace_dims(data.shape, {axis: Size()})
 
     def index_limits(self, data: Type, index: Type) -> dict[str, Dim]:
@@ -284,10 +281,10 @@ class RavelMultiIndex(_Flattened):
 
 @operator("_unravel_index", "unravel_index")
 class UnravelIndex(_Flattened):
-    """Turns indices of a flattened tensor into coordinates, with a row for each axis of `shape`."""
+    """Turns a vector of indices of a flattened tensor into coordinates, with a row for each axis of `shape`."""
 
     def infer(self, data: Type) -> Shape:
-        return len(self.shape), *data.shape
+        return len(self.shape), *data.expect(None)
 
     def index_limits(self, data: Type) -> dict[str, Dim]:
         return {"data": math.prod(self.bounded())}
