@@ -141,8 +141,8 @@ class Operator(_Context):
     def fields(cls) -> dict[str, Any]:
         """The attributes, with their annotations."""
         hints = get_type_hints(cls, localns={"Graph": object})
-        context = _Context.__annotations__
-        return {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar and name not in context}
+        hints = {name: hint for name, hint in hints.items() if ClassVar not in (hint, get_origin(hint))}
+        return {name: hint for name, hint in hints.items() if name not in _Context.__annotations__}
 
     @classmethod
     @functools.cache
