@@ -2,5 +2,6 @@
 
 from mx2onnx.importer import ops
 from mx2onnx.importer.model import foreign_operators, get_model_metadata, import_model, import_to_gluon
+from mx2onnx.importer.pytorch import from_pytorch
 
-__all__ = ["foreign_operators", "get_model_metadata", "import_model", "import_to_gluon", "ops"]
+__all__ = ["foreign_operators", "from_pytorch", "get_model_metadata", "import_model", "import_to_gluon", "ops"]

@@ -94,12 +94,14 @@ class Context:
         texts = {name: attrs.to_text(value) for name, value in attributes.items() if value is not None}
         op = lookup(op_name).parse(texts, subgraphs, numpy_shapes=True)
         types = op.result_types(*(x.type for x in operands))
+        label = op_name.removeprefix("_").lower()
         arrays = [x.const for x in operands if x.const is not None]
         if len(arrays) == len(operands) and not op.samples() and folding.is_worthwhile(arrays, types):
-            return [self.constant(array) for array in op.compute(*arrays)]
+            source = next((f"{x.name}_{label}" for x in operands if x.name), None)
+            return [Tensor(self, each, array, name=source) for each, array in zip(types, op.compute(*arrays))]
         if op.is_variadic() and not subgraphs:
             texts.setdefault("num_args", str(len(operands)))
-        name = self.unique(f"{self.prefix}_{op_name.removeprefix('_').lower()}")
+        name = self.unique(f"{self.prefix}_{label}")
         node = Node(name, op_name, texts, [self.output(x) for x in operands], subgraphs, numpy_shapes=True)
         results = [Tensor(self, each) for each in types]
         self._unnamed.add(node)

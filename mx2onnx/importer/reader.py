@@ -36,8 +36,13 @@ class _Frame:
     """The inputs of a function that its caller left out."""
     depth: int = 0
 
-    def __getitem__(self, name: str) -> Tensor:
+    def find(self, name: str) -> Tensor:
         require(name in self.tensors, f"tensor {name!r} is used before anything defines it")
+        return self.tensors[name]
+
+    def __getitem__(self, name: str) -> Tensor:
+        if self.find(name).may_lose_axes:
+            raise UnsupportedError("the result of a Squeeze without axes, whose rank depends on open sizes")
         return self.tensors[name]
 
 
@@ -88,7 +93,7 @@ class Reader:
             if self._refusals:
                 lines = [f"\n  {what}: {_summary(where)}" for what, where in self._refusals.items()]
                 raise UnsupportedError("these cannot be imported:" + "".join(lines))
-            return [frame[each.name] for each in graph.output]
+            return [frame.find(each.name) for each in graph.output]
 
         return self.g.trace(list(types.values()), body, list(types))
 
@@ -124,7 +129,7 @@ class Reader:
         definition = schema(node.op_type, frame.opset)
         defaults = [each.default_value for each in definition.attributes.values() if each.default_value.type]
         types = {name: type_proto(x.type, lambda _: None) for name, x in zip(node.input, inputs) if x is not None}
-        dtypes = _inferred_dtypes(definition, node, types, inputs, frame.opset)
+        dtypes = _inferred_dtypes(definition, node, types, frame.opset)
         if not function_for(node.op_type, frame.opset):
             body, opset = _definition(definition, node, types, frame.opset)
             return self._expand(body, node, inputs, defaults, replace(frame, opset=opset))
@@ -183,7 +188,7 @@ class Reader:
 
     def _can_try(self, node: onnx.NodeProto, frame: _Frame) -> bool:
         """After a refusal, whether a node could still be imported, to learn if its settings are supported."""
-        is_plain = not any(_subgraphs(node)) and not any(self._unknown_operators([node], frame.opset))
+        is_plain = not _subgraphs(node) and not self._unknown_operators([node], frame.opset)
         return is_plain and all(name in frame.tensors for name in node.input if name)
 
     def _unknown_operators(self, nodes: Iterable[onnx.NodeProto], opset: int) -> list[str]:
@@ -234,24 +239,14 @@ def _declared_type(info: onnx.ValueInfoProto, sizes: dict[str, Size]) -> Type:
 
 
 def _inferred_dtypes(
-    definition: onnx.defs.OpSchema,
-    node: onnx.NodeProto,
-    types: dict[str, onnx.TypeProto],
-    inputs: Sequence[Tensor | None],
-    opset: int,
+    definition: onnx.defs.OpSchema, node: onnx.NodeProto, types: dict[str, onnx.TypeProto], opset: int
 ) -> dict[str, DType]:
     """Let ONNX check a node against its schema, and return the element types of the outputs."""
-    if any(_subgraphs(node)):  # which it cannot check apart from the graph around them
+    if _subgraphs(node):  # which it cannot check apart from the graph around them
         return {}
-    data = {
-        name: numpy_helper.from_array(x.const)
-        for name, x in zip(node.input, inputs)
-        if x is not None and x.const is not None and x.could_be_sizes
-    }
     try:
-        imported = [helper.make_opsetid("", opset)]
         inferred = onnx.shape_inference.infer_node_outputs(
-            definition, node, types | {"": onnx.TypeProto()}, data, opset_imports=imported
+            definition, node, types | {"": onnx.TypeProto()}, opset_imports=[helper.make_opsetid("", opset)]
         )
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError) as error:
         raise GraphError(str(error)) from error

@@ -37,6 +37,8 @@ class Tensor:
     """What is known of its content otherwise; see `entries`."""
     name: str | None = None
     """What a constant is called in the ONNX model."""
+    may_lose_axes: bool = False
+    """Whether its open axes vanish where their size is 1. Nothing can build on it, but it can be a model's output."""
 
     __array_ufunc__ = None  # makes `array + tensor` come here
 

@@ -124,9 +124,12 @@ class Pad(Sized):
     def run(self, data: Array, pads: Array, value: Array | None = None) -> Array:
         widths = np.reshape(integers(pads, 2 * data.ndim), (2, -1)).T
         crops = np.maximum(-widths, 0)
-        kept = data[tuple(slice(first, size - last) for (first, last), size in zip(crops, data.shape))]
-        fill: Any = {} if value is None else {"constant_values": value.item()}
-        return np.pad(kept, widths + crops, self.mode, **fill)
+        kept = tuple(slice(first, -last or None) for first, last in crops)
+        if value is None:
+            return np.pad(data[kept], widths + crops, self.mode)
+        return np.pad(data, widths + crops, constant_values=value.reshape(()))[
+            kept
+        ]  # a crop may reach into the padding
 
 
 @operator("_onnx_keep")

@@ -10,6 +10,7 @@ from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
 from symbols.dims import INT64, normalize_axis, same
+from symbols.errors import require
 
 Reduction = Literal["none", "add", "mul", "max", "min"]
 
@@ -31,7 +32,7 @@ def gather_elements(g: Context, x: Tensor, indices: Tensor, axis: int = 0) -> Te
 
 @imports("GatherND")
 def gather_nd(g: Context, x: Tensor, indices: Tensor, batch_dims: int = 0) -> Tensor:
-    rows = g.moveaxis(indices if indices.ndim > 1 else g.Unsqueeze(indices, [0]), -1, 0)
+    rows = g.moveaxis(g.cast(indices if indices.ndim > 1 else g.Unsqueeze(indices, [0]), INT64), -1, 0)
     batches = [g.Expand(g.positions(rows, 1 + axis), [1, *g.sizes(rows)[1:]]) for axis in range(batch_dims)]
     out = g.mx.gather_nd(x, g.Concat(*batches, rows, axis=0))
     return out if indices.ndim > 1 else g.Squeeze(out, [0])
@@ -90,6 +91,7 @@ def unique(g: Context, x: Tensor, axis: int | None = None, sorted: bool = True) 
 @imports("TopK")
 def top_k(g: Context, x: Tensor, k: Tensor, axis: int = -1, largest: bool = True, sorted: bool = True) -> list[Tensor]:
     count = k.entries().item()
+    require(not isinstance(count, int) or count >= 0, "k cannot be negative")
     is_all = count is not None and same(count, x.shape[normalize_axis(axis, x.ndim)])
     fixed = count if isinstance(count, int) else 0  # to MXNet, 0 means all
     results = g.mx.topk(x, axis=axis, k=fixed, ret_typ="both", is_ascend=not largest, dtype=INT64)

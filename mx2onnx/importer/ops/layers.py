@@ -21,15 +21,15 @@ def matmul(g: Context, a: Tensor, b: Tensor) -> Tensor:
 def gemm(
     g: Context, a: Tensor, b: Tensor, c: Tensor | None = None, *, alpha: float, beta: float, transA: bool, transB: bool
 ) -> Tensor:
-    a, weight = g.Transpose(a) if transA else a, b if transB else g.Transpose(b)
+    a, weight = g.moveaxis(a, -1, -2) if transA and a.ndim > 1 else a, b if transB else g.Transpose(b)
     units, bias = weight.shape[0], None if c is None or beta == 0 else c if beta == 1 else c * beta
     if a.dtype.kind == "f" and isinstance(units, int) and units and alpha == 1:
-        if bias is None or bias.shape == (units,):
-            return g.mx.FullyConnected(a, weight, bias, num_hidden=units, no_bias=bias is None)
-        return g.mx.FullyConnected(a, weight, num_hidden=units, no_bias=True) + bias
-    if a.dtype.kind != "f" and (alpha % 1 or beta % 1):
+        own, bias = (bias, None) if bias is not None and bias.shape == (units,) else (None, bias)
+        out = g.mx.FullyConnected(a, weight, own, num_hidden=units, no_bias=own is None, flatten=a.ndim == 2)
+    elif a.dtype.kind == "f" or alpha % 1 == beta % 1 == 0:
+        out = g.MatMul(a, g.Transpose(b) if transB else b) * alpha
+    else:
         raise UnsupportedError("integers with a fractional alpha or beta")
-    out = g.MatMul(a, g.Transpose(b) if transB else b) * alpha
     return out if bias is None else out + bias
 
 

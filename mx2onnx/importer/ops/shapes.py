@@ -35,11 +35,13 @@ _FAR = 2**31 - 1
 """A bound of a slice that is at least this far out means the end of the axis."""
 
 
-def _entries(vector: Tensor) -> list[Any]:
+def _entries(vector: Tensor, least: float = -math.inf) -> list[Any]:
     """What is known of each size in a vector. Their number decides a rank, and so must be known."""
     if not vector.type.is_static:
         raise UnsupportedError("the rank of the result is not known")
-    return vector.entries().ravel().tolist()
+    entries = vector.entries().ravel().tolist()
+    require(not any(isinstance(each, int) and each < least for each in entries), f"{entries} has a size under {least}")
+    return entries
 
 
 @imports("Constant")
@@ -96,7 +98,8 @@ def size_of(g: Context, x: Tensor) -> Tensor:
 
 @imports("Reshape")
 def reshape(g: Context, x: Tensor, shape: Tensor, allowzero: bool = False) -> Tensor:
-    wanted = _entries(shape)
+    wanted = _entries(shape, least=-1)
+    require(wanted.count(-1) < 2, f"{wanted} leaves more than one size to be inferred")
     require(allowzero or 0 not in wanted[x.ndim :], f"{wanted} copies a size that shape {x.shape} does not have")
     dims = [x.shape[at] if dim == 0 and not allowzero else dim for at, dim in enumerate(wanted)]
     kept = [dim is not None and at < x.ndim and same(dim, x.shape[at]) for at, dim in enumerate(dims)]
@@ -126,7 +129,9 @@ def flatten(g: Context, x: Tensor, axis: int = 1) -> Tensor:
 @imports("Squeeze")
 def squeeze(g: Context, x: Tensor, axes: Ints | None = None) -> Tensor:
     if not axes and not x.type.is_static:
-        raise UnsupportedError("without axes, the rank of the result depends on sizes that are open")
+        result = g.mx._np_squeeze(x)
+        result.may_lose_axes = True
+        return result
     axes = axes or tuple(axis for axis, dim in enumerate(x.shape) if dim == 1)
     return g.apply("squeeze" if len(axes) < x.ndim else "_np_squeeze", x, axis=axes)[0] if axes else x
 
@@ -146,7 +151,7 @@ def transpose(g: Context, x: Tensor, perm: Ints | None = None) -> Tensor:
 
 @imports("Expand")
 def expand(g: Context, x: Tensor, shape: Tensor) -> Tensor:
-    wanted = [Size() if dim is None else dim for dim in _entries(shape)]
+    wanted = [Size() if dim is None else dim for dim in _entries(shape, least=0)]
     x = g.Unsqueeze(x, range(len(wanted) - x.ndim))
     dims = broadcast(x.shape, wanted)
     codes = [0 if same(dim, had) else code for dim, had, code in zip(dims, x.shape, known_sizes(dims))]
@@ -159,7 +164,8 @@ def expand(g: Context, x: Tensor, shape: Tensor) -> Tensor:
 
 @imports("Tile")
 def tile(g: Context, x: Tensor, repeats: Tensor) -> Tensor:
-    counts = _entries(repeats)
+    counts = _entries(repeats, least=0)
+    require(len(counts) == x.ndim, f"there are {len(counts)} repeats for {x.ndim} axes")
     if repeats.const is not None and 0 not in counts:
         return x if set(counts) <= {1} else g.mx.tile(x, reps=counts)
     return g.sized("_onnx_tile", [None if n is None else dim * n for dim, n in zip(x.shape, counts)], x, repeats)
@@ -178,7 +184,11 @@ def split(
     if split is None:
         lengths = [(size + outputs - 1) // outputs] * outputs  # the last part may come short
     else:
-        lengths = _entries(split) if split.const is not None else [g.Gather(split, at) for at in range(outputs)]
+        lengths = (
+            _entries(split, least=0) if split.const is not None else [g.Gather(split, at) for at in range(outputs)]
+        )
+        fits = split.const is None or isinstance(size, Tensor) or sum(lengths) == size
+        require(fits and len(lengths) == outputs, f"size {size} cannot be split into {outputs} parts of {lengths}")
     if isinstance(size, int) and all(length == size / outputs for length in lengths):
         return g.apply("SliceChannel", x, num_outputs=outputs, axis=axis)
     bounds = itertools.pairwise([0, *itertools.accumulate(lengths)])
@@ -192,6 +202,7 @@ def slice_(
     firsts, lasts = _entries(starts), _entries(ends)
     axes, steps = normalize_axes(axes or range(len(firsts)), x.ndim), steps or (1,) * len(firsts)
     require(len(firsts) == len(lasts) == len(axes) == len(steps), "starts, ends, axes and steps differ in length")
+    require(all(steps), "a step cannot be 0")
     parts = {axis: _part(*bounds, x.shape[axis]) for axis, *bounds in zip(axes, firsts, lasts, steps)}
     parts = {axis: part for axis, part in parts.items() if part != slice(None)}
     if None in parts.values():
@@ -238,6 +249,7 @@ def pad(
     mode: Literal["constant", "edge", "reflect", "wrap"] = "constant",
 ) -> Tensor:
     if axes is not None:
+        require(pads.shape == (2 * len(axes),), f"it needs two pads for each of {len(axes)} axes")
         places = [*(axes := normalize_axes(axes, x.ndim)), *(x.ndim + axis for axis in axes)]
         order = [places.index(at) if at in places else len(places) for at in range(2 * x.ndim)]
         pads = g.Gather(g.Concat(pads, [0], axis=0), order)

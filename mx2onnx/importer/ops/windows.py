@@ -13,7 +13,6 @@ from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
 from symbols.attrs import Ints
-from symbols.dims import Array
 from symbols.errors import UnsupportedError, require
 from symbols.ops.convolution import per_axis
 
@@ -60,14 +59,14 @@ class Window:
         settings = {"kernel": self.kernel, "stride": self.strides, "dilate": self.dilations, "pad": self.even_pads}
         return x if self.even_pads else self.padded(x, self.pads), settings
 
-    def overhangs(self) -> Array:
+    def overhangs(self, ceil_mode: bool) -> Tensor:
         """The further padding that has the effect of `ceil_mode`, whose last window never starts in the padding."""
-        if self.auto_pad.startswith("SAME"):
-            return np.zeros(2 * self.rank, int)
+        if not ceil_mode or self.auto_pad.startswith("SAME"):
+            return self.g.tensor([0] * 2 * self.rank)
         room = self.extents - 1 - self.pads.entries()[self.rank :].astype(int)
         if room.min() < 0:
             raise UnsupportedError("ceil_mode with padding as wide as the window")
-        return np.concatenate([0 * room, np.minimum(np.subtract(self.strides, 1), room)])
+        return self.g.Concat([0] * self.rank, np.minimum(np.subtract(self.strides, 1), room), axis=0)
 
     def native_pooling(self, ceil_mode: bool) -> dict[str, Any] | None:
         """The attributes with which MXNet's Pooling has just these windows, if there are any."""
@@ -202,7 +201,7 @@ def max_pool(
     window = Window(g, x, kernel_shape, strides, dilations, pads, auto_pad)
     if outputs == 1 and (native := window.native_pooling(ceil_mode)):
         return [g.mx.Pooling(x, pool_type="max", **native)]
-    margins = window.pads + window.overhangs() if ceil_mode else window.pads
+    margins = window.pads + window.overhangs(ceil_mode)
     padded = window.padded(x, margins, -math.inf)
     out = window.pool(padded, "max")
     if outputs == 1:
@@ -230,7 +229,9 @@ def average_pool(
     window = Window(g, x, kernel_shape, strides, dilations, pads, auto_pad)
     if native := window.native_pooling(ceil_mode):
         return g.mx.Pooling(x, pool_type="avg", count_include_pad=count_include_pad, **native)
-    overhangs = g.tensor(window.overhangs() if ceil_mode else [0] * 2 * window.rank)
+    overhangs = window.overhangs(ceil_mode)
+    if count_include_pad and max(window.dilations) > 1 and overhangs.entries().any():
+        raise UnsupportedError("dilations with ceil_mode and count_include_pad, on which ONNX and onnxruntime differ")
     counted = window.padded(g.Expand(x.like(1), [1, 1, *g.sizes(x)[2:]]), window.pads, count_include_pad)
     total = window.pool(window.padded(x, window.pads + overhangs), "sum")
     return total / window.pool(window.padded(counted, overhangs), "sum")
@@ -249,7 +250,7 @@ def lp_pool(
     strides: Ints = (),
 ) -> Tensor:
     window = Window(g, x, kernel_shape, strides, dilations, pads, auto_pad)
-    margins = window.pads + window.overhangs() if ceil_mode else window.pads
+    margins = window.pads + window.overhangs(ceil_mode)
     return _norm(g, x, p, lambda powers: window.pool(window.padded(powers, margins), "sum"))
 
 
