@@ -1,9 +1,9 @@
 """ONNX's If, Loop and Scan: imported, run and exported again, against onnxruntime."""
 
 import pytest
-from onnx_models import assert_imports, declared_axes, exported, imported, parse, sample_inputs
 
 from harness import op_types
+from onnx_models import assert_imports, declared_axes, exported, imported, parse, sample_inputs
 from symbols.errors import UnsupportedError
 
 # Stands for `$c_and_m`: a condition and a count that differ between the sizes at which a model is run.

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
-from onnx_models import evaluate, exported, imported, run
 
 from harness import assert_close, op_types
+from onnx_models import evaluate, exported, imported, run
 from symbols.errors import Error
 
 STEPS, BATCH, WIDTH, SIZE = 4, 3, 2, 5

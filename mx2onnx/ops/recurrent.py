@@ -52,7 +52,8 @@ def _native_layer(
     weight, recurrence, *biases = map(arranged, list(zip(*layer))[:4])
     states = dict(zip(("state", "state_cell"), map(own, firsts)))
     optional = {"bias": g.Concat(*biases, axis=1), "sequence_length": lengths, **states}
-    native = ops.OnnxRecurrent(
+    out, *finals = g.mx._onnx_recurrent(
+        *(data, weight, recurrence, *optional.values()),
         mode=op.cell,
         hidden_size=size,
         direction="bidirectional" if op.bidirectional else "forward",
@@ -60,7 +61,6 @@ def _native_layer(
         activations=op.activations * op.directions if op.mode == "rnn_relu" else (),
         linear_before_reset=op.mode == "gru",
     )
-    out, *finals = g.mx(native, data, weight, recurrence, *optional.values())
     if op.bidirectional:
         return [g.reshape(g.transpose(out, [0, 2, 1, 3]), [*data.shape[:2], 2 * size]), *finals]
     return [g.Squeeze(out, axes=[1]), *finals]
