@@ -35,6 +35,7 @@ def test_suppression_is_one_node_after_the_selection(tmp_path):
     ("layer", "opset", "nodes"),
     [
         (case("_contrib_BilinearResize2D", "1,2,4,4", height=8, width=8), 17, ["Resize"]),
+        (case("_contrib_BilinearResize2D", "1,2,129,129", height=513, width=513), 17, ["Resize"]),
         (case("BilinearSampler", "N,2,H,W", "N,2,M,D"), 16, ["Transpose", "GridSample"]),
         (MODULATED, 19, ["DeformConv"]),
     ],

@@ -15,9 +15,7 @@ from mx2onnx.registry import register
 from symbols.dims import FLOAT32, INT64, Array
 from symbols.ops import sampling as ops
 
-# Runtimes round positions otherwise than MXNet does. Past this size that is over 1e-5 of a pixel, which the rest of a
-# network can amplify. Where such an image shrinks, as at a network's input, MXNet's own taps cost little.
-_LARGE_SIDE = 128
+_LARGE_SIDE = 64
 
 
 def resize(g: Builder, images: Value, target: Sizes, **settings: object) -> Value:
@@ -78,13 +76,24 @@ def pixel_grid(g: Builder, images: Value, dtype: np.dtype, axis: int) -> Value:
     return g.Concat(*(g.Unsqueeze(g.expand(each, [height, width]), axes=[axis]) for each in (x, y)), axis=axis)
 
 
+def _rounding_shows(op: ops.BilinearResize, old: int, new: int) -> bool:
+    """Whether Resize, which rounds positions in another way than MXNet, could be 1e-4 away from it along an axis.
+
+    That takes large positions, and a step that is not a short binary fraction.
+    """
+    return old > _LARGE_SIDE and bool((op.taps(old, new)[1] * 256 % 1).any())
+
+
 @register(ops.BilinearResize)
 def bilinear_resize(g: Builder, op: ops.BilinearResize, data: Value, like: Value | None) -> Value:
     sizes = g.sizes(data if like is None else like)[2:]
     target = op.target(sizes, lambda size, scale: g.cast(g.cast(size, FLOAT32) * scale, INT64))
     pairs = [(old, new) for old, new in zip(data.shape[2:], target) if isinstance(old, int) and isinstance(new, int)]
-    if len(pairs) == 2 and all(new < old for old, new in pairs) and max(old for old, _ in pairs) > _LARGE_SIDE:
-        return resample(g, resample(g, g.widened(data), -2, *op.taps(*pairs[0])), -1, *op.taps(*pairs[1]))
+    if len(pairs) == 2 and any(_rounding_shows(op, *pair) for pair in pairs):
+        x, (old, new) = g.widened(data), pairs[0]
+        for axis in (-2, -1) if new < old else (-1, -2):  # columns are slow to gather, so while the rows are fewest
+            x = resample(g, x, axis, *op.taps(*pairs[axis]))
+        return x
     rule = "align_corners" if op.align_corners else "pytorch_half_pixel"
     return resize(g, data, target, mode="linear", coordinate_transformation_mode=rule)
 
