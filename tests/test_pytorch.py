@@ -58,6 +58,7 @@ def test_cumsum():
             x.cumsum(1),
             x.cumsum(-2, dtype=torch.float64),
             n.int().cumsum(0),
+            x.half().cumsum(0),
             mask.cumsum(1),
             mask.cumsum(0, dtype=x.dtype),
         )
@@ -82,7 +83,13 @@ def test_masked_select_has_a_size_that_depends_on_the_data():
 
 def test_sorting():
     def ordered(x, n):
-        return x.sort(), x.sort(0, descending=True), x.argsort(0), x.argsort(descending=True), n.sort().values
+        return (
+            x.sort(),
+            x.sort(0, descending=True),
+            x.argsort(0),
+            x.argsort(descending=True),
+            n.sort(stable=True, descending=True),
+        )
 
     check(Function(ordered), (floats(3, 5), integers(6)))
 
@@ -120,7 +127,8 @@ def test_recurrent_layers(cell):
 
 def test_transformer():
     module = nn.Transformer(8, 2, num_encoder_layers=1, num_decoder_layers=1, dim_feedforward=16)
-    check(module, (floats(5, 2, 8), floats(4, 2, 8)))
+    sequences, causal = (floats(5, 2, 8), floats(4, 2, 8)), module.generate_square_subsequent_mask(4)
+    check(module, (*sequences, floats(5, 5), causal), (*sequences, floats(5, 5), floats(4, 4)))
 
 
 def test_a_module_in_training_is_imported_for_inference_with_open_axes():

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from mx2onnx.importer.model import Checkpoint, import_model
 from symbols.errors import UnsupportedError
@@ -18,27 +21,49 @@ def from_pytorch(module: Any, example_inputs: Any, **options: Any) -> Checkpoint
     which like any other option goes to `torch.onnx.export`, leaves axes open.
     """
     try:
-        torch = importlib.import_module("torch")
-        op = importlib.import_module("onnxscript").opset18
+        torch, onnxscript = import_module("torch"), import_module("onnxscript")
     except ImportError as error:
         raise UnsupportedError(f"from_pytorch needs {error.name}: pip install 'mx2onnx[torch]'") from error
-
-    def masked_select(x: Any, mask: Any) -> Any:
-        """PyTorch's exporter lacks it."""
-        return op.Compress(op.Expand(x, op.Shape(mask)), op.Reshape(op.Expand(mask, op.Shape(x)), [-1]))
-
-    translations = {torch.ops.aten.masked_select.default: masked_select}
-    options = {"dynamo": True, "verbose": False, "custom_translation_table": translations, **options}
     inputs = tuple(example_inputs) if isinstance(example_inputs, list | tuple) else (example_inputs,)
-    modes = {each: each.training for each in module.modules()}
-    with tempfile.TemporaryDirectory() as folder:
+    defaults = {"dynamo": True, "verbose": False, "custom_translation_table": _additions(torch, onnxscript.opset18)}
+    with tempfile.TemporaryDirectory() as folder, _exportable(torch, module):
         path = Path(folder) / f"{type(module).__name__}.onnx"
         try:
-            torch.onnx.export(module.eval(), inputs, path, **options)
+            torch.onnx.export(module, inputs, path, **defaults | options)
         except torch.onnx.OnnxExporterError as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise UnsupportedError(f"PyTorch cannot export {type(module).__name__} to ONNX: {cause}") from error
-        finally:
-            for each, training in modes.items():
-                each.training = training
         return import_model(path)
+
+
+def _additions(torch: Any, op: Any) -> dict[Any, Callable[..., Any]]:
+    """What PyTorch's exporter lacks."""
+
+    def masked_select(x: Any, mask: Any) -> Any:
+        return op.Compress(op.Expand(x, op.Shape(mask)), op.Reshape(op.Expand(mask, op.Shape(x)), [-1]))
+
+    def stable_sort(x: Any, stable: bool = True, dim: int = -1, descending: bool = False) -> Any:
+        return op.TopK(x, op.Gather(op.Shape(x), [dim]), axis=dim, largest=descending)
+
+    return {torch.ops.aten.masked_select.default: masked_select, torch.ops.aten.sort.stable: stable_sort}
+
+
+@contextmanager
+def _exportable(torch: Any, module: Any) -> Iterator[None]:
+    """Put the module in evaluation mode and steer the exporter round its faults, and afterwards undo it all."""
+
+    def copy_results(_module: Any, _inputs: Any, results: Any) -> Any:
+        """The exporter computes some float16 operators in float32, and loses the cast back if it comes last."""
+        return torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, results)
+
+    def is_declared_causal(_mask: Any, is_causal: bool | None = None, _size: int | None = None) -> bool:
+        """nn.Transformer would look at a mask's values to choose a faster path, which cannot be traced."""
+        return bool(is_causal)
+
+    with ExitStack() as undo:
+        for each in module.modules():
+            undo.callback(setattr, each, "training", each.training)
+        undo.enter_context(module.eval().register_forward_hook(copy_results))
+        layers = torch.nn.modules.transformer
+        undo.enter_context(mock.patch.object(layers, "_detect_is_causal_mask", is_declared_causal, create=True))
+        yield
