@@ -79,7 +79,10 @@ def _import(args: Namespace) -> Result:
 
     symbol, arg_params, aux_params = importer.import_model(args.onnx_file)
     with open_source(symbol, [arg_params, aux_params]) as source:
-        report = check(source, args.onnx_file, _inputs(source, args.input), args.sample) if args.verify else None
+        # The importer calls a node after the one ONNX tensor that it gives.
+        names = {node.outputs[0]: node.name for node in source.graph.steps if len(node.outputs) == 1}
+        inputs = _inputs(source, args.input)
+        report = check(source, args.onnx_file, inputs, args.sample, names=names) if args.verify else None
     prefix = args.out or args.onnx_file.stem
     if is_kept := report is None or report.ok:
         save_checkpoint(str(prefix), 0, symbol, arg_params, aux_params)

@@ -7,13 +7,7 @@ import numpy as np
 from mx2onnx.builder import Builder
 from mx2onnx.graph import Value
 from mx2onnx.registry import register
-from symbols.dims import FLOAT32
 from symbols.ops import normalization as ops
-
-
-def _widened(g: Builder, x: Value) -> Value:
-    """Squares overflow float16 early, so statistics are taken in float32 at least."""
-    return g.cast(x, np.promote_types(x.dtype, FLOAT32))
 
 
 def _along(g: Builder, vector: Value, axis: int, data: Value) -> Value:
@@ -32,7 +26,7 @@ def _standardize(g: Builder, x: Value, axis: int, eps: float) -> tuple[Value, Va
 def batch_norm(
     g: Builder, op: ops.BatchNorm, data: Value, gamma: Value, beta: Value, mean: Value, var: Value
 ) -> list[Value]:
-    x = _widened(g, data) if g.opset < 15 else data  # until then, all inputs had one type
+    x = g.widened(data) if g.opset < 15 else data  # until then, all inputs had one type
     wide = np.promote_types(x.dtype, var.dtype)
     gamma = g.full(g.sizes(gamma), 1, wide) if op.fix_gamma else gamma
     gamma, beta, mean, var = (g.cast(each, wide) for each in (gamma, beta, mean, var))
@@ -52,7 +46,7 @@ def layer_norm(g: Builder, op: ops.LayerNorm, data: Value, gamma: Value, beta: V
         # ONNX's reduces every axis from `axis` on, so the one axis goes last.
         out = g.LayerNormalization(g.moveaxis(data, op.axis, -1), gamma, beta, axis=-1, epsilon=op.eps)
         return [g.moveaxis(out, -1, op.axis)]
-    out, mean, std = _standardize(g, _widened(g, data), op.axis, op.eps)
+    out, mean, std = _standardize(g, g.widened(data), op.axis, op.eps)
     return [out * _along(g, gamma, op.axis, out) + _along(g, beta, op.axis, out), mean, std][: op.output_count()]
 
 
@@ -70,13 +64,13 @@ def group_norm(g: Builder, op: ops.GroupNorm, data: Value, gamma: Value, beta: V
     out = g.reshape(g.InstanceNormalization(groups, scale, shift, epsilon=op.eps), data.shape)
     if per_channel:
         out = out * _along(g, gamma, 1, out) + _along(g, beta, 1, out)
-    _, *moments = _standardize(g, _widened(g, groups), 2, op.eps)
+    _, *moments = _standardize(g, g.widened(groups), 2, op.eps)
     return [out, *(g.Squeeze(each, axes=[2]) for each in moments)][: op.output_count()]
 
 
 @register(ops.L2Normalization)
 def l2_normalization(g: Builder, op: ops.L2Normalization, data: Value) -> Value:
-    x = _widened(g, data)
+    x = g.widened(data)
     return x / g.Sqrt(g.ReduceSumSquare(x, axes=list(op.axes(x.ndim))) + op.eps)
 
 

@@ -65,7 +65,7 @@ _DRAWS: dict[str, tuple[Callable[[Builder, Value, Value, Shape], Value], DType]]
 }
 
 
-@register(ops.Sampler)
+@register(ops.Sampler, needs=["RandomUniform", "RandomNormal"])
 def sampler(g: Builder, op: ops.Sampler, *inputs: Value | None) -> Value:
     (result,) = op.result_types(*(x.type for x in inputs if x is not None))
     draw, narrowest = _DRAWS[op.distribution]
@@ -82,7 +82,7 @@ def _sizes_of(parameters: Value, shape: Shape) -> Shape:
     return tuple(dim if isinstance(dim, int) else measurable for dim, measurable in zip(shape, aligned))
 
 
-@register(ops.SampleMultinomial)
+@register(ops.SampleMultinomial, needs=["Multinomial"])
 def multinomial(g: Builder, op: ops.SampleMultinomial, data: Value) -> list[Value]:
     logits = g.Log(g.reshape(data, [product(data.shape[:-1]), data.shape[-1]]))
     drawn = g.Multinomial(logits, sample_size=math.prod(op.shape), seed=_seed(g))

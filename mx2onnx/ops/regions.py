@@ -69,14 +69,14 @@ def _sum_samples(
     return g.ReduceSum(lines, axes=[4, 5], keepdims=0), g.ReduceProd(counts, axes=[4])
 
 
-@register(ops.ROIPooling)
+@register(ops.ROIPooling, needs=["MaxRoiPool"])
 def roi_pooling(g: Builder, op: ops.ROIPooling, data: Value, rois: Value) -> Value:
     image, corners = _split(g, op, data, rois)
     rois = g.Concat(g.cast(image, corners.dtype), corners, axis=1)
     return g.MaxRoiPool(g.widened(data), rois, pooled_shape=op.bins, spatial_scale=op.scale)
 
 
-@register(ops.ROIAlign)
+@register(ops.ROIAlign, needs=["RoiAlign"])
 def roi_align(g: Builder, op: ops.ROIAlign, data: Value, rois: Value) -> Value:
     image, corners = _split(g, op, data, rois)
     if op.aligned and g.opset < 16:  # until then, RoiAlign widens every region to a whole pixel

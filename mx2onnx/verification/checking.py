@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mx2onnx.inputs.spec import Input, describe_inputs, require_weights
+from mx2onnx.naming import Names
 from mx2onnx.source import Source, open_source
 from mx2onnx.support import require_support
 from mx2onnx.verification.distance import error, tolerance_for
@@ -20,6 +21,7 @@ from mx2onnx.verification.report import Report
 from mx2onnx.verification.runtime import OnnxFile, RuntimeFailure
 from symbols.dims import Array
 from symbols.errors import GraphError, require
+from symbols.graph import Output
 from symbols.io.atomic import PathLike
 
 logger = logging.getLogger(__name__)
@@ -55,8 +57,19 @@ def verify(
         return check(source, Path(onnx_file_path), describe_inputs(source, in_shapes), inputs, seed)
 
 
-def check(source: Source, path: Path, described: Sequence[Input], samples: Any, seed: int = 0) -> Report:
-    """`described` gives example shapes, and `samples` the user's own arrays."""
+def check(
+    source: Source,
+    path: Path,
+    described: Sequence[Input],
+    samples: Any,
+    seed: int = 0,
+    names: Mapping[Output, str] | None = None,
+) -> Report:
+    """`described` gives example shapes, and `samples` the user's own arrays.
+
+    `names` says what the file calls the graph's tensors, if not what an export would.
+    """
+    names = Names(source.graph).tensors if names is None else names
     file = OnnxFile(path)
     _require_same_interface(source, file)
     examples = {each.name: each.example or each.known_sizes for each in described}
@@ -65,7 +78,7 @@ def check(source: Source, path: Path, described: Sequence[Input], samples: Any, 
     for positive in (False, True):
         report = Report()
         try:
-            saw_nan = _compare(source, file, make_feeds(source, inputs, given, seed, positive), report)
+            saw_nan = _compare(source, file, names, make_feeds(source, inputs, given, seed, positive), report)
         except RuntimeFailure as failure:
             report.problem = report.problem or str(failure)
             break
@@ -87,13 +100,15 @@ def _require_same_interface(source: Source, file: OnnxFile) -> None:
     require(counts[0] == counts[1], f"{file.path} has {counts[0]} outputs, and the graph {counts[1]}; {remedy}")
 
 
-def _compare(source: Source, file: OnnxFile, feeds: Sequence[Feed], report: Report) -> bool:
+def _compare(
+    source: Source, file: OnnxFile, names: Mapping[Output, str], feeds: Sequence[Feed], report: Report
+) -> bool:
     """Fill in the report, and return whether any result was NaN."""
     report.input_shapes = [{name: x.shape for name, x in feed.arrays.items()} for feed in feeds]
     saw_nan = False
     logger.debug("running onnxruntime")
     for feed, outputs in zip(feeds, file.run([feed.arrays for feed in feeds])):
-        judge = Judge(source.graph, source.weights, feed.arrays, feed.types, file, report)
+        judge = Judge(source, feed, file, names, report)
         stepwise = judge.judge_nodes()
         if saw_nan := saw_nan or judge.saw_nan:
             report.note("some results are NaN on both sides, and say nothing; real inputs (--sample) check more")

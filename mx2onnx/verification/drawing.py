@@ -51,7 +51,7 @@ def index_ranges(
         if not any(x.node.is_variable and x.node.name in weights for x in node.operands):
             for output in filter(ranges.__contains__, node.outputs):
                 for operand in node.operands[: -1 if node.op.name.endswith(("_like", "_array")) else None]:
-                    narrow(operand, *ranges[output])
+                    narrow(operand, *((0, 2) if node.op.name.endswith("sum") else ranges[output]))  # it sums a mask
     return {tensor.node.name: whole for tensor, whole in ranges.items() if tensor.node.is_variable}
 
 

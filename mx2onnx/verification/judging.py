@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mx2onnx.naming import Names
+from mx2onnx.source import Source
 from mx2onnx.verification.distance import error, rounding_slack, tolerance_for
+from mx2onnx.verification.feeds import Feed
 from mx2onnx.verification.report import Comparison, Report
 from mx2onnx.verification.runtime import OnnxFile, Stepper
 from symbols.dims import Array, Type
 from symbols.engine import compute, evaluate
-from symbols.graph import Graph, Node, Output
+from symbols.graph import Node, Output
 from symbols.registry import Operator
 
 logger = logging.getLogger(__name__)
@@ -27,19 +29,13 @@ _MOST_NAMED = 4
 class Judge:
     """One run of a graph beside its ONNX file. Findings go into `report`."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        weights: Mapping[str, Array],
-        feed: Mapping[str, Array],
-        types: Mapping[Output, Type],
-        file: OnnxFile,
-        report: Report,
-    ) -> None:
-        self._graph, self._file, self._feed, self._report = graph, file, feed, report
-        self._weights = {name: x for name, x in weights.items() if name not in feed}
-        self._names = Names(graph).tensors | dict(reversed([*zip(graph.heads, file.output_names)]))
-        self._byte_counts = {self._names[x]: _byte_count(types[x]) for node in graph.steps for x in node.outputs}
+    def __init__(self, source: Source, feed: Feed, file: OnnxFile, names: Mapping[Output, str], report: Report) -> None:
+        """`names` says what the file calls the graph's tensors."""
+        self._graph, self._file, self._feed, self._report = source.graph, file, feed.arrays, report
+        self._weights = {name: x for name, x in source.weights.items() if name not in feed.arrays}
+        self._names = defaultdict(str, {**names, **dict(reversed([*zip(source.graph.heads, file.output_names)]))})
+        named = [*self._names.items(), *zip(source.graph.heads, file.output_names)]
+        self._byte_counts = {name: _byte_count(feed.types[x]) for x, name in named}
         self._own_errors: dict[Output, float] = {}
         self._unseen: dict[Node, list[Node]] = {}
         """For each node whose result the file does not have: it, and the like ones before it."""
@@ -58,7 +54,12 @@ class Judge:
             self._judge(node, op, operands, got, want)
             return [x if x is not None and (x.dtype, x.shape) == (y.dtype, y.shape) else y for x, y in zip(got, want)]
 
-        return evaluate(self._graph, {**self._weights, **self._feed}, step)
+        outputs = evaluate(self._graph, {**self._weights, **self._feed}, step)
+        for name, want in zip(self._file.output_names, outputs):
+            got = stepper.take(name)  # still there if it repeats another, or is a bare variable
+            if got is not None and self._report.ok and error(got, want) > tolerance_for([want]):
+                self._report.problem = f"output {name!r} is off by {error(got, want):.2g}"
+        return outputs
 
     def outputs_alone(self) -> list[Array]:
         """What the engine computes when left to itself."""

@@ -100,13 +100,15 @@ def _graph_for(weights: File, files: Sequence[File]) -> File:
 
 def _weights_for(symbol: File, beside: Sequence[File], epoch: int | None) -> File | None:
     """Weights named after the graph or, failing that, the ones beside it that are not named after another."""
-    saved = [file for file in beside if file.name.suffix in (".params", ".npz") and _belongs(file, symbol)]
+    own = [file for file in beside if _belongs(file, symbol)]
+    saved = [file for file in own if file.name.suffix == ".params"]
     if not saved:
         graphs = [file for file in beside if file.name.suffix == ".json"]
         saved = [file for file in beside if file.name.suffix == ".params"]
         saved = [file for file in saved if not any(_belongs(file, graph) and _is_graph(graph) for graph in graphs)]
         if len({_series_and_epoch(file)[0] for file in saved}) > 1:
             raise FileError(f"{symbol.name}: several weights lie beside it; choose with --params:{_listing(saved)}")
+    saved = saved or [file for file in own if file.name.suffix == ".npz"]  # last, since it may well hold inputs
     epochs = {_series_and_epoch(file)[1]: file for file in saved}
     if epoch is not None and epoch not in epochs:
         raise FileError(f"{symbol.name}: no weights of epoch {epoch} lie beside it; there are:{_listing(saved)}")
@@ -152,5 +154,5 @@ def _no_graph(weights: File) -> FileError:
 
 
 def _listing(files: Iterable[File]) -> str:
-    names = [f"\n  {file.name}" for file in files]
+    names = sorted(f"\n  {file.name}" for file in files)
     return "".join(names[:_MOST_LISTED]) + "\n  ..." * (len(names) > _MOST_LISTED) or " none"

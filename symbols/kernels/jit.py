@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core import event
 
 from symbols.dims import FLOAT32, FLOAT64, Array, DType
 
@@ -15,6 +17,23 @@ prange = numba.prange
 
 # Sums may be reordered, which lets them vectorise. Infinities and NaN keep their meaning: masks rely on them.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+class _CompileNotice(event.Listener):
+    """numba raises this event only for code that it did not find in its cache."""
+
+    is_given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.is_given:
+            self.is_given = True
+            logging.getLogger(__name__).info("compiling kernels for this processor; they are kept for the next time")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def cached(compiler: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:

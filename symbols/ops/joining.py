@@ -8,12 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from symbols import limits
 from symbols.attrs import Ints
 from symbols.dims import Array, Dim, Shape, Size, Type, common_shape, normalize_axis, replace_dims, same, unify
 from symbols.errors import ShapeError, require
 from symbols.registry import Composer, Composite, Operator, operator
-
-_MOST_OUTPUTS = 1 << 20
 
 
 @operator("Concat", "concat", "_sparse_concat")
@@ -122,7 +121,7 @@ class SliceChannel(Splitting):
     squeeze_axis: bool = False
 
     def validate(self) -> None:
-        require(0 < self.num_outputs <= _MOST_OUTPUTS, f"num_outputs must be from 1 to {_MOST_OUTPUTS}")
+        require(0 < self.num_outputs <= limits.OUTPUTS, f"num_outputs must be from 1 to {limits.OUTPUTS:,}")
 
     def output_count(self) -> int:
         return self.num_outputs
@@ -146,7 +145,7 @@ class SplitV2(Splitting):
     sections: int = 0
 
     def validate(self) -> None:
-        require(0 < self.output_count() <= _MOST_OUTPUTS, f"there must be from 1 to {_MOST_OUTPUTS} parts")
+        require(0 < self.output_count() <= limits.OUTPUTS, f"there must be from 1 to {limits.OUTPUTS:,} parts")
         ascending = (0, *sorted(map(abs, self.indices[1:])))
         require(self.sections > 0 or self.indices == ascending, "indices must ascend from 0")
 
