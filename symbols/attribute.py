@@ -32,12 +32,13 @@ class AttrScope:
         _current.reset(self._entered.pop())
 
 
-def stored_key(key: str) -> str:
-    return f"__{key}__" if key in _SHORTHANDS else key
-
-
 def as_stored(attrs: Mapping[str, object]) -> dict[str, str]:
-    return {stored_key(key): to_text(value) for key, value in attrs.items()}
+    return {f"__{key}__" if key in _SHORTHANDS else key: to_text(value) for key, value in attrs.items()}
+
+
+def as_listed(attrs: Mapping[str, str]) -> dict[str, str]:
+    """A node's attributes, under both spellings where there are two."""
+    return {**attrs, **{key: attrs[f"__{key}__"] for key in sorted(_SHORTHANDS) if f"__{key}__" in attrs}}
 
 
 def with_scope(attrs: Mapping[str, object]) -> dict[str, str]:

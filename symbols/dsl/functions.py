@@ -44,8 +44,7 @@ class Call:
         return [self.named[name] if name in self.named else absent(name) for name in wanted]
 
 
-@functools.cache
-def operator_function(kind: type[Tensor], declared: type[Operator], function_name: str) -> Callable[..., Any]:
+def _operator_function(kind: type[Tensor], declared: type[Operator], function_name: str) -> Callable[..., Any]:
     """The function that applies an operator to arrays or to symbols, whichever `kind` is."""
 
     def function(*args: Any, name: str | None = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -60,6 +59,9 @@ def operator_function(kind: type[Tensor], declared: type[Operator], function_nam
     return function
 
 
+operator_function: Callable[..., Callable[..., Any]] = functools.cache(_operator_function)
+
+
 def _input_names(declared: type[Operator]) -> list[str]:
     return [*declared.parameters(), *["label"] * declared.has_label]
 
@@ -72,7 +74,7 @@ def _sort_arguments(
     listed = list(args) if declared.is_variadic() else []
     if not declared.is_variadic():
         # Attributes start at the first argument that is no tensor, so an optional input needs no `None` in its place.
-        given = itertools.takewhile(lambda x: x is None or hasattr(x, "__array_priority__"), args)
+        given = itertools.takewhile(lambda x: x is None or isinstance(x, kind | np.ndarray), args)
         names = [*inputs[: max(len(list(given)), 1)], *declared.fields()]
         if len(args) > len(names):
             raise TypeError(f"{function_name} takes at most {len(names)} arguments by position")

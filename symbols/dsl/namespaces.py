@@ -84,7 +84,7 @@ class Main(Namespace):
         **kwargs: Any,
     ) -> Any:
         """The values from `start` up to, and without, `stop`, each `repeat` times. One bound alone is the stop."""
-        bounds = {"start": start, "stop": stop, "step": step}
+        bounds: dict[str, Any] = {"start": start, "stop": stop, "step": step}
         return self._create("_arange", ctx, dtype, **bounds, repeat=repeat, infer_range=infer_range, **kwargs)
 
     def linspace(
@@ -108,8 +108,12 @@ class Main(Namespace):
         return operator_function(self._kind, lookup(f"Custom:{op_type}"), "Custom")(*inputs, **kwargs)
 
 
-def _binary_function(kind: type[Tensor], name: str) -> Callable[[Any, Any], Any]:
-    def function(lhs: Any, rhs: Any) -> Any:
+def _binary_function(kind: type[Tensor], name: str) -> Callable[..., Any]:
+    def function(lhs: Any = None, rhs: Any = None, **kwargs: Any) -> Any:
+        for left, right in (("left", "right"), ("base", "exp")):  # what MXNet calls them in some of these functions
+            lhs, rhs = kwargs.pop(left, lhs), kwargs.pop(right, rhs)
+        if kwargs:
+            raise TypeError(f"{name} takes no {', '.join(kwargs)}")
         result = BINARY[name].apply(kind, lhs, rhs)
         if result is NotImplemented:
             raise TypeError(f"{name} takes {kind.__name__}s and numbers, not {type(lhs)} and {type(rhs)}")

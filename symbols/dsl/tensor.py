@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn, Self
 
 from symbols.context import inference_only
 from symbols.dsl.arithmetic import ARITHMETIC, BINARY, Binary
-from symbols.dsl.functions import Call, operator_function
+from symbols.dsl.functions import operator_function
 from symbols.registry import lookup
 
 _METHODS = """
@@ -29,7 +29,8 @@ class Tensor:
     """The namespace of this kind of tensor."""
     _broadcasts: ClassVar[bool]
     """Whether arithmetic broadcasts. As in MXNet, it does on arrays and does not on symbols."""
-    _apply: ClassVar[Callable[[Call], Any]]
+    _apply: ClassVar[Callable[..., Any]]
+    """Carries out a `Call`."""
 
     @classmethod
     def _call(cls, operator_name: str, /, *args: Any, **kwargs: Any) -> Any:

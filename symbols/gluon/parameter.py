@@ -144,7 +144,8 @@ class Parameter:
     def var(self) -> Symbol:
         """The variable that stands for it in a graph."""
         if self._var is None:
-            self._var = symbol.var(self.name, shape=self.shape, dtype=self.dtype, init=self._declared_init())
+            training = {"lr_mult": self.lr_mult, "wd_mult": self.wd_mult, "init": self._declared_init()}
+            self._var = symbol.var(self.name, shape=self.shape, dtype=self.dtype, stype="default", **training)
         return self._var
 
     def _declared_init(self) -> Any:

@@ -19,18 +19,26 @@ def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> N
     """A copy of anything array-like. As in MXNet it is float32, unless `dtype` is given or the source is an NDArray."""
     if dtype is None:
         dtype = source_array.dtype if isinstance(source_array, NDArray) else np.float32
-    return from_numpy(np.array(source_array, dtype, order="C"))
+    return _checked(np.array(source_array, dtype, order="C"))
 
 
 def from_numpy(ndarray: Array, zero_copy: bool = True) -> NDArray:
-    """An array of the same element type, which by default shares the memory."""
-    require(ndarray.dtype in DTYPES, f"MXNet has no arrays of {ndarray.dtype}")
-    return NDArray(np.asarray(ndarray, order="C") if zero_copy else ndarray.copy())
+    """An array of the same element type. By default it takes over the memory, and the source becomes read-only."""
+    if not (zero_copy and ndarray.flags.c_contiguous and ndarray.flags.writeable):
+        return _checked(ndarray.copy())
+    taken = _checked(ndarray.view())
+    ndarray.flags.writeable = False  # a write there would go unseen by an executor that has packed the values
+    return taken
+
+
+def _checked(data: Array) -> NDArray:
+    require(data.dtype in DTYPES, f"MXNet has no arrays of {data.dtype}")
+    return NDArray(data)
 
 
 def empty(shape: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
     """An array that is to be written before it is read."""
-    return from_numpy(np.zeros(shape, np.float32 if dtype is None else dtype))
+    return _checked(np.zeros(shape, np.float32 if dtype is None else dtype))
 
 
 def concatenate(arrays: Sequence[NDArray], axis: int = 0, always_copy: bool = True) -> NDArray:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from symbols.attribute import as_stored, stored_key, with_scope
+from symbols.attribute import as_listed, as_stored, with_scope
 from symbols.context import Context
 from symbols.dims import DTYPES, Size, Type
 from symbols.dsl.functions import Call
@@ -126,15 +126,15 @@ class Symbol(Tensor):
         return nodes[0].name if len(nodes) == 1 else None
 
     def attr(self, key: str) -> str | None:
-        return self.list_attr().get(stored_key(key))
+        return self.list_attr().get(key)
 
     def list_attr(self) -> dict[str, str]:
         nodes = self._head_nodes()
-        return dict(nodes[0].attrs) if len(nodes) == 1 else {}
+        return as_listed(nodes[0].attrs) if len(nodes) == 1 else {}
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
         """The attributes of every node that has some, by the node's name."""
-        return {node.name: dict(node.attrs) for node in self._graph.nodes if node.attrs}
+        return {node.name: as_listed(node.attrs) for node in self._graph.nodes if node.attrs}
 
     def _set_attr(self, **kwargs: str) -> None:
         """Private in MXNet too, but widely used to annotate a node after it is made."""
@@ -228,7 +228,11 @@ def _named(arrays: Mapping[str, NDArray] | Sequence[NDArray], names: list[str], 
     if not isinstance(arrays, Mapping):
         require(len(arrays) == len(names), f"{what} has {len(arrays)} arrays, and the graph takes {len(names)}")
         arrays = dict(zip(names, arrays))
-    return {name: as_ndarray(arrays[name]) for name in names if name in arrays}
+    bound = {name: arrays[name] for name in names if name in arrays}
+    for name, array in bound.items():
+        if not isinstance(array, NDArray):  # a write to anything else would go unseen by the executor
+            raise TypeError(f"{name!r} has to be bound to an NDArray, not to {type(array).__name__}")
+    return bound
 
 
 def declared_type(shape: Iterable[int] | None, dtype: Any = None) -> Type:
@@ -243,6 +247,7 @@ def known_shape(tensor: Type) -> tuple[int, ...]:
 
 
 def graph_of(symbol: Symbol) -> Graph:
+    """The nodes behind a symbol, as the engine and the converter take them."""
     if not isinstance(symbol, Symbol):
         raise TypeError(f"a Symbol is needed, not {type(symbol).__name__}")
     return symbol._graph
@@ -288,6 +293,7 @@ def var(
         "__init__": init.dumps() if hasattr(init, "dumps") else init,
         "__lr_mult__": lr_mult,
         "__wd_mult__": wd_mult,
+        "__storage_type__": stype and 0,  # every array here is dense
     }
     attrs = {**(attr or {}), **{key: value for key, value in declared.items() if value is not None}, **kwargs}
     return symbol_of(Output(Node(name, attrs=with_scope(attrs))))
@@ -309,4 +315,5 @@ def load(fname: PathLike) -> Symbol:
 
 
 def load_json(json_str: str) -> Symbol:
+    """`load`, from the text of such a file."""
     return Symbol(parse_graph(json_str))

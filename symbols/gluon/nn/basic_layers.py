@@ -10,7 +10,8 @@ import numpy as np
 
 from symbols import ndarray
 from symbols.dims import FLOAT16
-from symbols.gluon.block import Block, Container, HybridBlock
+from symbols.gluon.base import Block, Container
+from symbols.gluon.block import HybridBlock
 from symbols.gluon.nn.activations import Activation
 from symbols.gluon.parameter import Parameter, ParameterDict
 

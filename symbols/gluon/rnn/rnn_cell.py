@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from symbols import ndarray
+from symbols import ndarray, symbol
 from symbols.dsl.nesting import flatten
 from symbols.errors import require
 from symbols.gluon.block import Block, HybridBlock
@@ -63,8 +63,12 @@ class RecurrentCell(Block):
         if begin_state is None:
             first = flatten(inputs)[0]
             batch_axis = layout.find("N") if sequences.is_merged(inputs) else 0
-            like = {"batch_size": first.shape[batch_axis], "dtype": first.dtype} if isinstance(first, NDArray) else {}
-            begin_state = self.begin_state(func=sequences.namespace_of(inputs).zeros, **like)
+            if isinstance(first, NDArray):
+                begin_state = self.begin_state(
+                    batch_size=first.shape[batch_axis], dtype=first.dtype, func=ndarray.zeros
+                )
+            else:
+                begin_state = self.begin_state(batch_size=0, func=symbol.zeros)  # inference finds the batch size
         outputs, states = self._unroll(length, inputs, begin_state, layout, valid_length)
         return sequences.arranged(outputs, length, layout.find("T"), merge_outputs), states
 

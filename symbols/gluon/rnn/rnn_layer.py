@@ -34,8 +34,9 @@ class _RNNLayer(HybridBlock):
         super().__init__(**kwargs)
         require(layout in ("TNC", "NTC"), "layout is one of TNC, NTC")
         self._hidden_size, self._num_layers, self._layout, self._dtype = hidden_size, num_layers, layout, dtype
-        self._kwargs = {"state_size": hidden_size, "num_layers": num_layers, "bidirectional": bool(bidirectional)}
-        self._kwargs |= {"p": dropout, "state_outputs": True, "use_sequence_length": use_sequence_length, **attributes}
+        self._kwargs: dict[str, Any] = {"state_size": hidden_size, "num_layers": num_layers, **attributes}
+        self._kwargs |= {"bidirectional": bool(bidirectional), "p": dropout, "state_outputs": True}
+        self._kwargs["use_sequence_length"] = use_sequence_length
         self._op = op = Fused(**self._kwargs)
         for layer in range(num_layers):
             shapes = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from symbols import ndarray
 from symbols.errors import GraphError
-from symbols.gluon.block import Container
+from symbols.gluon.base import Container
 from symbols.gluon.parameter import ParameterDict
 from symbols.gluon.rnn import sequences
 from symbols.gluon.rnn.rnn_cell import HybridRecurrentCell, RecurrentCell
