@@ -31,11 +31,12 @@ def node_proto(node: Node, opset: int) -> onnx.NodeProto:
     proto = onnx.NodeProto(op_type=node.op_type, input=inputs, output=outputs, name=outputs[0])
     declared = schema(node.op_type, opset).attributes if node.attributes else {}
     for name, value in node.attributes.items():
-        proto.attribute.append(_attribute(name, value, int(declared[name].type), f"{proto.name}/{name}", opset))
+        proto.attribute.append(_attribute(name, value, declared[name].type, f"{proto.name}/{name}", opset))
     return proto
 
 
 def _attribute(name: str, value: Any, kind: Any, path: str, opset: int) -> onnx.AttributeProto:
+    kind = int(kind)
     if isinstance(value, Graph):
         value = graph_proto(value, path, opset)
     elif isinstance(value, np.ndarray):

@@ -72,15 +72,15 @@ def parser() -> argparse.ArgumentParser:
         return sub
 
     export = command("export", "convert a checkpoint to ONNX, and verify the result")
-    _add_model(export)
+    add_model_arguments(export)
     export.add_argument("-o", "--out", type=Path, help="the file to write (default: the model's name, with .onnx)")
     export.add_argument("--external-data", action="store_true", help="put the weights in OUT.data, as past 2 GB")
 
     verify = command("verify", "check an ONNX file against the checkpoint that it came from")
-    _add_model(verify)
+    add_model_arguments(verify)
     verify.add_argument("onnx_file", metavar="ONNX_FILE", type=Path)
 
-    _add_model(command("inspect", "list a checkpoint's inputs, outputs and layers, and anything unsupported"))
+    add_model_arguments(command("inspect", "list a checkpoint's inputs, outputs and layers, and anything unsupported"))
 
     importing = command("import", "convert an ONNX model to a checkpoint, and verify the result")
     importing.add_argument("onnx_file", metavar="MODEL.onnx", type=Path)
@@ -104,7 +104,7 @@ def _add_general(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("-q", "--quiet", action="store_true", default=argparse.SUPPRESS, help="print only failures")
 
 
-def _add_model(sub: argparse.ArgumentParser) -> None:
+def add_model_arguments(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("model", metavar="MODEL", help="a symbol or .params file, a prefix, a folder or an archive")
     weights = sub.add_mutually_exclusive_group()
     weights.add_argument("--params", type=Path, metavar="FILE", help="the weights (default: those beside the graph)")

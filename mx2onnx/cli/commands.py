@@ -39,7 +39,7 @@ def _export(args: Namespace) -> Result:
     opset = opsets.chosen(args.opset)
     with _opened(args) as source:
         require_support(source.graph)
-        given = _inputs(source, args.input)
+        given = inputs_from_flags(source, args.input)
         require_weights(source, given)
         samples = read_samples(args.sample, [each.name for each in given])
         given = [dataclasses.replace(x, example=samples[x.name].shape) if x.name in samples else x for x in given]
@@ -63,13 +63,13 @@ def _verify(args: Namespace) -> Result:
 
     with _opened(args) as source:
         require_support(source.graph)
-        report = check(source, args.onnx_file, _inputs(source, args.input), args.sample)
+        report = check(source, args.onnx_file, inputs_from_flags(source, args.input), args.sample)
     return {"source": _files(source), "verification": _verification(report)}
 
 
 def _inspect(args: Namespace) -> Result:
     with _opened(args) as source:
-        return {"source": _files(source), **describe_model(source, _inputs(source, args.input))}
+        return {"source": _files(source), **describe_model(source, inputs_from_flags(source, args.input))}
 
 
 def _import(args: Namespace) -> Result:
@@ -81,7 +81,7 @@ def _import(args: Namespace) -> Result:
     with open_source(symbol, [arg_params, aux_params]) as source:
         # The importer calls a node after the one ONNX tensor that it gives.
         names = {node.outputs[0]: node.name for node in source.graph.steps if len(node.outputs) == 1}
-        inputs = _inputs(source, args.input)
+        inputs = inputs_from_flags(source, args.input)
         report = check(source, args.onnx_file, inputs, args.sample, names=names) if args.verify else None
     prefix = args.out or args.onnx_file.stem
     if is_kept := report is None or report.ok:
@@ -118,7 +118,7 @@ def _files(source: Source) -> dict[str, str]:
     return {role: str(file.name) for role, file in source.files.items()}
 
 
-def _inputs(source: Source, flags: list[InputFlag]) -> list[Input]:
+def inputs_from_flags(source: Source, flags: list[InputFlag]) -> list[Input]:
     names = source.data_names
     by_name = {flag.name or "".join(names): flag for flag in flags}
     is_clear = len(names) == 1 or all(flag.name for flag in flags)

@@ -23,7 +23,11 @@ from symbols.io.atomic import file_errors
 from symbols.io.kinds import HEAD_BYTES, kind_of
 
 # onnxruntime's exceptions share no base but Exception.
-_NATIVE_ERRORS = tuple(x for x in vars(native).values() if isinstance(x, type) and issubclass(x, Exception))
+_NATIVE_ERRORS: tuple[type[Exception], ...] = (
+    RuntimeError,
+    ValueError,
+    *(x for x in vars(native).values() if isinstance(x, type) and issubclass(x, Exception)),
+)
 
 # A stretch ends at either, which bounds the memory that its weights and results take, and the time to load it.
 _STRETCH_BYTES = 1 << 28
@@ -138,7 +142,7 @@ def _options() -> onnxruntime.SessionOptions:
 def _native_errors() -> Iterator[None]:
     try:
         yield
-    except (RuntimeError, ValueError, *_NATIVE_ERRORS) as error:
+    except _NATIVE_ERRORS as error:
         raise RuntimeFailure(f"onnxruntime refuses it: {' '.join(str(error).split())[:600]}") from None
 
 
