@@ -11,7 +11,7 @@ import numpy as np
 from symbols import model, ndarray
 from symbols.context import inference_only
 from symbols.dims import Type
-from symbols.errors import located, require, suggestion
+from symbols.errors import GraphError, located, require, suggestion
 from symbols.executor import Runner, allocate
 from symbols.graph import Node
 from symbols.infer import infer
@@ -146,6 +146,11 @@ class Module:
         force_init: bool = True,
         allow_extra: bool = False,
     ) -> None:
+        """Copies the weights. With `allow_missing`, a name that the graph lacks is an error unless `allow_extra`."""
+        if allow_missing and not allow_extra:
+            inputs = self.symbol.list_inputs()
+            for name in {*arg_params, *(aux_params or ())} - set(inputs):
+                raise GraphError(f"the graph has no weight {name!r}{suggestion(name, inputs)}")
         self.init_params(None, arg_params, aux_params, allow_missing, force_init, allow_extra)
 
     def get_params(self) -> tuple[dict[str, NDArray], dict[str, NDArray]]:

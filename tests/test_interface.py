@@ -222,6 +222,7 @@ def _looping(body):
         (lambda: sym.var("x").bind(mx.cpu(), [np.ones(1)]), TypeError, "NDArray"),
         (lambda: classifier().simple_bind(mx.cpu(), data=(1, 4)).reshape(data=(1, 5)), GraphError, "'fc_weight'"),
         (lambda: bound_module().set_params({}, {}), GraphError, "no value was given for 'fc_weight'"),
+        (lambda: bound_module().set_params({"fc_wieght": nd.ones(1)}, {}, True), GraphError, "nearest: 'fc_weight'"),
         (lambda: mx.mod.Module(classifier(), data_names=["image"]), GraphError, "no input 'image'"),
         (lambda: _looping(lambda item, states: (item, [item])), GraphError, "all of its arguments"),
         (lambda: _looping(lambda item, states: (item + states[0], [])), GraphError, "as many states"),

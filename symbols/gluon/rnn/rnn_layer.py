@@ -84,7 +84,9 @@ class _RNNLayer(HybridBlock):
             zeros = self.begin_state(0, symbol.zeros)
         return super().__call__(inputs, zeros, sequence_length, False)
 
-    def hybrid_forward(self, F: Any, x: Any, states: Any, lengths: Any, returns_states: bool, **weights: Any) -> Any:
+    def hybrid_forward(
+        self, F: Any, x: Any, states: Any, lengths: Any = None, returns_states: bool = True, **weights: Any
+    ) -> Any:
         x = F.swapaxes(x, 0, 1) if self._layout == "NTC" else x
         ordered = sorted(self._reg_params, key=lambda name: name.endswith("bias"))  # all matrices, then all biases
         packed = F._internal._rnn_param_concat(*(weights[name].reshape(-1) for name in ordered), dim=0)
