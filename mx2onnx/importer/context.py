@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -36,6 +36,8 @@ class Traced(NamedTuple):
 class _Scope:
     """One graph in the making."""
 
+    depth: int = 0
+    """1 for the model's own graph, and more for a subgraph."""
     outputs: dict[Tensor, Output] = field(default_factory=dict)
     stand_ins: dict[Tensor, Tensor] = field(default_factory=dict)
     """For each tensor that is not this graph's own, one that is."""
@@ -57,11 +59,12 @@ class _Operators:
 class Context:
     """`g.mx.take(x, i, axis=1)` adds one of MXNet's operators; `g.Gather(x, i, axis=1)` goes through the table."""
 
-    def __init__(self, reserved_names: Iterable[str] = ()) -> None:
+    def __init__(self, interface: Collection[str], tensor_names: Collection[str]) -> None:
+        """The names of the model's inputs and outputs, and of its other tensors, are given to nothing else."""
         self.mx = _Operators(self)
         self.prefix = "const"
         """What the names of new nodes start with: the ONNX tensor that is being made."""
-        self._names = set(reserved_names)
+        self._names, self._unclaimed = {*interface, *tensor_names}, set(tensor_names) - set(interface)
         self._suffixes = Counter[str]()
         self._scope = _Scope()
         self._unnamed: set[Node] = set()
@@ -129,7 +132,7 @@ class Context:
             return Tensor(self, x.type, x.const, name=name)
         if x in self._scope.outputs and (node := self._scope.outputs[x].node) in self._unnamed:
             self._unnamed.remove(node)
-            node.name = self.unique(name)
+            node.name = self._claim(name)
         return x
 
     def tensor(self, x: Any) -> Tensor:
@@ -184,7 +187,7 @@ class Context:
 
     def trace(self, types: Sequence[Type], body: Callable[..., Sequence[Tensor]], names: Sequence[str] = ()) -> Traced:
         """Make a graph, such as the body of a loop. `body` is given a tensor for each type, and may use outer ones."""
-        outer, self._scope = self._scope, _Scope()
+        outer, self._scope = self._scope, _Scope(self._scope.depth + 1)
         try:
             names = names or [self.unique(f"{self.prefix}_input") for _ in types]
             inputs = [Tensor(self, each) for each in types]
@@ -216,7 +219,7 @@ class Context:
         x = self.local(x)
         if x in self._scope.outputs:
             return self._scope.outputs[x]
-        name = self.unique(x.name or f"{self.prefix}_const")
+        name = self._claim(x.name or f"{self.prefix}_const")
         value = None if x.const is None or (x.ndim and x.const.size) else x.const.item() if x.const.size else 0
         if value is None or (isinstance(value, int) and float(value) != value):
             return self._variable(x, name)
@@ -231,6 +234,12 @@ class Context:
             self._suffixes[wanted] += 1
             name = f"{wanted}_{self._suffixes[wanted]}"
         self._names.add(name)
+        return name
+
+    def _claim(self, name: str) -> str:
+        if name not in self._unclaimed or self._scope.depth > 1:
+            return self.unique(name)
+        self._unclaimed.remove(name)
         return name
 
     def _variable(self, x: Tensor, name: str) -> Output:

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 import symbols
 from mx2onnx.importer.context import Traced
 from mx2onnx.importer.reader import Reader, fed_inputs
-from symbols.dims import DTYPES, INT64
+from symbols.dims import BOOL, DTYPES
 from symbols.errors import FileError, located
 from symbols.graph import POSITION, Graph, Node, Output
 from symbols.io.atomic import PathLike, file_errors
@@ -21,8 +21,8 @@ from symbols.symbol import Symbol, graph_of
 
 Checkpoint = tuple[Symbol, dict[str, NDArray], dict[str, NDArray]]
 
-_LATER_DTYPES = DTYPES[DTYPES.index(INT64) + 2 :]
-"""The element types that came with MXNet 2: those after bool."""
+_LATER_DTYPES = DTYPES[DTYPES.index(BOOL) + 1 :]
+"""The element types that came with MXNet 2."""
 
 
 def import_model(model_file: PathLike) -> Checkpoint:

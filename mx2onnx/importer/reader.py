@@ -65,7 +65,9 @@ class Body:
 class Reader:
     def __init__(self, model: onnx.ModelProto, folder: Path) -> None:
         self.model, self.folder = model, folder
-        self.g = Context(each.name for each in (*fed_inputs(model.graph), *model.graph.output))
+        interface = [each.name for each in (*fed_inputs(model.graph), *model.graph.output)]
+        computed = [name for node in model.graph.node for name in node.output]
+        self.g = Context(interface, [*_initializers(model.graph), *computed])
         self._functions = {(each.domain, each.name, each.overload): each for each in model.functions}
         self._refusals: dict[str, list[str]] = {}
 
@@ -193,7 +195,7 @@ class Reader:
 
     def _unknown_operators(self, nodes: Iterable[onnx.NodeProto], opset: int) -> list[str]:
         """Those among the nodes, their subgraphs and the model's functions that they call."""
-        pending, unseen, unknown = list(nodes), dict(self._functions), {}
+        pending, unseen, unknown = list(nodes), dict(self._functions), dict[str, None]()
         while pending:
             node = pending.pop()
             pending += [inner for graph in _subgraphs(node) for inner in graph.node]

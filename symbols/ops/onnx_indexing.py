@@ -30,7 +30,7 @@ class _Elementwise(ValueChecked):
         return {"indices": data.shape[self.axis]}
 
     def coordinates(self, indices: Array) -> tuple[Array, ...]:
-        grid = list(np.indices(indices.shape, sparse=True))
+        grid: list[Array] = list(np.indices(indices.shape, sparse=True))
         grid[self.axis] = indices.astype(INT64)
         return tuple(grid)
 

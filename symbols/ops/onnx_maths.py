@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from symbols.ops.onnx_shapes import Sized
 from symbols.ops.unary import Rounding
 from symbols.registry import Operator, operator
 
-_NEAREST = {
+_NEAREST: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
     "floor": np.floor,
@@ -105,8 +106,10 @@ class Resize(Sized):
             return start * (size - 1) + places * (end - start) * (size - 1) / max(count - 1, 1)
         if mode == "pytorch_half_pixel" and count == 1:
             return places
-        shift = size / 2 * (1 - count / (scale * size)) if mode == "half_pixel_symmetric" else 0
-        return shift + (places + 0.5) / scale - 0.5
+        if mode == "half_pixel_symmetric":
+            shift = size / 2 * (1 - count / (scale * size))
+            return (shift + (np.arange(count) + 0.5) / scale - 0.5).astype(FLOAT32)
+        return (places + 0.5) / scale - 0.5
 
     def _taps(self, sources: Array, size: int, scale: float) -> tuple[Array, Array]:
         """The old positions that each new one is made of, and their weights."""

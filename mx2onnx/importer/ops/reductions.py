@@ -53,6 +53,10 @@ _REDUCTIONS: dict[str, Callable[..., Tensor]] = {
 }
 
 
+def _reversed(g: Context, x: Tensor, axis: int) -> Tensor:
+    return g.mx.reverse(x, axis=normalize_axes([axis], x.ndim))  # real MXNet takes no negative axis here
+
+
 def _enter_reduction(op_type: str, formula: Callable[..., Tensor]) -> None:
     @imports(op_type)
     def reduction(
@@ -64,7 +68,7 @@ def _enter_reduction(op_type: str, formula: Callable[..., Tensor]) -> None:
 def _enter_search(op_type: str) -> None:
     @imports(op_type)
     def search(g: Context, x: Tensor, axis: int = 0, keepdims: bool = True, select_last_index: bool = False) -> Tensor:
-        ordered = g.mx.reverse(x, axis=(axis,)) if select_last_index else x
+        ordered = _reversed(g, x, axis) if select_last_index else x
         (found,) = g.apply(f"_npi_{op_type.lower()}", ordered, axis=axis, keepdims=keepdims)
         return g.size(x, axis) - 1 - found if select_last_index else found
 
@@ -93,7 +97,7 @@ _enter_probabilities("Hardmax", lambda g, x, axis: g.Equal(g.ArgMax(x, axis), g.
 @imports("CumSum")
 def cumsum(g: Context, x: Tensor, axis: int, exclusive: bool = False, reverse: bool = False) -> Tensor:
     if reverse:
-        return g.mx.reverse(cumsum(g, g.mx.reverse(x, axis=(axis,)), axis, exclusive), axis=(axis,))
+        return _reversed(g, cumsum(g, _reversed(g, x, axis), axis, exclusive), axis)
     if exclusive:
         x = g.Pad(x, [1, -1], axes=[axis])
     return g.mx._np_cumsum(x, axis=axis)

@@ -67,8 +67,8 @@ def constant_of_shape(g: Context, shape: Tensor, value: Array | None = None) -> 
 def range_(g: Context, start: Tensor, limit: Tensor, delta: Tensor, stash_type: int = 1) -> Tensor:
     bounds = [g.Reshape(each, []) for each in (start, limit, delta)]
     first, last, step = (each.entries().item() for each in bounds)
-    if all(each.const is not None for each in bounds):
-        return g.constant(Range(shape=(-1,)).compute(*(each.const for each in bounds))[0])
+    if len(arrays := [each.const for each in bounds if each.const is not None]) == 3:
+        return g.constant(Range(shape=(-1,)).compute(*arrays)[0])
     return g.sized("_onnx_range", [last if (first, step) == (0, 1) and isinstance(last, Size) else None], *bounds)
 
 
@@ -105,9 +105,9 @@ def reshape(g: Context, x: Tensor, shape: Tensor, allowzero: bool = False) -> Te
     kept = [dim is not None and at < x.ndim and same(dim, x.shape[at]) for at, dim in enumerate(dims)]
     if len(dims) == x.ndim and all(kept):
         return x
-    # MXNet's codes can say that a size stays, and leave one to be inferred.
+    # MXNet's codes can say that a size stays, and leave one to be inferred, though not beside one that may be 0.
     codes = [0 if keep and isinstance(dim, Size) else code for keep, dim, code in zip(kept, dims, known_sizes(dims))]
-    if codes.count(-1) < 2 and dims and 0 not in dims:
+    if codes.count(-1) <= (-1 in dims or 0 not in codes) and dims and 0 not in dims:
         result = g.mx.Reshape(x, shape=codes)
         result.type.expect(*(dim if isinstance(dim, Size) else None for dim in dims))
         return result
@@ -203,7 +203,7 @@ def slice_(
     axes, steps = normalize_axes(axes or range(len(firsts)), x.ndim), steps or (1,) * len(firsts)
     require(len(firsts) == len(lasts) == len(axes) == len(steps), "starts, ends, axes and steps differ in length")
     require(all(steps), "a step cannot be 0")
-    parts = {axis: _part(*bounds, x.shape[axis]) for axis, *bounds in zip(axes, firsts, lasts, steps)}
+    parts = dict(zip(axes, map(_part, firsts, lasts, steps, (x.shape[axis] for axis in axes))))
     parts = {axis: part for axis, part in parts.items() if part != slice(None)}
     if None in parts.values():
         dims = [_length(parts[axis], dim) if axis in parts else dim for axis, dim in enumerate(x.shape)]

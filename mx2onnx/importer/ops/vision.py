@@ -46,7 +46,7 @@ def resize(
     if target is scales:
         if factor := _repeats(op, x, dict(zip(axes, wanted))):
             return g.mx.UpSampling(x, scale=factor, sample_type="nearest")
-        dims = list(map(_scaled, had, wanted))
+        dims: list[Any] = list(map(_scaled, had, wanted))
     elif op.keep_aspect_ratio_policy == "stretch":
         dims = wanted
     elif target.const is not None and all(isinstance(dim, int) for dim in had):
@@ -95,7 +95,7 @@ def grid_sample(
     if x.ndim == 4 and mode.endswith("linear") and padding_mode == "zeros" and align_corners:
         return g.mx.BilinearSampler(x, g.moveaxis(x.like(grid), -1, 1))
     points = g.Reshape(g.widened(grid), [0, -1, x.ndim - 2])
-    sizes, taps = g.sizes(x), []
+    sizes, taps = g.sizes(x), list[list[tuple[Tensor, Tensor]]]()
     for axis in range(2, x.ndim):  # a grid has the last axis first
         size, unit = points.like(sizes[axis]), (g.Gather(points, x.ndim - 1 - axis, axis=2) + 1) / 2
         place = unit * (size - 1) if align_corners else unit * size - 0.5
