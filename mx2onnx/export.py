@@ -67,7 +67,9 @@ def export_model(
     dtypes = None if dtypes is np.float32 else dtypes
     if dynamic_input_shapes is not None and not dynamic:
         logger.warning("dynamic_input_shapes has no effect without dynamic=True")
-    with open_source(sym, params, outputs, block_inputs=(shapes, dtypes)) as source:
+    with open_source(
+        sym, params, outputs, block_inputs=(dynamic_input_shapes if shapes is None else shapes, dtypes)
+    ) as source:
         require_support(source.graph)
         described = (dynamic_input_shapes, dtypes, shapes) if dynamic else (shapes, dtypes)
         given = describe_inputs(source, *described)

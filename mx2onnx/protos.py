@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 from mx2onnx.graph import Graph, Node, Value
 from mx2onnx.opsets import element_type, schema
 from symbols.dims import Dim, Size, Type
+from symbols.errors import GraphError
 
 _LARGEST_SHAPE_INPUT = 64
 
@@ -71,13 +72,16 @@ def infer_outputs(node: Node, opset: int) -> list[Type]:
     }
     if node.op_type in ("LessOrEqual", "GreaterOrEqual"):
         opset = max(opset, 16)  # their earlier schemas infer no shape
-    inferred = onnx.shape_inference.infer_node_outputs(
-        schema(node.op_type, opset),
-        node_proto(node, opset),
-        {each.name: type_proto(each.type, name_of) for each in inputs} | {"": onnx.TypeProto()},
-        data,
-        opset_imports=[helper.make_opsetid("", opset)],
-    )
+    try:
+        inferred = onnx.shape_inference.infer_node_outputs(
+            schema(node.op_type, opset),
+            node_proto(node, opset),
+            {each.name: type_proto(each.type, name_of) for each in inputs} | {"": onnx.TypeProto()},
+            data,
+            opset_imports=[helper.make_opsetid("", opset)],
+        )
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+        raise GraphError(f"ONNX's {node.op_type} cannot take this: {error}") from error
     tensors = [inferred[each.name].tensor_type for each in node.outputs]
     return [
         Type(

@@ -10,7 +10,6 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ import numpy as np
 
 from mx2onnx.naming import plain_name
 from mx2onnx.plugins import load_installed_plugins
-from symbols.dims import DTYPES, Array, Type
+from symbols.dims import DTYPES, Array, Size, Type
 from symbols.errors import FileError, GraphError, UnsupportedError, located, require, suggestion
 from symbols.graph import Graph, Output
 from symbols.io.archives import File
@@ -41,6 +40,8 @@ class Source:
     """Every saved array, whether the graph uses it or not."""
     files: Mapping[str, File] = field(default_factory=dict)
     """Those it came from, under `symbol`, `params` and `shapes`."""
+    call_order: Sequence[str] = ()
+    """For a block: the names of its inputs, in the order in which it is called with them."""
 
     @functools.cached_property
     def weights(self) -> dict[str, Array]:
@@ -90,7 +91,7 @@ def open_source(
     """
     load_installed_plugins()
     files: dict[str, File] = {}
-    saved: dict[str, Array] = {}
+    saved, call_order = dict[str, Array](), list[str]()
     if isinstance(params, str | os.PathLike):
         files["params"] = File(Path(params), Path(params))
     with contextlib.ExitStack() as stack:
@@ -100,28 +101,29 @@ def open_source(
             weights = checkpoint.weights(epoch) if params is None or files else None
             found = {"symbol": checkpoint.symbol, "params": weights, "shapes": checkpoint.shapes}
             files = {role: file for role, file in found.items() if file}
+        elif isinstance(model, Symbol):
+            graph = graph_of(model)
         else:
-            graph, saved = _graph_and_weights(model, *block_inputs)
+            graph, saved, call_order = _traced(model, *block_inputs)
         for role, file in files.items():
             logger.info("%s: %s", role, file.name)
         saved |= _read_weights(files["params"]) if "params" in files else _by_variable({} if params is None else params)
         try:
-            yield Source(_cut(graph, [outputs] if isinstance(outputs, str) else outputs), saved, files)
+            yield Source(_cut(graph, [outputs] if isinstance(outputs, str) else outputs), saved, files, call_order)
         except (GraphError, UnsupportedError):
             with located(files["symbol"].name) if "symbol" in files else contextlib.nullcontext():
                 raise
 
 
-def _graph_and_weights(model: Any, shapes: Any, dtypes: Any) -> tuple[Graph, dict[str, Array]]:
-    if isinstance(model, Symbol):
-        return graph_of(model), {}
+def _traced(model: Any, shapes: Any, dtypes: Any) -> tuple[Graph, dict[str, Array], list[str]]:
     from symbols.gluon import block  # only those who have a block pay for Gluon
 
     require(isinstance(model, block.HybridBlock), f"a model is a path, a Symbol or a HybridBlock, not {type(model)}")
-    if not isinstance(shapes, list | tuple) or not all(isinstance(dim, Integral) for x in shapes for dim in x):
-        return block.trace(model, None)  # on the inputs of its last call
+    if not isinstance(shapes, list | tuple):
+        return block.trace(model, None)
+    dims = [[dim if isinstance(dim, int | np.integer) and dim >= 0 else Size() for dim in x] for x in shapes]
     dtypes = itertools.cycle(dtypes if isinstance(dtypes, list | tuple) else [dtypes or np.float32])
-    return block.trace(model, [Type(shape, np.dtype(dtype)) for shape, dtype in zip(shapes, dtypes)])
+    return block.trace(model, [Type(shape, np.dtype(dtype)) for shape, dtype in zip(dims, dtypes)])
 
 
 def _read_weights(file: File) -> dict[str, Array]:

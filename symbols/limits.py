@@ -12,6 +12,9 @@ OUTPUTS = 65_536
 RANK = 32
 """Of one array."""
 
+ELEMENTS = 1 << 36
+"""Of one tensor in a graph."""
+
 JSON_BYTES = 1 << 29
 """Of a symbol file."""
 

@@ -9,12 +9,13 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, dataclass_transform, get_origin, get_type_hints
 
 import numpy as np
 
-from symbols import attrs
+from symbols import attrs, limits
 from symbols.dims import FLOAT32, Array, Dim, DType, Shape, Type
 from symbols.errors import GraphError, ShapeError, UnsupportedError, located, require, suggestion
 
@@ -113,6 +114,10 @@ class Operator(_Context):
         """The inputs that hold indices or lengths, each with the size that its values stay below, given the `Type`s."""
         return {}
 
+    def inner_rounding(self, *inputs: Any) -> float:
+        """How far two right results may be apart on these arrays, through rounding that no input takes part in."""
+        return 0.0
+
     def is_random(self) -> bool:
         """Whether the result is sampled, so that it can be neither folded nor compared."""
         return False
@@ -197,6 +202,8 @@ class Operator(_Context):
         shapes = shapes if isinstance(shapes, list) else [shapes]
         if any(isinstance(dim, int) and dim < 0 for shape in shapes for dim in shape):
             raise ShapeError(f"inputs of shape {', '.join(str(each.shape) for each in operands)} are too small for it")
+        if any(math.prod(dim or 1 for dim in shape if type(dim) is int) > limits.ELEMENTS for shape in shapes):
+            raise ShapeError(f"a result of shape {shapes[0]} is past the limit of {limits.ELEMENTS:,} elements")
         return shapes
 
     def result_types(self, *operands: Type) -> list[Type]:

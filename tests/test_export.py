@@ -47,6 +47,14 @@ def test_hybrid_block(export):
         np.testing.assert_allclose(run(export(block, None, shapes), data=noise(2, 4))[0], want, atol=1e-6)
 
 
+def test_shapes_of_a_block_follow_its_call_and_not_its_graph(export):
+    block = mx.gluon.nn.HybridLambda(lambda F, a, unused, b: F.broadcast_sub(b, a))
+    assert [*interface(export(block, None, [(2, 1), (7,), ("N", 3)])).items()] == [
+        ("data0", [2, 1]),
+        ("data2", ["N", 3]),
+    ]
+
+
 @pytest.mark.parametrize(
     ("keywords", "inputs"),
     [
@@ -124,6 +132,7 @@ def without(name):
         (WEIGHTS | {"arg:fc2_bias": noise(5)}, {}, GraphError, "two different arrays for 'fc2_bias'"),
         (WEIGHTS, {"in_shapes": [(1, 3, 40, 40)]}, ShapeError, r"node 'fc1' .*data=1,3,40,40"),
         (WEIGHTS, {"in_shapes": [(1, 3, 40, 40)], "dynamic": True}, ShapeError, "node 'fc1'"),
+        (WEIGHTS, {"in_shapes": [(10**9, 3, 28, 28)]}, ShapeError, "node 'conv' .*past the limit"),
         (WEIGHTS, {"in_shapes": [SHAPE] * 3}, GraphError, "3 shapes were given for 1 inputs: 'data'"),
         (WEIGHTS, {"in_shapes": [(1, 3, -28, 28)]}, GraphError, "is not a shape"),
         (WEIGHTS, {"in_shapes": {"dta": SHAPE}}, GraphError, r"no input 'dta' \(nearest: 'data'"),

@@ -69,20 +69,20 @@ def test_hybridized_block_is_traced_again_for_other_kinds_of_argument():
 def test_trace_settles_shapes_without_a_run():
     net = perceptron(3, 2)
     net.initialize()
-    graph, weights = trace(net, [Type((1, 5), FLOAT32)])
+    graph, weights, _ = trace(net, [Type((1, 5), FLOAT32)])
     assert graph.input_names == ["data", *weights]
     assert [each.shape for each in weights.values()] == [(3, 5), (3,), (2, 3), (2,)]
 
 
 def test_trace_takes_the_last_call():
-    graph, _ = trace(ready(Masked(), nd.ones((2, 3), dtype="int32"), None, 2), None)
+    graph, *_ = trace(ready(Masked(), nd.ones((2, 3), dtype="int32"), None, 2), None)
     assert [(node.name, node.attrs) for node in graph.variables] == [
         ("data", {"__shape__": "(2, 3)", "__dtype__": "4"})
     ]
 
 
 def test_trace_of_a_recurrent_layer_makes_its_own_states():
-    graph, weights = trace(ready(rnn.GRU(2), noise(3, 1, 2)), [Type((3, 1, 2), FLOAT32)])
+    graph, weights, _ = trace(ready(rnn.GRU(2), noise(3, 1, 2)), [Type((3, 1, 2), FLOAT32)])
     assert set(graph.input_names) - set(weights) == {"data"}
 
 
@@ -188,7 +188,7 @@ def _stray():
         (lambda: gluon.Parameter("w", shape=(0, 2)).initialize(), ShapeError, "allow_deferred_init"),
         (lambda: nn.Flatten().export("never-written"), RuntimeError, "hybridized and has run"),
         (lambda: trace(nn.Flatten(), None), RuntimeError, "run it once"),
-        (lambda: trace(nn.Sequential(), []), TypeError, "HybridBlock"),
+        (lambda: mx.onnx.export_model(nn.Sequential()), mx.MXNetError, "HybridBlock"),
         (lambda: nn.HybridSequential().add(nn.Sequential()), GraphError, "cannot hold a Sequential"),
         (lambda: nn.Flatten()(np.ones(1)), TypeError, "NDArrays"),
         (lambda: setattr(nn.Dense(1), "weight", None), TypeError, "is a Parameter"),

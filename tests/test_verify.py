@@ -108,6 +108,15 @@ def test_sum_that_cancels_is_no_fault(checked):
     assert checked(mx.sym.sum(X, axis=1), {}, [samples.shape], inputs=[samples])
 
 
+def test_positions_that_a_resize_rounds_are_no_fault_and_a_shift_is(checked):
+    def shift(graph):
+        next(x for x in graph.node[-1].attribute if x.name == "coordinate_transformation_mode").s = b"asymmetric"
+
+    arguments = mx.sym.contrib.BilinearResize2D(X, height=3, width=1999), {}, [(1, 1, "H", "W")]
+    assert checked(*arguments, in_shapes=[(1, 1, 3, 1777)])
+    assert not checked(*arguments, shift, in_shapes=[(1, 1, 3, 1777)])
+
+
 def test_graph_that_samples_says_so_and_the_rest_is_checked(checked):
     symbol = mx.sym.FullyConnected(X + mx.sym.random.normal(shape=(2, 4), name="noise"), num_hidden=3, name="fc")
     weights = weights_for(symbol, data=(2, 4))

@@ -89,7 +89,8 @@ def _dtype(name: str, given: Any) -> DType | None:
 
 
 def _variable_names(source: Source) -> list[str]:
-    return list(dict.fromkeys(node.name for node in source.graph.variables))
+    names = dict.fromkeys(node.name for node in source.graph.variables)
+    return list(dict.fromkeys(name for name in (*source.call_order, *names) if name in names))
 
 
 def _by_name(source: Source, values: Any, what: str) -> dict[str, Any]:
@@ -104,7 +105,7 @@ def _by_name(source: Source, values: Any, what: str) -> dict[str, Any]:
             raise GraphError(f"there is no input {name!r}{suggestion(name, with_labels)}; there are: {_listing(data)}")
         return dict(values)
     require(isinstance(values, Sequence | np.ndarray), f"the inputs' {what} are a list or a dict, not {values!r}")
-    for names in (live, with_labels, data):
+    for names in (source.call_order or live, with_labels, data):
         if len(names) == len(values):
             return dict(zip(names, values))
     require_weights(source, [])

@@ -7,6 +7,7 @@ import numpy as np
 from mx2onnx.builder import Builder
 from mx2onnx.graph import Value
 from mx2onnx.registry import register
+from symbols.dims import FLOAT16, FLOAT32
 from symbols.ops import normalization as ops
 
 
@@ -26,8 +27,9 @@ def _standardize(g: Builder, x: Value, axis: int, eps: float) -> tuple[Value, Va
 def batch_norm(
     g: Builder, op: ops.BatchNorm, data: Value, gamma: Value, beta: Value, mean: Value, var: Value
 ) -> list[Value]:
-    x = g.widened(data) if g.opset < 15 else data  # until then, all inputs had one type
-    wide = np.promote_types(x.dtype, var.dtype)
+    wide = np.promote_types(data.dtype, var.dtype)
+    # The one mixture of types that onnxruntime takes is half-precision data, and only from opset 15.
+    x = data if g.opset >= 15 and (data.dtype, wide) == (FLOAT16, FLOAT32) else g.cast(data, wide)
     gamma = g.full(g.sizes(gamma), 1, wide) if op.fix_gamma else gamma
     gamma, beta, mean, var = (g.cast(each, wide) for each in (gamma, beta, mean, var))
     inverse_std = 1 / g.Sqrt(var + op.eps)
@@ -42,12 +44,14 @@ def batch_norm(
 
 @register(ops.LayerNorm)
 def layer_norm(g: Builder, op: ops.LayerNorm, data: Value, gamma: Value, beta: Value) -> list[Value]:
-    if g.has("LayerNormalization") and not op.output_mean_var:
-        # ONNX's reduces every axis from `axis` on, so the one axis goes last.
-        out = g.LayerNormalization(g.moveaxis(data, op.axis, -1), gamma, beta, axis=-1, epsilon=op.eps)
-        return [g.moveaxis(out, -1, op.axis)]
-    out, mean, std = _standardize(g, g.widened(data), op.axis, op.eps)
-    return [out * _along(g, gamma, op.axis, out) + _along(g, beta, op.axis, out), mean, std][: op.output_count()]
+    if not g.has("LayerNormalization"):
+        out, mean, std = _standardize(g, g.widened(data), op.axis, op.eps)
+        out = out * _along(g, gamma, op.axis, out) + _along(g, beta, op.axis, out)
+        return [out, mean, std][: op.output_count()]
+    # ONNX's reduces every axis from `axis` on, so the one axis goes last.
+    out = g.LayerNormalization(g.moveaxis(data, op.axis, -1), gamma, beta, axis=-1, epsilon=op.eps)
+    moments = _standardize(g, g.widened(data), op.axis, op.eps)[1:] if op.output_mean_var else ()
+    return [g.moveaxis(out, -1, op.axis), *moments]
 
 
 @register(ops.InstanceNorm)

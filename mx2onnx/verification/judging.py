@@ -92,7 +92,8 @@ class Judge:
         if all(x is None for x in got):
             self._unseen[node] = [*before, node][-_MOST_NAMED:]
         weights = [x.node.name for x in node.operands if x.node.is_variable and x.node.name in self._weights]
-        problem = self._compare_results(node, op, operands, got, want, 0.0 if weights else _APPROXIMATION)
+        floor = op.inner_rounding(*operands) + (0.0 if weights else _APPROXIMATION)
+        problem = self._compare_results(node, op, operands, got, want, floor)
         if self._report.ok and (problem := problem or self._compare_weights(weights)):
             merged = f", which in the file includes {', '.join(map(str, before))}," if before else ""
             self._report.problem = f"{node}{merged} is the first to differ: {problem}"

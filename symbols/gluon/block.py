@@ -164,22 +164,21 @@ class SymbolBlock(HybridBlock):
         super().export(path, epoch)
 
 
-def trace(block: HybridBlock, input_types: Sequence[Type] | None) -> tuple[Graph, dict[str, Array]]:
-    """A block's graph, with inputs named as `export` names them, and its weights by name. It need not be hybridized.
+def trace(block: HybridBlock, input_types: Sequence[Type] | None) -> tuple[Graph, dict[str, Array], list[str]]:
+    """A block's graph, its weights by name, and its inputs' names in the order of a call. It need not be hybridized.
 
     With no `input_types` it takes those of the last call, and the graph's inputs declare their shapes and types.
     """
-    if not isinstance(block, HybridBlock):
-        raise TypeError(f"only a HybridBlock has a graph, and {type(block).__name__} is not one")
     last = types_in(block._last_arguments)
     if input_types is None and not last:
-        raise NotReadyError("the inputs of the block are not known: give their shapes, or run it once")
+        raise NotReadyError("the inputs of the block are not known: give a list of their shapes, or run it once")
     types = last if input_types is None else input_types
+    names = list(block._graph_input_names(len(types)))
     inputs = [
         symbol.var(name, shape=each.static_shape, dtype=each.dtype) if input_types is None else symbol.var(name)
-        for name, each in zip(block._graph_input_names(len(types)), types)
+        for name, each in zip(names, types)
     ]
     # The last call shows how the inputs are nested, and what an overriding `__call__` adds to them.
     function, arguments = (block.forward, block._last_arguments) if len(types) == len(last) else (block, types)
     traced = Trace(function, arguments, inputs, block.collect_params())
-    return traced.graph, {name: np.asarray(each) for name, each in traced.weights(types).items()}
+    return traced.graph, {name: np.asarray(each) for name, each in traced.weights(types).items()}, names

@@ -15,6 +15,8 @@ from symbols.registry import Operator, operator
 class Interleaved(Operator):
     """Its projections have the shape (time, batch, heads * parts * depth)."""
 
+    floats_only = True
+
     heads: int
 
     def validate(self) -> None:

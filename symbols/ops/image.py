@@ -10,7 +10,7 @@ from symbols import kernels
 from symbols.attrs import Floats, Ints
 from symbols.dims import FLOAT32, INT32, Array, Dim, DType, Shape, Size, Type
 from symbols.errors import require
-from symbols.ops.sampling import linear_taps
+from symbols.ops.sampling import linear_taps, position_rounding
 from symbols.registry import Operator, operator
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = range(5)
@@ -115,6 +115,9 @@ class Resize(Operator):
         *batch, height, width, channels = _image_shape(data)
         require(0 not in (height, width), "the image is empty")
         return *batch, *self._target(height, width), channels
+
+    def inner_rounding(self, data: Array, *_: Array) -> float:
+        return position_rounding(data, data.shape[-3:-1])
 
     def taps(self, sizes: Ints) -> list[tuple[Array, Array]]:
         """For the rows and for the columns: the old ones that each new one is made of, and their weights."""

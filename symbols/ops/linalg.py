@@ -110,6 +110,8 @@ class Trmm(Operator):
 class Det(Operator):
     """The determinant of each matrix."""
 
+    floats_only = True
+
     def infer(self, A: Type) -> Shape:
         _side(A)
         return A.shape[:-2] or (() if self.numpy_shapes else (1,))

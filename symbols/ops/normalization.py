@@ -16,6 +16,8 @@ from symbols.registry import Composer, Composite, Operator, operator, variant
 class _WithMoments(Operator):
     """A layer that can also return the mean and the spread that it divided by."""
 
+    floats_only = True
+
     def output_count(self) -> int:
         return 3 if self.attributes()["output_mean_var"] else 1
 
@@ -40,6 +42,7 @@ class BatchNorm(_WithMoments):
 
     def infer_dtype(self, data: Type, *statistics: Type) -> list[DType]:
         dtype = data.default_dtype(FLOAT32)
+        require(dtype.kind == "f", f"it needs floating-point inputs, and is given {dtype}")
         # Half-precision models keep these in float32, though old ones did not.
         moments = [each.default_dtype(FLOAT32 if dtype == FLOAT16 else dtype) for each in statistics][-2:]
         return [dtype, *moments][: self.output_count()]
@@ -100,6 +103,8 @@ class LayerNorm(_WithMoments):
 class InstanceNorm(Operator):
     """Normalises each channel of each sample."""
 
+    floats_only = True
+
     eps: float = 1e-3
 
     def infer(self, data: Type, gamma: Type, beta: Type) -> Shape:
@@ -148,6 +153,8 @@ class GroupNorm(_WithMoments):
 class L2Normalization(Operator):
     """Scales to unit length: each sample, the channels at each position, or each channel's positions."""
 
+    floats_only = True
+
     eps: float = 1e-10
     mode: Literal["channel", "instance", "spatial"] = "instance"
 
@@ -166,6 +173,8 @@ class L2Normalization(Operator):
 @operator("LRN")
 class LRN(Operator):
     """Local response normalisation across neighbouring channels."""
+
+    floats_only = True
 
     alpha: float = 1e-4
     beta: float = 0.75

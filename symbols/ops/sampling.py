@@ -19,6 +19,11 @@ def _scaled(size: Dim, scale: float) -> Dim:
     return int(np.float32(size) * np.float32(scale)) if isinstance(size, int) else Size()
 
 
+def position_rounding(image: Array, sides: Sequence[int]) -> float:
+    """Resizing works out positions in float32, each program in its own way, and neighbours may be far apart."""
+    return float(np.finfo(np.float32).eps) * sum(sides) * (float(image.max(initial=0)) - float(image.min(initial=0)))
+
+
 @operator("_contrib_BilinearResize2D")
 class BilinearResize(Operator):
     """Resizes images to a size, by a scale, to the size of a second input, or to the next odd or even size."""
@@ -76,6 +81,9 @@ class BilinearResize(Operator):
             if size != data.shape[axis]:
                 data = kernels.sampling.resample(data, axis, *self.taps(data.shape[axis], size))
         return data
+
+    def inner_rounding(self, data: Array, *_: Array) -> float:
+        return position_rounding(data, data.shape[2:])
 
     def taps(self, old: int, new: int) -> tuple[Array, Array]:
         """Along one axis, with the step and the positions rounded to single precision as MXNet rounds them."""

@@ -33,6 +33,7 @@ CASES = [
     case("LayerNorm", "N,4,T", *affine("4"), axis=1, eps=0.01),
     case("LayerNorm", "3,T", *affine("3"), axis=0, output_mean_var=True),
     case("LayerNorm", normal("N,6", "float16"), *affine("6", "float16")),
+    case("_copy", case("LayerNorm", normal("N,6", "float16"), *affine("6", "float16"), output_mean_var=True)),
     case("LayerNorm", normal("N,6", "float64"), *affine("6", "float64")),
     case("InstanceNorm", "N,3,2,W", *affine("3")),
     case("InstanceNorm", "N,2,T", *affine("2"), eps=0.1),
