@@ -27,15 +27,16 @@ _MOST_FACTORS = 8
 class Size:
     """A size that is not known. Products are remembered so that reshapes cancel; other arithmetic gives a new one."""
 
-    __slots__ = ("equal", "factors", "is_lifted", "likely", "name")
+    __slots__ = ("equal", "factors", "lifted_rank", "likely", "name")
 
     def __init__(self, name: str | None = None, factors: tuple[Dim, ...] = ()) -> None:
         self.name = name
         self.factors = factors
         self.equal: Dim | None = None
-        # Broadcasting proves nothing, but leaves these two clues for whoever has to guess a shape.
+        # Broadcasting proves nothing, but leaves clues for whoever has to guess a shape: a known size that this one
+        # met, and the highest rank of a shape that held it and was given more axes.
         self.likely: int | None = None
-        self.is_lifted = False
+        self.lifted_rank = 0
 
     def __repr__(self) -> str:
         return self.name or "?"
@@ -150,7 +151,7 @@ def broadcast(*shapes: Sequence[Dim]) -> Shape:
         for shape in shapes:
             if len(shape) >= -axis and isinstance(size := shape[axis], Size):
                 size.likely = size.likely or min(known, default=None)
-                size.is_lifted |= len(shape) < rank
+                size.lifted_rank = max(size.lifted_rank, len(shape) % rank)
         result.append(known.pop() if known else dims[0] if all(same(dims[0], dim) for dim in dims) else Size())
     return tuple(result)
 

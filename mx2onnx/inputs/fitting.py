@@ -64,8 +64,9 @@ class Fitter:
     def broadcast_clues(self, inputs: Sequence[Input], names: Collection[str]) -> tuple[dict[str, int], bool]:
         """For the named inputs: the sizes that their axes are broadcast against, and whether they gain axes by it."""
         types = [each for x, each in self.types(inputs).items() if x.node.is_variable and x.name in names]
-        sizes = [dim for each in types for dim in each.shape if isinstance(dim, Size)]
-        return {x.name: x.likely for x in sizes if x.name and x.likely}, any(x.is_lifted for x in sizes)
+        sizes = [(dim, each.ndim) for each in types for dim in each.shape if isinstance(dim, Size)]
+        likely = {size.name: size.likely for size, _ in sizes if size.name and size.likely}
+        return likely, any(size.lifted_rank == rank for size, rank in sizes)
 
     def try_settle(self, inputs: Sequence[Input]) -> list[Input] | None:
         self._trials_left -= 1

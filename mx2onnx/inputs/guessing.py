@@ -114,7 +114,7 @@ def _unstretched(fitter: Fitter, rankings: Iterable[list[Input]], names: Sequenc
     unlikely = []
     for ranked in rankings:
         sizes, gains_axes = fitter.broadcast_clues(ranked, names)
-        if gains_axes or any(x.name in names and (x.shape or ())[:1] == (1,) for x in ranked):  # or it has no batch
+        if gains_axes:
             unlikely.append(ranked)
         else:
             yield fitter.try_settle([x.at(sizes).unnamed() if x.name in names else x for x in ranked]) or ranked

@@ -17,14 +17,15 @@ def draw(of: Type, whole: _Range | None, rng: np.random.Generator, positive: boo
     """Values for one input: from the range of `whole` numbers, if there is one."""
     shape, dtype = of.static_shape, of.dtype
     if whole or dtype.kind != "f":
-        low, high = whole or _natural_range(dtype)
+        low, high = whole or _natural_range(dtype, positive)
         high = min(high, _first_unheld(dtype))
         return rng.integers(min(low, high - 1), high, shape).astype(dtype)
     return np.asarray(rng.uniform(0.05, 0.95, shape) if positive else rng.normal(size=shape)).astype(dtype)
 
 
-def _natural_range(dtype: DType) -> _Range:
-    return (0, 256) if dtype.itemsize == 1 else (1, 5)  # pixels; or counts, where 0 might divide
+def _natural_range(dtype: DType, positive: bool) -> _Range:
+    """Pixels; or counts, where 0 might divide; or, if those gave NaN, a mask that lets everything through."""
+    return (0, 256) if dtype.itemsize == 1 else (1, 2) if positive else (1, 5)
 
 
 def _first_unheld(dtype: DType) -> int:
