@@ -31,8 +31,8 @@ class Value:
     producer: Node | None = None
     is_named: bool = False
     """Whether `name` comes from the MXNet graph, and so must stay as it is."""
-    deferred: Callable[[], Array] | None = None
-    """The content of a weight that is only worked out as it is written, so that no two are in memory at once."""
+    deferred: Callable[[slice], Array] | None = None
+    """Gives some rows of a weight that is only worked out as it is written, so that it is never in memory whole."""
 
     __array_ufunc__ = None  # makes `array + value` come here
 

@@ -18,7 +18,7 @@ from symbols.version import __version__
 PROTOBUF_LIMIT = 2**31 - 1
 _SMALLEST_EXTERNAL = 1024  # shapes and axes stay in the model, where shape inference can read them
 _PAGE = 4096
-_CHUNK_BYTES = 1 << 24
+_CHUNK_BYTES = 1 << 20
 
 
 def save(
@@ -87,8 +87,10 @@ def _graph_length(body: onnx.GraphProto, inline: Iterable[Value]) -> int:
 
 
 def _write_content(file: BinaryIO, x: Value) -> None:
-    array = np.atleast_1d(x.deferred() if x.deferred else np.asarray(x.const))
-    if array.size:
-        rows = max(1, _CHUNK_BYTES * len(array) // array.nbytes)  # a transposed weight is copied a part at a time
-        for start in range(0, len(array), rows):
-            file.write(np.ascontiguousarray(array[start : start + rows]).data)
+    rows_of = x.deferred or np.atleast_1d(np.asarray(x.const)).__getitem__
+    count = x.type.static_shape[0] if x.ndim else 1
+    step = max(1, _CHUNK_BYTES * count // max(1, _nbytes(x)))
+    for start in range(0, count if _nbytes(x) else 0, step):
+        part = rows_of(slice(start, start + step))
+        # Part of a transposed weight is first gathered as it lies, so that it is turned within the cache.
+        file.write((part if part.flags.c_contiguous else np.ascontiguousarray(part.copy("K"))).data)

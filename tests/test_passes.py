@@ -6,14 +6,16 @@ import pytest
 
 import symbols as mx
 from harness import op_types
-from mx2onnx import export_model
+from mx2onnx import export_model, save
 from networks import noise, weights_for
 
 X = mx.sym.var("data")
 
 
 @pytest.fixture
-def export(tmp_path):
+def export(tmp_path, monkeypatch):
+    monkeypatch.setattr(save, "_CHUNK_BYTES", 50)  # so that these weights too are written in parts
+
     def call(symbol, shape, **changed):
         weights = weights_for(symbol, data=shape) | changed
         return onnx.load(export_model(symbol, weights, [shape], onnx_file_path=tmp_path / "model.onnx", verify=True))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -35,10 +36,10 @@ def _fold(norm: Node, own: set[Node], uses: Counter[Value]) -> bool:
     if not (largest < np.finfo(weight.dtype).max and np.isfinite(shift).all()):
         return False
 
-    result, content = norm.outputs[0], weight.const
+    result = norm.outputs[0]
     result.builder.prefix = result.name
     scaled = result.builder.value(weight.type, hint=weight.name)
-    scaled.deferred = lambda: _scaled(layer, content, scale)
+    scaled.deferred = _scaled_rows(layer, weight.const, scale)
     layer.inputs[1:] = scaled, result.builder.value(Type(shift.shape, shift.dtype), const=shift, hint="bias")
     layer.outputs, result.producer = [result], layer
     return True
@@ -49,11 +50,10 @@ def _has_channel_weights(layer: Node) -> bool:
     return layer.op_type in ("Conv", "ConvTranspose") or (layer.op_type, layer.attributes) == ("Gemm", {"transB": 1})
 
 
-def _scaled(layer: Node, weight: Array, scale: Array) -> Array:
-    scale = scale.astype(np.promote_types(weight.dtype, FLOAT32))
+def _scaled_rows(layer: Node, weight: Array, scale: Array) -> Callable[[slice], Array]:
+    factors = scale.astype(np.promote_types(weight.dtype, FLOAT32))[:, None]
     if layer.op_type == "ConvTranspose":  # whose weight is (groups x inputs, outputs of a group, ...)
         groups = layer.attributes.get("group", 1)
-        product = weight.reshape(groups, len(weight) // groups, weight.shape[1], -1) * scale.reshape(groups, 1, -1, 1)
-    else:
-        product = weight.reshape(len(scale), -1) * scale[:, None]
-    return product.reshape(weight.shape).astype(weight.dtype, copy=False)
+        factors = factors.reshape(groups, -1).repeat(len(weight) // groups, axis=0)
+    factors = np.expand_dims(factors, tuple(range(2, weight.ndim)))
+    return lambda rows: (weight[rows] * factors[rows]).astype(weight.dtype, copy=False)
