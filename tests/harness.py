@@ -68,7 +68,7 @@ def results(case, engine, opset=DEFAULT_OPSET):
     with tempfile.TemporaryDirectory() as scratch:
         model = export(case, Path(scratch) / "model.onnx", engine == "dynamic", opset)
     onnx.checker.check_model(model, full_check=True)
-    if engine == "fixed" and not {"Loop", "NonZero", "Compress", "NonMaxSuppression"} & set(op_types(model)):
+    if engine == "fixed" and not {"Loop", "NonZero", "Compress"} & set(op_types(model)):
         assert "Shape" not in op_types(model), "shape arithmetic is left in a graph of fixed shapes"
     session = open_session(model)
     feeds = [case.arrays(run) for run in (case.runs if engine == "dynamic" else [0])]

@@ -43,8 +43,13 @@ def best(g: Builder, rows: Value, scores: Value, count: int = -1) -> tuple[Value
 
 def moved_up(g: Builder, rows: Value, wanted: Value) -> Value:
     """The wanted rows of each image in their order, and then rows of -1."""
-    rows, flags = best(g, rows, g.cast(wanted, FLOAT32))
-    return g.Where(g.Unsqueeze(flags > 0, axes=[2]), rows, -1)
+    rows, ranks = best(g, rows, g.Where(wanted, _ranks(g, rows.shape[1]), 0))
+    return g.Where(g.Unsqueeze(ranks > 0, axes=[2]), rows, -1)
+
+
+def _ranks(g: Builder, count: Dim) -> Value:
+    """Positive and falling. They serve as scores, so that no runtime can break a tie in its own way."""
+    return g.cast(count, FLOAT32) - g.arange(count, FLOAT32)
 
 
 def survivors(
@@ -62,16 +67,15 @@ def survivors(
     images, count, _ = low.shape
     # ONNX would turn an inverted box round, where MXNet takes it for empty.
     boxes = g.cast(g.Concat(low, g.Max(low, high), axis=2), FLOAT32)
-    # Ranks serve as scores, so that no runtime can break a tie in its own way.
-    ranks = g.cast(count, FLOAT32) - g.arange(count, FLOAT32)
+    ranks = _ranks(g, count)
     scores = g.expand(ranks, [images, 1, count]) if valid is None else g.Where(g.Unsqueeze(valid, axes=[1]), ranks, 0)
     if classes is not None:
         ids = g.cast(classes, INT64)
         members = g.Equal(g.Unsqueeze(ids, axes=[1]), g.Unsqueeze(g.Unique(ids), axes=[1]))
         scores = scores * g.cast(members, FLOAT32)
     selected = g.NonMaxSuppression(boxes, scores, [limit or count], [float(min(threshold, 1))], [0.0])
-    places = g.Gather(selected, [0, 2], axis=1)
-    marked = g.ScatterND(g.full([images, count], 0, FLOAT32), places, g.full([g.size(places, 0)], 1, FLOAT32))
+    marks = g.cast(g.Gather(selected, 1, axis=1) + 1, FLOAT32)  # anything but 0, once for each selected box
+    marked = g.ScatterND(g.full([images, count], 0, FLOAT32), g.Gather(selected, [0, 2], axis=1), marks)
     return g.shaped(g.cast(marked, BOOL), (images, count))
 
 
