@@ -110,7 +110,7 @@ def export(
         if verify:
             from mx2onnx.verification.checking import check  # which loads onnxruntime
 
-            report = check(source, draft, inputs, samples)
+            report = check(source, draft, inputs, samples, is_fresh=True)
             if not report.ok:
                 raise VerificationError(report)
     return Exported(graph, [path, *(path.with_name(file.name) for file in files[1:])], report)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from symbols.dims import Array, DType, Shape, Type
 
 if TYPE_CHECKING:
@@ -57,6 +59,10 @@ class Value:
     @property
     def is_initializer(self) -> bool:
         return self.const is not None or self.deferred is not None
+
+    def rows(self, which: slice) -> Array:
+        """Part of an initializer's content. A scalar counts as one row."""
+        return self.deferred(which) if self.deferred else np.atleast_1d(np.asarray(self.const))[which]
 
     __add__, __radd__ = _binary("Add"), _binary("Add", True)
     __sub__, __rsub__ = _binary("Sub"), _binary("Sub", True)

@@ -87,10 +87,9 @@ def _graph_length(body: onnx.GraphProto, inline: Iterable[Value]) -> int:
 
 
 def _write_content(file: BinaryIO, x: Value) -> None:
-    rows_of = x.deferred or np.atleast_1d(np.asarray(x.const)).__getitem__
     count = x.type.static_shape[0] if x.ndim else 1
     step = max(1, _CHUNK_BYTES * count // max(1, _nbytes(x)))
     for start in range(0, count if _nbytes(x) else 0, step):
-        part = rows_of(slice(start, start + step))
+        part = x.rows(slice(start, start + step))
         # Part of a transposed weight is first gathered as it lies, so that it is turned within the cache.
         file.write((part if part.flags.c_contiguous else np.ascontiguousarray(part.copy("K"))).data)

@@ -9,11 +9,13 @@ import mx2onnx
 import symbols as mx
 from mx2onnx import GraphError, VerificationError, export_model, verify
 from mx2onnx.inputs.spec import Input
+from mx2onnx.registry import translation_of
 from mx2onnx.source import open_source
 from mx2onnx.verification import runtime
 from mx2onnx.verification.distance import error
 from mx2onnx.verification.feeds import make_feeds
 from networks import cnn, noise, weights_for
+from symbols.registry import lookup
 
 SYMBOL, WEIGHTS = cnn()
 X = mx.sym.var("data")
@@ -50,6 +52,7 @@ def test_dynamic_model_is_checked_at_two_sizes(checked):
 
 def test_own_inputs(checked):
     assert checked(SYMBOL, WEIGHTS, inputs=[noise(5, 3, 28, 28)]).input_shapes == [{"data": (5, 3, 28, 28)}]
+    assert checked(SYMBOL, WEIGHTS, inputs={"data": noise(5, 3, 28, 28), "softmax_label": noise(5)})
     with pytest.raises(GraphError, match="'dta' is not an input"):
         checked(SYMBOL, WEIGHTS, inputs={"dta": noise(5, 3, 28, 28)})
     with pytest.raises(GraphError, match=r"has shape \(5, 1, 28, 28\)"):
@@ -71,6 +74,35 @@ def test_weight_off_by_five_percent(checked, scale, node, position):
     report = checked(SYMBOL, weights_for(SYMBOL, scale, data=(1, 3, 28, 28)), tamper=scale_weight(node, position))
     assert not report and report.first_divergence == node
     assert ("'conv'" in report.problem) == (node == "bn")
+
+
+@pytest.mark.parametrize("weight", ["conv_bias", "bn_beta", "bn_moving_mean"])
+def test_small_folded_weight_off_by_five_percent(tmp_path, weight):
+    weights = WEIGHTS | {name: WEIGHTS[name] * 1e-4 for name in ("conv_bias", "bn_beta", "bn_moving_mean")}
+    path = export_model(SYMBOL, weights | {weight: weights[weight] * 1.05}, onnx_file_path=tmp_path / "model.onnx")
+    assert verify(SYMBOL, weights, path).first_divergence == "bn"
+
+
+def test_wrong_weight_in_a_branch_that_is_not_taken(tmp_path):
+    weight = mx.sym.var("w")
+    symbol = mx.sym.contrib.cond(mx.sym.sum(X) > 100, lambda: mx.sym.dot(X, -weight), lambda: X * 2)
+    path = export_model(symbol, {"w": noise(3, 3) * 1.05}, [(2, 3)], onnx_file_path=tmp_path / "model.onnx")
+    assert "is off by" in verify(symbol, {"w": noise(3, 3)}, path).problem
+
+
+def test_file_that_ends_early_is_not_taken_for_the_whole(tmp_path):
+    symbol = mx.sym.relu(mx.sym.floor(X, name="early"), name="late")
+    path = export_model(symbol, {}, [(4, 4)], onnx_file_path=tmp_path / "model.onnx", outputs=["early"])
+    report = verify(symbol, {}, path)
+    assert report.first_divergence == "late" and "--output" in report.notes[-1]
+    assert verify(symbol, {}, path, outputs=["early"])
+
+
+def test_external_data_that_is_missing(tmp_path):
+    path = export_model(SYMBOL, WEIGHTS, onnx_file_path=tmp_path / "model.onnx", large_model=True)
+    (tmp_path / "model.onnx.data").unlink()
+    with pytest.raises(mx2onnx.FileError, match=r"'model\.onnx\.data', which is missing"):
+        verify(SYMBOL, WEIGHTS, path)
 
 
 def test_size_baked_into_a_dynamic_model(tmp_path, own_tables):
@@ -100,6 +132,19 @@ def test_rounding_that_grows_through_a_deep_network_is_no_fault(checked):
         symbol = mx.sym.sin(symbol * 5)
     report = checked(symbol, {}, [(8, 50)])
     assert report and report.max_error > 0.01 and "grows" in report.notes[0]
+
+
+def test_chaotic_recurrence_is_no_fault_and_a_wrong_one_is(checked, own_tables):
+    symbol = mx.sym.RNN(X, state=mx.sym.zeros((1, 2, 32)), state_size=32, num_layers=1, mode="rnn_tanh")
+    arguments = symbol, weights_for(symbol, 1.5, data=(200, 2, 8)), [(200, 2, 8)]
+    assert checked(*arguments)
+    right = translation_of(lookup("RNN"))
+    mx2onnx.register("RNN")(lambda g, op, data, *rest: right(g, op, data * 1.05, *rest))
+    assert not checked(*arguments)
+
+
+def test_ties_that_only_float16_has_are_no_fault(checked):
+    assert checked(mx.sym.argmax(mx.sym.sigmoid(mx.sym.Cast(X, dtype="float16") * 9) * 3, axis=1), {}, [(4, 64)])
 
 
 def test_sum_that_cancels_is_no_fault(checked):
@@ -145,7 +190,11 @@ def test_large_model_runs_in_stretches_that_keep_little(tmp_path, monkeypatch):
     monkeypatch.setattr(runtime, "_STRETCH_BYTES", 1)
     path = export_model(SYMBOL, WEIGHTS, onnx_file_path=tmp_path / "model.onnx", verify=True, large_model=True)
     names = ["bn", "relu", "pool", "fc1", "fc2", "softmax"]
-    stepper = runtime.Stepper(runtime.OnnxFile(path), {"data": noise(1, 3, 28, 28)}, dict.fromkeys(names, 1))
+    stepper = runtime.Stepper(
+        runtime.OnnxFile(path),
+        {"data": noise(1, 3, 28, 28)},
+        dict.fromkeys(names, mx2onnx.Type((1,), np.dtype("float32"))),
+    )
     for name in names:
         assert stepper.take(name) is not None and len(stepper._values) <= 1
 
@@ -163,6 +212,7 @@ def test_file_of_another_model(tmp_path):
         ([np.nan, 1], [1, 1.0], True),
         ([1, 1.0], [np.inf, 1], True),
         ([-1e30, 1.05, 1], [-1e30, 1, 1], True),
+        ([np.inf], [1.7e308], True),
         ([2**60 + 1], [2**60], True),
         ([1.0], [[1.0]], True),
         ([1], [1.0], True),

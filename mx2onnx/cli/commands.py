@@ -41,7 +41,7 @@ def _export(args: Namespace) -> Result:
         require_support(source.graph)
         given = inputs_from_flags(source, args.input)
         require_weights(source, given)
-        samples = read_samples(args.sample, [each.name for each in given])
+        samples = read_samples(args.sample, source, given)
         given = [dataclasses.replace(x, example=samples[x.name].shape) if x.name in samples else x for x in given]
         inputs, assumptions = complete_inputs(source, given, open_declared=True)
         path = args.out or Path(f"{prefix_of(source.files['symbol'])}.onnx")

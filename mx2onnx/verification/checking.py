@@ -19,9 +19,10 @@ from mx2onnx.verification.feeds import Feed, make_feeds, read_samples
 from mx2onnx.verification.judging import Judge
 from mx2onnx.verification.report import Report
 from mx2onnx.verification.runtime import OnnxFile, RuntimeFailure
+from mx2onnx.verification.weights import weight_faults
 from symbols.dims import Array
 from symbols.errors import GraphError, require
-from symbols.graph import Output
+from symbols.graph import Node, Output
 from symbols.io.atomic import PathLike
 
 logger = logging.getLogger(__name__)
@@ -64,27 +65,32 @@ def check(
     samples: Any,
     seed: int = 0,
     names: Mapping[Output, str] | None = None,
+    is_fresh: bool = False,
 ) -> Report:
     """`described` gives example shapes, and `samples` the user's own arrays.
 
     `names` says what the file calls the graph's tensors, if not what an export would.
+    `is_fresh` says that the file has just been exported from this source.
     """
-    names = Names(source.graph).tensors if names is None else names
     file = OnnxFile(path)
     _require_same_interface(source, file)
+    names = _names_in(file, source, Names(source.graph).tensors if names is None else names)
     examples = {each.name: each.example or each.known_sizes for each in described}
     inputs = [replace(each, example=examples.get(each.name)) for each in file.inputs]
-    given = read_samples(samples, [each.name for each in inputs])
+    given = read_samples(samples, source, inputs)
+    faults = weight_faults(source, file, names, is_fresh)
     for positive in (False, True):
-        report = Report()
+        report, feeds = Report(), make_feeds(source, inputs, given, seed, positive)
         try:
-            saw_nan = _compare(source, file, names, make_feeds(source, inputs, given, seed, positive), report)
+            saw_nan = _compare(source, file, names, faults, feeds, report)
         except RuntimeFailure as failure:
             report.problem = report.problem or str(failure)
             break
         # A logarithm or a root of normal draws is NaN, which hides whatever follows it.
         if not saw_nan or len(given) == len(inputs):
             break
+    if not report.ok and set(file.output_names) != set(heads := Names(source.graph).heads):
+        report.note(f"the file's outputs are {file.output_names} and the graph's {heads}; if it was cut, add --output")
     return report
 
 
@@ -100,8 +106,19 @@ def _require_same_interface(source: Source, file: OnnxFile) -> None:
     require(counts[0] == counts[1], f"{file.path} has {counts[0]} outputs, and the graph {counts[1]}; {remedy}")
 
 
+def _names_in(file: OnnxFile, source: Source, names: Mapping[Output, str]) -> dict[Output, str]:
+    """Outputs go by their position whatever they are called, and so an inner tensor cannot have the name of one."""
+    inner = {tensor: name for tensor, name in names.items() if name not in file.output_names}
+    return inner | dict(reversed([*zip(source.graph.heads, file.output_names)]))
+
+
 def _compare(
-    source: Source, file: OnnxFile, names: Mapping[Output, str], feeds: Sequence[Feed], report: Report
+    source: Source,
+    file: OnnxFile,
+    names: Mapping[Output, str],
+    faults: Mapping[Node, str],
+    feeds: Sequence[Feed],
+    report: Report,
 ) -> bool:
     """Fill in the report, and return whether any result was NaN."""
     report.input_shapes = [{name: x.shape for name, x in feed.arrays.items()} for feed in feeds]
@@ -109,7 +126,7 @@ def _compare(
     logger.debug("running onnxruntime")
     for feed, outputs in zip(feeds, file.run([feed.arrays for feed in feeds])):
         judge = Judge(source, feed, file, names, report)
-        stepwise = judge.judge_nodes()
+        stepwise = judge.judge_nodes(faults)
         if saw_nan := saw_nan or judge.saw_nan:
             report.note("some results are NaN on both sides, and say nothing; real inputs (--sample) check more")
         if not any(node.op.samples() for node in source.graph.steps):

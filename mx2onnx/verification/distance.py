@@ -15,10 +15,16 @@ _TYPICAL_OF = 4096
 _TRIALS = 12
 _SPREADS_ALLOWED = 4
 _RARE = 0.01
+_CHANCE = 0.25
 
 
 def tolerance_for(arrays: Iterable[Array]) -> float:
     return _HALF_TOLERANCE if any(x.dtype == FLOAT16 for x in arrays) else _TOLERANCE
+
+
+def rounding_of(arrays: Iterable[Array]) -> float:
+    """The tolerance for values that were only stored, and not computed."""
+    return max(_TOLERANCE, *(2 * float(np.finfo(x.dtype).eps) if x.dtype.kind == "f" else 0 for x in arrays))
 
 
 def error(got: Array, want: Array, slack: Array | float = 0.0) -> float:
@@ -32,24 +38,34 @@ def error(got: Array, want: Array, slack: Array | float = 0.0) -> float:
         # Quantised values that fall half way round either way.
         is_rounding = want.dtype.kind != "b" and want.itemsize == 1 and excess.max() <= 1 and excess.mean() <= _RARE
         return 0.0 if is_rounding else float(excess.max())
-    magnitudes = np.abs(np.where(np.isfinite(want), want, 0), dtype=excess.dtype)
-    return float((excess / (magnitudes + _typical(magnitudes) + np.finfo(want.dtype).tiny)).max())
+    return float(_relative(excess, want).max())
 
 
-def rounding_slack(
-    compute: Callable[..., list[Array]], operands: Sequence[Array], want: Sequence[Array]
-) -> list[Array]:
-    """How far each result moves when the operands are rounded differently.
+def error_beyond_rounding(
+    got: Array, want: Array, slack: float, compute: Callable[..., Array], operands: Sequence[Array]
+) -> float:
+    """The error, less how far the result moves when the operands are rounded differently.
 
     That is far where a sum cancels or a near tie decides, and nothing that onnxruntime does there is a fault.
     """
-    rng = np.random.default_rng(0)
-    spreads = [np.zeros(x.shape) for x in want]
+    rng, spread = np.random.default_rng(0), np.zeros(want.shape)
     for _ in range(_TRIALS):
-        for spread, moved, still in zip(spreads, compute(*(_jittered(x, rng) for x in operands)), want):
-            if moved.shape == still.shape:
-                np.maximum(spread, _difference(moved, still), out=spread)
-    return [np.nan_to_num(_SPREADS_ALLOWED * spread, posinf=0) for spread in spreads]
+        if (moved := compute(*(_jittered(x, rng) for x in operands))).shape == want.shape:
+            np.maximum(spread, _difference(moved, want), out=spread)
+    allowed = slack + _SPREADS_ALLOWED * np.nan_to_num(spread, posinf=0)
+    if want.dtype.kind == "f":
+        # In a chaotic recurrence rounding decides most elements, and a few of those stay put in every trial by chance.
+        beyond = _relative(np.maximum(_difference(got, want) - allowed, 0), want) > tolerance_for([*operands, want])
+        if beyond.sum() < _CHANCE * (_relative(spread, want) > 1).sum():
+            got = np.where(beyond, want, got)
+    return error(got, want, allowed)
+
+
+def _relative(difference: Array, want: Array) -> Array:
+    # Halved, so that the sum cannot overflow.
+    halves = np.abs(np.where(np.isfinite(want), want, 0), dtype=difference.dtype) / 2
+    with np.errstate(over="ignore"):
+        return np.asarray(difference / 2 / (halves + _typical(halves) + np.finfo(want.dtype).tiny))
 
 
 def _difference(a: Array, b: Array) -> Array:

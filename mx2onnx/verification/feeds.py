@@ -28,17 +28,19 @@ class Feed:
     """Of every tensor of the graph, with these arrays."""
 
 
-def read_samples(samples: Any, names: Sequence[str]) -> dict[str, Array]:
-    """The user's arrays by input, from a file, a dict or a list in the order of `names`."""
+def read_samples(samples: Any, source: Source, inputs: Sequence[Input]) -> dict[str, Array]:
+    """The user's arrays by input, from a file, a dict or a list in the order of `inputs`. Labels are passed over."""
+    names = [each.name for each in inputs]
+    labels = {node.name for node in source.graph.variables} - set(source.graph.input_names)
     place = samples if isinstance(samples, str | os.PathLike) else "inputs"
     arrays = {} if samples is None else read_params(place) if place is samples else samples
     if not isinstance(arrays, Mapping):
         arrays = arrays if isinstance(arrays, list | tuple) else [arrays]
-        require(len(arrays) == len(names), f"{place} has {len(arrays)} unnamed arrays, for the inputs {list(names)}")
+        require(len(arrays) == len(names), f"{place} has {len(arrays)} unnamed arrays, for the inputs {names}")
         arrays = dict(zip(names, arrays))
-    for name in sorted(arrays.keys() - set(names)):
-        raise GraphError(f"{place}: {name!r} is not an input{suggestion(name, names)}; the inputs are {list(names)}")
-    return {name: np.asarray(x) for name, x in arrays.items()}
+    for name in sorted(arrays.keys() - set(names) - labels):
+        raise GraphError(f"{place}: {name!r} is not an input{suggestion(name, names)}; the inputs are {names}")
+    return {name: np.asarray(x) for name, x in arrays.items() if name in names}
 
 
 def make_feeds(

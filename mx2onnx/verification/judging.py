@@ -6,11 +6,12 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from mx2onnx.source import Source
-from mx2onnx.verification.distance import error, rounding_slack, tolerance_for
+from mx2onnx.verification.distance import error, error_beyond_rounding, tolerance_for
 from mx2onnx.verification.feeds import Feed
 from mx2onnx.verification.report import Comparison, Report
 from mx2onnx.verification.runtime import OnnxFile, Stepper
@@ -33,25 +34,25 @@ class Judge:
         """`names` says what the file calls the graph's tensors."""
         self._graph, self._file, self._feed, self._report = source.graph, file, feed.arrays, report
         self._weights = {name: x for name, x in source.weights.items() if name not in feed.arrays}
-        self._names = defaultdict(str, {**names, **dict(reversed([*zip(source.graph.heads, file.output_names)]))})
+        self._names = defaultdict(str, names)
         named = [*self._names.items(), *zip(source.graph.heads, file.output_names)]
-        self._byte_counts = {name: _byte_count(feed.types[x]) for x, name in named}
+        self._types = {name: feed.types[x] for x, name in named}
         self._own_errors: dict[Output, float] = {}
         self._unseen: dict[Node, list[Node]] = {}
         """For each node whose result the file does not have: it, and the like ones before it."""
         self._first_fault: Node | None = None
         self.saw_nan = False
 
-    def judge_nodes(self) -> list[Array]:
+    def judge_nodes(self, weight_faults: Mapping[Node, str]) -> list[Array]:
         """Returns the outputs, each computed from the last tensors that onnxruntime has before it."""
-        stepper = Stepper(self._file, self._feed, self._byte_counts)
+        stepper = Stepper(self._file, self._feed, self._types)
         positions = {node: position for position, node in enumerate(self._graph.steps)}
 
         def step(node: Node, op: Operator, operands: list[Array]) -> list[Array]:
             logger.debug("verifying", extra={"progress": (positions[node], len(positions))})
             want = compute(node, op, operands)
             got = [stepper.take(self._names[output]) for output in node.outputs]
-            self._judge(node, op, operands, got, want)
+            self._conclude(node, got, [self._compare_results(node, op, operands, got, want), weight_faults.get(node)])
             return [x if x is not None and (x.dtype, x.shape) == (y.dtype, y.shape) else y for x, y in zip(got, want)]
 
         outputs = evaluate(self._graph, {**self._weights, **self._feed}, step)
@@ -68,7 +69,7 @@ class Judge:
 
     def trace(self) -> list[Comparison]:
         """How the error grows from the first fault on, with each side left to itself."""
-        stepper, rows = Stepper(self._file, self._feed, self._byte_counts), list[Comparison]()
+        stepper, rows = Stepper(self._file, self._feed, self._types), list[Comparison]()
 
         def step(node: Node, op: Operator, operands: list[Array]) -> list[Array]:
             results = compute(node, op, operands)
@@ -85,29 +86,20 @@ class Judge:
         evaluate(self._graph, {**self._weights, **self._feed}, step)
         return rows
 
-    def _judge(
-        self, node: Node, op: Operator, operands: list[Array], got: Sequence[Array | None], want: list[Array]
-    ) -> None:
+    def _conclude(self, node: Node, got: Sequence[Array | None], problems: Sequence[str | None]) -> None:
         before = dict.fromkeys(each for source in node.operands for each in self._unseen.get(source.node, ()))
         if all(x is None for x in got):
             self._unseen[node] = [*before, node][-_MOST_NAMED:]
-        weights = [x.node.name for x in node.operands if x.node.is_variable and x.node.name in self._weights]
-        floor = op.inner_rounding(*operands) + (0.0 if weights else _APPROXIMATION)
-        problem = self._compare_results(node, op, operands, got, want, floor)
-        if self._report.ok and (problem := problem or self._compare_weights(weights)):
+        if self._report.ok and (problem := "; ".join(filter(None, problems))):
             merged = f", which in the file includes {', '.join(map(str, before))}," if before else ""
             self._report.problem = f"{node}{merged} is the first to differ: {problem}"
             self._report.first_divergence, self._first_fault = node.name, node
 
     def _compare_results(
-        self,
-        node: Node,
-        op: Operator,
-        operands: list[Array],
-        got: Sequence[Array | None],
-        want: list[Array],
-        floor: float,
+        self, node: Node, op: Operator, operands: list[Array], got: Sequence[Array | None], want: list[Array]
     ) -> str | None:
+        has_weights = any(x.node.is_variable and x.node.name in self._weights for x in node.operands)
+        floor = op.inner_rounding(*operands) + (0.0 if has_weights else _APPROXIMATION)
         tolerance, problem = tolerance_for([*operands, *want]), None
         for slot, (output, theirs, ours) in enumerate(zip(node.outputs, got, want)):
             if theirs is None:
@@ -123,7 +115,7 @@ class Judge:
                 theirs = np.where(np.isnan(theirs) | np.isnan(ours), ours, theirs)
             distance = error(theirs, ours, floor)
             if distance > tolerance and self._report.ok:
-                beyond_rounding = error(theirs, ours, floor + rounding_slack(op.compute, operands, want)[slot])
+                beyond_rounding = error_beyond_rounding(theirs, ours, floor, partial(_result, op, slot), operands)
                 if beyond_rounding > tolerance:
                     problem = problem or f"its error is {distance:.2g}, where {tolerance:.0e} is allowed"
                 else:
@@ -133,19 +125,9 @@ class Judge:
             self._report.max_node_error = max(self._report.max_node_error, distance)
         return problem
 
-    def _compare_weights(self, names: Sequence[str]) -> str | None:
-        """A fault in a small bias, or in rows that these inputs do not reach, shows in no result."""
-        for name in names:
-            ours, theirs = self._weights[name], self._file.weight(name)
-            if theirs is None or theirs.shape != ours.shape or np.array_equal(theirs, ours):
-                continue
-            if (distance := error(theirs.astype(ours.dtype), ours)) > tolerance_for([ours, theirs]):
-                return f"its weight {name!r} is off by {distance:.2g}"
-        return None
 
-
-def _byte_count(of: Type) -> int:
-    return math.prod(of.static_shape) * of.dtype.itemsize if of.is_static else 0
+def _result(op: Operator, slot: int, *operands: Array) -> Array:
+    return op.compute(*operands)[slot]
 
 
 def _described(x: Array) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
 from mx2onnx.inputs.spec import Input
-from symbols.dims import Array
+from symbols.dims import FLOAT16, Array, Type
 from symbols.errors import Error, FileError, located
 from symbols.io.atomic import file_errors
 from symbols.io.kinds import HEAD_BYTES, kind_of
@@ -53,6 +54,10 @@ class OnnxFile:
         self.initializers = {each.name: each for each in graph.initializer}
         self.inputs = [_declared_input(each) for each in graph.input if each.name not in self.initializers]
         self.output_names = [each.name for each in graph.output]
+        self.opset = next((each.version for each in self.model.opset_import if not each.domain), None)
+        for place in {x.value for each in graph.initializer for x in each.external_data if x.key == "location"}:
+            if not os.path.isfile(path.parent / place):
+                raise FileError(f"{path}: its weights are in {place!r}, which is missing; put that file beside it")
 
     def op_types(self) -> set[str]:
         return {inner.op_type for node in self.model.graph.node for inner in _with_nested(node)}
@@ -60,8 +65,11 @@ class OnnxFile:
     def weight(self, name: str) -> Array | None:
         if name not in self.initializers:
             return None
-        # A copy, since reading external data leaves it in the message.
-        return numpy_helper.to_array(copy.copy(self.initializers[name]), str(self.path.parent))
+        tensor = copy.copy(self.initializers[name])  # since reading external data leaves it in the message
+        try:
+            return numpy_helper.to_array(tensor, str(self.path.parent))
+        except (OSError, TypeError, ValueError, onnx.checker.ValidationError) as error:
+            raise FileError(f"{self.path}: its weight {name!r} cannot be read ({error}); copy it again") from None
 
     def run(self, feeds: Sequence[Mapping[str, Array]]) -> list[list[Array]]:
         """The outputs for each set of inputs, with onnxruntime's usual optimisations."""
@@ -73,8 +81,8 @@ class OnnxFile:
 class Stepper:
     """Hands out the tensors of one run by name, running only as far as it must and keeping only what is still due."""
 
-    def __init__(self, file: OnnxFile, feed: Mapping[str, Array], wanted: Mapping[str, int]) -> None:
-        """`wanted` has the tensors that will be taken, each with about how many bytes it has."""
+    def __init__(self, file: OnnxFile, feed: Mapping[str, Array], wanted: Mapping[str, Type]) -> None:
+        """`wanted` has the tensors that will be taken, with their types."""
         self._file, self._values = file, dict(feed)
         self._nodes = [(node, {x for y in _with_nested(node) for x in y.input if x}) for node in file.model.graph.node]
         self._due = {name: wanted[name] for node, _ in self._nodes for name in node.output if name in wanted}
@@ -95,10 +103,14 @@ class Stepper:
         while self._nodes and len(nodes) < _STRETCH_NODES and byte_count < _STRETCH_BYTES:
             node, its_reads = self._nodes.pop()
             weights = [self._file.initializers[x] for x in its_reads - reads if x in self._file.initializers]
-            byte_count += sum(4 * math.prod(x.dims) for x in weights) + sum(self._due.get(x, 0) for x in node.output)
+            due = [self._due[x] for x in node.output if x in self._due]
+            byte_count += sum(4 * math.prod(x.dims) for x in weights) + sum(map(_byte_count, due))
             nodes.append(node)
             reads |= its_reads
             self._readers.subtract(its_reads)
+            # Within a session onnxruntime hands float16 on unrounded, so the next node would not get what we are shown.
+            if any(x.dtype == FLOAT16 for x in due):
+                break
         feed = {name: self._values[name] for name in sorted(reads & self._values.keys())}
         if results := [name for node in nodes for name in node.output if name in self._due or self._readers[name]]:
             self._values.update(zip(results, self._run(nodes, feed, reads, results)))
@@ -128,6 +140,10 @@ class Stepper:
         with _native_errors():
             session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
             return session.run(results, feed)
+
+
+def _byte_count(of: Type) -> int:
+    return math.prod(of.static_shape) * of.dtype.itemsize if of.is_static else 0
 
 
 def _options() -> onnxruntime.SessionOptions:
