@@ -21,7 +21,7 @@ def seeded():
 
 
 def uniform(low, high):
-    """The mean, variance and skewness of a distribution, as for the two below."""
+    """The mean, variance and skewness of a distribution, as for those below."""
     return (np.add(low, high) / 2, np.subtract(high, low) ** 2 / 12, 0)
 
 
@@ -31,6 +31,10 @@ def normal(loc, scale):
 
 def gamma(alpha, beta):
     return (np.multiply(alpha, beta), np.multiply(alpha, np.square(beta)), 2 / np.sqrt(alpha))
+
+
+def poisson(lam):
+    return (lam, lam, 1 / np.sqrt(lam))
 
 
 DISTRIBUTIONS = [
@@ -45,6 +49,11 @@ DISTRIBUTIONS = [
     (case("_sample_uniform", given([0, -4]), given([1, 8]), shape=COUNT), uniform([0, -4], [1, 8])),
     (case("_sample_normal", given([0, 9]), given([1, 2]), shape=COUNT), normal([0, 9], [1, 2])),
     (case("_sample_gamma", given([1, 7]), given([3, 0.5]), shape=COUNT), gamma([1, 7], [3, 0.5])),
+    (case("_random_exponential", lam=4, shape=ROWS), gamma(1, 0.25)),
+    (case("_sample_exponential", given([0.5, 2]), shape=COUNT), gamma(1, [2, 0.5])),
+    (case("_random_poisson_like", f"2,{COUNT}", lam=3), poisson(3)),
+    (case("_sample_poisson", given([0.1, 10]), shape=COUNT), poisson([0.1, 10])),
+    (case("_sample_poisson", given([10.1, 1e6]), shape=COUNT), poisson([10.1, 1e6])),
     (case("_npi_uniform", given([[2], [5]]), low=1, size=ROWS), uniform(1, [2, 5])),
     (case("_npi_normal", given([[2], [5]]), scale=3, size=ROWS), normal([2, 5], 3)),
 ]
@@ -68,6 +77,12 @@ def test_integers_cover_their_range_evenly(engine):
     values, counts = np.unique(samples, return_counts=True)
     assert values.tolist() == [-2, -1, 0, 1, 2]
     np.testing.assert_allclose(counts / COUNT, 0.2, atol=0.015)
+
+
+@both_engines
+def test_poisson_counts_nothing_without_a_positive_mean(engine):
+    ((samples,),) = results(case("_sample_poisson", given([0, -1, np.nan]), shape=100), engine)
+    assert not samples.any()
 
 
 @both_engines

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import zlib
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from symbols.ops import random as ops
 
 # Each candidate is accepted with a probability over 0.95, so all fail less than once in ten billion samples.
 _GAMMA_CANDIDATES = 8
+# Likewise, with a probability of 0.75 from a mean of 10 on. Below that, a count over 40 is rarer still.
+_POISSON_CANDIDATES, _POISSON_SMALL_MEAN, _POISSON_ARRIVALS = 17, 10, 40
 
 
 def _seed(g: Builder) -> int | None:
@@ -42,6 +45,27 @@ def _integers(g: Builder, low: Value, high: Value, shape: Shape) -> Value:
     return g.Min(g.cast(_noise(g, "RandomUniform", shape, FLOAT64) * span, INT64) + low, high - 1)
 
 
+def _exponential(g: Builder, lam: Value, shape: Shape) -> Value:
+    return g.Abs(g.Log(1 - _noise(g, "RandomUniform", shape, lam.dtype))) / lam
+
+
+def _first_accepted(g: Builder, candidates: Value, accepted: Value) -> Value:
+    return g.Squeeze(g.GatherElements(candidates, g.ArgMax(g.cast(accepted, FLOAT32), axis=0), axis=0), axes=[0])
+
+
+def _poisson(g: Builder, lam: Value, shape: Shape) -> Value:
+    """For a small mean, the arrivals within that time are counted. Otherwise, Hörmann's transformed rejection."""
+    arrivals = g.CumSum(_exponential(g, g.constant(1, FLOAT64), (_POISSON_ARRIVALS, *shape)), 0)
+    counted = g.ReduceSum(g.cast(arrivals < lam, FLOAT64), axes=[0], keepdims=0)
+    position, height = (_noise(g, "RandomUniform", (_POISSON_CANDIDATES, *shape), FLOAT64) for _ in range(2))
+    margin, b = 0.5 - g.Abs(position - 0.5), g.Sqrt(lam) * 2.53 + 0.931
+    a = b * 0.02483 - 0.059
+    count = g.Floor((a * 2 / margin + b) * (position - 0.5) + lam + 0.43)
+    envelope = (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b)
+    accepted = (count >= 0) & (g.Log(height * envelope) < count * g.Log(lam) - lam - g.mx.gammaln(count + 1))
+    return g.Where(lam > _POISSON_SMALL_MEAN, _first_accepted(g, count, accepted), counted)
+
+
 def _gamma(g: Builder, alpha: Value, beta: Value, shape: Shape) -> Value:
     """Marsaglia and Tsang's rejection method for `alpha + 1`, times a power of a uniform sample, for any alpha."""
     normal, uniform = (
@@ -51,16 +75,17 @@ def _gamma(g: Builder, alpha: Value, beta: Value, shape: Shape) -> Value:
     root = normal / g.Sqrt(d * 9) + 1
     cube = root * root * root
     accepted = (cube > 0) & (g.Log(uniform) < normal * normal / 2 + d * (1 - cube + g.Log(cube)))
-    chosen = g.GatherElements(cube, g.ArgMax(g.cast(accepted, FLOAT32), axis=0), axis=0)
     boost = g.Pow(_noise(g, "RandomUniform", shape, FLOAT64), 1 / alpha)
-    return g.Abs(g.Squeeze(chosen, axes=[0])) * d * boost * beta
+    return g.Abs(_first_accepted(g, cube, accepted)) * d * boost * beta
 
 
-# Each distribution, with the narrowest type in which it is drawn. Gamma's test cancels badly for a large alpha.
-_DRAWS: dict[str, tuple[Callable[[Builder, Value, Value, Shape], Value], DType]] = {
+# Each distribution, with the narrowest type in which it is drawn. The rejection tests cancel badly for a large mean.
+_DRAWS: dict[str, tuple[Callable[..., Value], DType]] = {
     "uniform": (_uniform, FLOAT32),
     "normal": (_normal, FLOAT32),
     "gamma": (_gamma, FLOAT64),
+    "exponential": (_exponential, FLOAT32),
+    "poisson": (_poisson, FLOAT64),
     "randint": (_integers, INT64),
 }
 
@@ -69,11 +94,11 @@ _DRAWS: dict[str, tuple[Callable[[Builder, Value, Value, Shape], Value], DType]]
 def sampler(g: Builder, op: ops.Sampler, *inputs: Value | None) -> Value:
     (result,) = op.result_types(*(x.type for x in inputs if x is not None))
     draw, narrowest = _DRAWS[op.distribution]
-    first, second = (g.cast(x, np.promote_types(result.dtype, narrowest)) for x in op.arguments(*inputs))
+    parameters = [g.cast(x, np.promote_types(result.dtype, narrowest)) for x in op.arguments(*inputs)]
     if op.added_axes():
-        first, second = (g.Unsqueeze(x, axes=list(range(-op.added_axes(), 0))) for x in (first, second))
-    shape = result.shape if first.ndim == second.ndim == 0 else _sizes_of(first + second, result.shape)
-    return draw(g, first, second, shape)
+        parameters = [g.Unsqueeze(x, axes=list(range(-op.added_axes(), 0))) for x in parameters]
+    joined = functools.reduce(g.Add, parameters)
+    return draw(g, *parameters, _sizes_of(joined, result.shape) if joined.ndim else result.shape)
 
 
 def _sizes_of(parameters: Value, shape: Shape) -> Shape:

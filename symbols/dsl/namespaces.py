@@ -127,7 +127,7 @@ def _binary_function(kind: type[Tensor], name: str) -> Callable[..., Any]:
 class Random(Namespace):
     """Samplers. The parameters of a distribution are numbers, or tensors with one value for each distribution."""
 
-    def _sample(self, distribution: str, parameters: tuple[Any, Any], shape: Any, dtype: Any, **kwargs: Any) -> Any:
+    def _sample(self, distribution: str, parameters: tuple[Any, ...], shape: Any, dtype: Any, **kwargs: Any) -> Any:
         family = "_sample_" if isinstance(parameters[0], Tensor) else "_random_"
         if family == "_random_" and (out := kwargs.get("out")) is not None:
             shape, dtype = shape or out.shape, dtype or out.dtype
@@ -151,7 +151,11 @@ class Random(Namespace):
 
     def exponential(self, scale: Any = 1, shape: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
         """Samples the exponential distribution with mean `scale`."""
-        return self.gamma(scale * 0 + 1, scale, shape, dtype, **kwargs)
+        return self._sample("exponential", (1 / scale,), shape, dtype, **kwargs)
+
+    def poisson(self, lam: Any = 1, shape: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
+        """Samples the Poisson distribution with mean `lam`."""
+        return self._sample("poisson", (lam,), shape, dtype, **kwargs)
 
     def randint(self, low: int, high: int, shape: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
         """Samples the integers from `low` up to, and without, `high`."""

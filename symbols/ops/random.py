@@ -14,16 +14,20 @@ from symbols.errors import require
 from symbols.registry import Operator, operator
 from symbols.rng import generator
 
-_DRAWS: dict[str, Callable[[Any, Any, tuple[int, ...]], Array]] = {
+_LARGEST_RATE = 1e18  # NumPy counts in int64
+
+_DRAWS: dict[str, Callable[..., Array]] = {
     "uniform": lambda low, high, shape: low + generator.random(shape) * (high - low),
     "normal": lambda loc, scale, shape: loc + generator.standard_normal(shape) * scale,
     "gamma": lambda alpha, beta, shape: generator.standard_gamma(np.where(alpha > 0, alpha, np.nan), shape) * beta,
+    "exponential": lambda lam, shape: generator.standard_exponential(shape) / lam,
+    "poisson": lambda lam, shape: generator.poisson(np.nan_to_num(lam).clip(0, _LARGEST_RATE), shape),
     "randint": generator.integers,
 }
 
 
 class Sampler(Operator):
-    """Draws from a distribution that has two parameters."""
+    """Draws from a distribution that has one or two parameters."""
 
     distribution: ClassVar[str]
 
@@ -31,8 +35,8 @@ class Sampler(Operator):
         return True
 
     def arguments(self, *inputs: Any) -> list[Any]:
-        """The two parameters, each a number or one of the inputs. By default, the first two attributes."""
-        return list(self.attributes().values())[:2]
+        """The parameters, each a number or one of the inputs. By default, the attributes that are not the result's."""
+        return [value for name, value in self.attributes().items() if name not in ("shape", "size", "dtype")]
 
     def added_axes(self) -> int:
         """How many axes the result has after those that the parameters broadcast along."""
@@ -45,11 +49,11 @@ class Sampler(Operator):
 
     def draw(self, *inputs: Array) -> Array:
         shape = Type(self.result_shapes(*(Type(x.shape) for x in inputs))[0]).static_shape
-        first, second = (
+        parameters = (
             x.astype(FLOAT64).reshape(x.shape + (1,) * self.added_axes()) if isinstance(x, np.ndarray) else x
             for x in self.arguments(*inputs)
         )
-        return _DRAWS[self.distribution](first, second, shape)
+        return _DRAWS[self.distribution](*parameters, shape)
 
 
 class _Uniform(Sampler):
@@ -77,6 +81,24 @@ class _Gamma(Sampler):
 
     def validate(self) -> None:
         require(self.alpha > 0 and self.beta > 0, "alpha and beta must be positive")
+
+
+class _Exponential(Sampler):
+    distribution = "exponential"
+
+    lam: float = 1.0
+
+    def validate(self) -> None:
+        require(self.lam > 0, "lam must be positive")
+
+
+class _Poisson(Sampler):
+    distribution = "poisson"
+
+    lam: float = 1.0
+
+    def validate(self) -> None:
+        require(self.lam >= 0, "lam must not be negative")
 
 
 class _Integers(Sampler):
@@ -132,6 +154,16 @@ class RandomGamma(_Shaped, _Gamma):
     """Samples the gamma distribution with shape `alpha` and scale `beta`."""
 
 
+@operator("_random_exponential", "random_exponential")
+class RandomExponential(_Shaped, _Exponential):
+    """Samples the exponential distribution with rate `lam`."""
+
+
+@operator("_random_poisson", "random_poisson")
+class RandomPoisson(_Shaped, _Poisson):
+    """Samples the Poisson distribution with mean `lam`."""
+
+
 @operator("_random_randint", "random_randint", "_npi_random_randint")
 class RandomIntegers(_Shaped, _Integers):
     """Samples the integers from `low` up to, and without, `high`."""
@@ -150,6 +182,16 @@ class RandomNormalLike(_Like, _Normal):
 @operator("_random_gamma_like")
 class RandomGammaLike(_Like, _Gamma):
     """Gamma samples with the shape and type of `data`."""
+
+
+@operator("_random_exponential_like")
+class RandomExponentialLike(_Like, _Exponential):
+    """Exponential samples with the shape and type of `data`."""
+
+
+@operator("_random_poisson_like")
+class RandomPoissonLike(_Like, _Poisson):
+    """Poisson samples with the shape and type of `data`."""
 
 
 class _PerElement(Sampler):
@@ -194,6 +236,26 @@ class SampleGamma(_PerElement):
 
     def run(self, alpha: Array, beta: Array) -> Array:
         return self.draw(alpha, beta)
+
+
+@operator("_sample_exponential", "sample_exponential")
+class SampleExponential(_PerElement):
+    """Exponential samples of the given `shape` for each rate."""
+
+    distribution = "exponential"
+
+    def run(self, lam: Array) -> Array:
+        return self.draw(lam)
+
+
+@operator("_sample_poisson", "sample_poisson")
+class SamplePoisson(_PerElement):
+    """Poisson samples of the given `shape` for each mean."""
+
+    distribution = "poisson"
+
+    def run(self, lam: Array) -> Array:
+        return self.draw(lam)
 
 
 class _Broadcasting(Sampler):
