@@ -158,8 +158,9 @@ def _find_tensor(graph: Graph, name: str) -> Output:
     matches = [x for x in candidates if x.name == name] or [x for x in candidates if plain_name(x) == name]
     matches = [x for x in matches if x in graph.heads] or matches
     if not matches:
-        known = [f"{node.name}_output" for node in graph.nodes if not node.is_variable]
-        hint = suggestion(name, dict.fromkeys(known + [x.name for x in candidates if not x.node.is_variable]))
+        nodes = [node.name for node in graph.nodes if not node.is_variable]
+        known = [f"{each}_output" for each in nodes] + [x.name for x in candidates if not x.node.is_variable]
+        hint = suggestion(name, dict.fromkeys(known)) or suggestion(name, dict.fromkeys(nodes))
         raise GraphError(f"no tensor is called {name!r}{hint}; `mx2onnx inspect` lists them")
     if len(matches) > 1 and not matches[0].node.is_variable:
         raise GraphError(f"{len(matches)} tensors are called {name!r}; give their nodes different names in the graph")

@@ -113,6 +113,7 @@ def test_failed_verification_keeps_the_earlier_file(cli, model, untouched, own_t
         (["--input", "1,3,28,28", "--input", "data=1"], "given twice"),
         (["--input", "1,4,28,28"], "node 'conv'"),
         (["--output", "fc3_output"], "nearest: 'fc"),
+        (["--output", "fc_1"], "nearest: 'fc1'"),
         (["--opset", "7"], "from 12 to 28"),
         (["--params", "none.params"], "none.params: No such file"),
         (["--sample", "net/model-symbol.json"], "it is JSON text"),

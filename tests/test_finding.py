@@ -145,6 +145,20 @@ def test_declared_shapes_are_taken_with_the_batch_open(cli, files, name, content
     assert interface("model.onnx") == {"data": ["N", 3, 29, 28]}
 
 
+@pytest.mark.parametrize("names", [["model.json", "model.params"], ["model.tar.gz"]])
+def test_pointers_in_a_folder_are_called_that(cli, names):
+    Path("clone").mkdir()
+    for name in names:
+        Path("clone", name).write_text("version https://git-lfs.github.com/spec/v1")
+    outcome = cli("export", "clone")
+    assert outcome.status == 2 and names[0] in outcome.err and "Git LFS" in outcome.err
+
+
+def test_declared_shape_that_does_not_fit_is_traced_to_its_file(cli, files):
+    Path("clean/model-shapes.json").write_text(json.dumps([{"name": "data", "shape": [None, 3, 99, 99]}]))
+    assert "3,99,99 from model-shapes.json" in cli("export", "clean", "--quiet").err
+
+
 def test_nothing_to_convert(cli, files):
     Path("gluon").mkdir()
     Path("gluon/net.params").write_bytes(files["model-0000.params"])

@@ -57,6 +57,17 @@ def test_shape_that_the_variable_declares(tmp_path, dynamic, expected):
     assert guessed(tmp_path, symbol, weights_for(symbol, data=(16, 3, 9, 9)), dynamic=dynamic) == {"data": expected}
 
 
+def test_input_that_the_dynamic_shapes_leave_out_keeps_its_own(tmp_path):
+    shapes = {"in_shapes": [(2, 3), (3, 5)], "dynamic_input_shapes": {"data": ("N", 3)}}
+    symbol = mx.sym.dot(X, mx.sym.var("other"))
+    assert guessed(tmp_path, symbol, {}, dynamic=True, **shapes) == {"data": ["N", 3], "other": [3, 5]}
+
+
+def test_axis_that_cannot_vary_gets_a_warning(tmp_path, caplog):
+    assert guessed(tmp_path, X + mx.sym.ones((2, 3)), {}, in_shapes=[("N", 3)]) == {"data": [2, 3]}
+    assert "axis 0 of 'data' cannot vary" in caplog.text
+
+
 def test_shape_that_cannot_be_known(tmp_path):
     with pytest.raises(ShapeError, match=r"fixes the shape of 'data'.*--input data=N,\.\.\."):
         guessed(tmp_path, mx.sym.relu(X), {})

@@ -43,6 +43,11 @@ def test_batch_norm_is_folded(export, layer, shape, left, fix_gamma):
     assert (op_types(model), len(model.graph.initializer)) == ([left], 2)
 
 
+def test_batch_norm_is_folded_after_a_channels_last_convolution(export):
+    model = export(mx.sym.BatchNorm(conv(X, layout="NHWC"), axis=-1, fix_gamma=False), (2, 5, 6, 3))
+    assert op_types(model) == ["Transpose", "Conv", "Transpose"]
+
+
 def test_batch_norm_stays_where_the_result_or_the_weight_has_another_use(export):
     layer, tied = conv(X), mx.sym.var("tied")
     for symbol in (mx.sym.BatchNorm(layer) + layer, mx.sym.BatchNorm(conv(X, weight=tied)) + conv(-X, weight=tied)):

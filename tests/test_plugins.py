@@ -50,6 +50,13 @@ def test_plugin_is_verified_like_the_rest(cli, own_tables):
     assert outcome.status == 1 and "node 'swish' (Custom:scaled_swish)" in outcome.err
 
 
+def test_what_a_plugin_prints_or_raises_does_not_spoil_the_report(cli, own_tables):
+    Path("faulty.py").write_text(FILES["swish_plugin.py"].replace("data * op.beta", "print('here') or op.betta"))
+    outcome = cli(*EXPORT, "--plugin", "faulty.py", "--json")
+    assert (outcome.status, outcome.json["error"]["kind"]) == (2, "PluginError")
+    assert "faulty.py, line" in outcome.err and "betta" in outcome.err
+
+
 def test_installed_package(tmp_path):
     install = "pip", "install", "--no-index", "--no-build-isolation", "--target", "site", "./plugin"
     for command in (install, ("mx2onnx", *EXPORT)):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import sys
 from argparse import Namespace
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from mx2onnx.cli.inspection import describe_model, describe_tensor
 from mx2onnx.export import export
 from mx2onnx.inputs.guessing import complete_inputs
 from mx2onnx.inputs.spec import Input, describe_inputs, require_weights
-from mx2onnx.plugins import load_plugin_file
+from mx2onnx.plugins import blaming_plugins, load_plugin_file
 from mx2onnx.source import Source, open_source
 from mx2onnx.support import get_operator_support, require_support
 from mx2onnx.verification.feeds import read_samples
@@ -29,9 +30,10 @@ Result = dict[str, Any]
 
 
 def perform(args: Namespace) -> Result:
-    for file in args.plugin:
-        load_plugin_file(file)
-    result = _COMMANDS[args.command](args)
+    with redirect_stdout(sys.stderr), blaming_plugins():  # what a plugin prints must not spoil the JSON
+        for file in args.plugin:
+            load_plugin_file(file)
+        result = _COMMANDS[args.command](args)
     return {"ok": result.get("verification") is None or result["verification"]["ok"], **result}
 
 

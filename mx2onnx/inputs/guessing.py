@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mx2onnx.inputs.fitting import Fitter, axis_names
@@ -13,12 +13,14 @@ from mx2onnx.inputs.spec import Input
 from mx2onnx.source import Source
 from symbols import attrs
 from symbols.errors import ShapeError, located
+from symbols.graph import POSITION
 from symbols.io.declared_shapes import read_declared_shapes
 
 logger = logging.getLogger(__name__)
 
 _RANKS = (2, 3, 4, 5, 1)
 _MOST_NAMED = 8
+_INFERRED = "the graph and its weights"
 
 
 def complete_inputs(source: Source, given: Sequence[Input], open_declared: bool) -> tuple[list[Input], list[str]]:
@@ -34,9 +36,11 @@ def complete_inputs(source: Source, given: Sequence[Input], open_declared: bool)
         if any(each.shape and each.example for each in given):
             fitter.types(inputs, example_sizes(inputs))
     except ShapeError as error:
-        shapes = " ".join(str(each) for each in prepared[:_MOST_NAMED] if each.shape is not None)
-        remedy = f"check the inputs ({shapes})" if shapes else "give the inputs with --input NAME=SHAPE:TYPE"
-        raise ShapeError(f"{error}; {remedy}, or see whether the weights belong to this graph") from None
+        raise ShapeError(f"{error}; {_remedy(source, prepared, origins)}") from None
+    for asked, found in zip(given, inputs):
+        for axis, (dim, size) in enumerate(zip(asked.shape or (), found.shape or ())):
+            if isinstance(dim, str) and isinstance(size, int):
+                logger.warning("axis %d of %r cannot vary: the graph takes only %d", axis, asked.name, size)
     if not origins:
         return inputs, []
 
@@ -51,6 +55,18 @@ def complete_inputs(source: Source, given: Sequence[Input], open_declared: bool)
     return inputs, assumptions
 
 
+def _remedy(source: Source, inputs: Sequence[Input], origins: Mapping[str, str]) -> str:
+    """For inputs and weights that do not fit each other."""
+    shapes = ", ".join(
+        f"{each} from {origins[each.name]}" if origins.get(each.name, _INFERRED) != _INFERRED else str(each)
+        for each in inputs[:_MOST_NAMED]
+        if each.shape is not None
+    )
+    weights = f"the weights in {source.files['params'].name}" if "params" in source.files else "the weights"
+    mend = f"correct the inputs ({shapes})" if shapes else "give the inputs"
+    return f"see whether {weights} belong to this graph, or {mend} with --input NAME=SHAPE:TYPE"
+
+
 def _with_declared_shapes(
     source: Source, given: Sequence[Input], open_declared: bool
 ) -> tuple[list[Input], dict[str, str]]:
@@ -61,11 +77,14 @@ def _with_declared_shapes(
     inputs, origins = [], {}
     for each in given:
         if each.shape is None:
-            origins[each.name] = "the graph and its weights"
+            origins[each.name] = _INFERRED
             with located(variables[each.name]):
                 hint = attrs.parse(variables[each.name].attrs.get("__shape__", "()"), attrs.Ints)
+            if POSITION in variables[each.name].attrs:  # the importer has folded these sizes into the graph
+                origins[each.name] = "the imported model"
+                each = replace(each, shape=tuple(dim if dim >= 0 else "" for dim in hint))
             # A declared batch is that of training: it need not hold, and would make verification slow.
-            if each.example:
+            elif each.example:
                 each = replace(each, shape=("",) * len(each.example))
             elif file and each.name in declared:
                 origins[each.name] = file.name.name

@@ -11,7 +11,7 @@ import numpy as np
 
 from mx2onnx.source import Source
 from symbols import limits
-from symbols.dims import DTYPES, Dim, DType, Size, Type
+from symbols.dims import DTYPES, FLOAT32, Dim, DType, Size, Type
 from symbols.errors import GraphError, require, suggestion
 
 Axes: TypeAlias = tuple[int | str, ...]
@@ -50,12 +50,18 @@ class Input:
 
     def __str__(self) -> str:
         """As `--input` takes it."""
-        return f"{self.name}={'?' if self.shape is None else ','.join(str(x) or 'N' for x in self.shape)}"
+        shape = "?" if self.shape is None else ",".join(str(x) or "?" for x in self.shape)
+        return f"{self.name}={shape}" + ("" if self.dtype is None or self.dtype == FLOAT32 else f":{self.dtype}")
 
 
 def describe_inputs(source: Source, shapes: Any = None, dtypes: Any = None, examples: Any = None) -> list[Input]:
-    """The inputs, in graph order, with what the caller says of them: each a list in that order, or a dict by name."""
+    """The inputs, in graph order, with what the caller says of them: each a list in that order, or a dict by name.
+
+    An input that `shapes` leaves out keeps the shape of its example. With no `shapes` at all, its axes may vary.
+    """
     named_shapes, named_examples = _by_name(source, shapes, "shapes"), _by_name(source, examples, "shapes")
+    if shapes is not None:
+        named_shapes = named_examples | {name: shape for name, shape in named_shapes.items() if shape is not None}
     described = named_shapes.keys() | named_examples.keys()
     wanted = described | set(source.data_names)
     names = [name for name in _variable_names(source) if name in wanted]

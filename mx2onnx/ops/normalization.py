@@ -27,6 +27,12 @@ def _standardize(g: Builder, x: Value, axis: int, eps: float) -> tuple[Value, Va
 def batch_norm(
     g: Builder, op: ops.BatchNorm, data: Value, gamma: Value, beta: Value, mean: Value, var: Value
 ) -> list[Value]:
+    turn = data.producer
+    if turn and turn.op_type == "Transpose" and (order := turn.attributes.get("perm")) and order[op.axis] == 1:
+        # Ahead of the transposition that ends a channels-last convolution, it can be folded into that.
+        (source,) = turn.reads()
+        out, *moments = g.apply(op.replace(axis=1), source, gamma, beta, mean, var)
+        return [g.transpose(out, order), *moments]
     wide = np.promote_types(data.dtype, var.dtype)
     # The one mixture of types that onnxruntime takes is half-precision data, and only from opset 15.
     x = data if g.opset >= 15 and (data.dtype, wide) == (FLOAT16, FLOAT32) else g.cast(data, wide)

@@ -74,13 +74,15 @@ def _graph_under(path: Path, files: Sequence[File]) -> File:
     """The one graph that has `path` as its prefix, or else lies in it."""
     inside = [file for file in files if path in file.name.parents]
     named = [file for file in files if file.name.suffix == ".json" and file.name.parent / prefix_of(file) == path]
-    graphs = [file for file in named or inside if _is_graph(file)]
+    graphs = _graphs_among(named or inside, files)
     if len(graphs) > 1:
         raise FileError(f"{path} holds several models; give one of them:{_listing(graphs)}")
     if graphs:
         return graphs[0]
     if orphan := next(filter(_holds_weights, inside), None):
         raise _no_graph(orphan)
+    if pointer := next((file for file in inside if file.kind is Kind.LFS), None):
+        raise FileError(f"{pointer.name}: {pointer.kind.refusal('a model')}")
     if inside or path.exists():
         raise FileError(f"{path}: it holds no MXNet model (a symbol file such as model-symbol.json), or is damaged")
     raise FileError(
@@ -89,7 +91,7 @@ def _graph_under(path: Path, files: Sequence[File]) -> File:
 
 
 def _graph_for(weights: File, files: Sequence[File]) -> File:
-    graphs = [file for file in files if file.name.parent == weights.name.parent and _is_graph(file)]
+    graphs = _graphs_among([file for file in files if file.name.parent == weights.name.parent], files)
     graphs = [graph for graph in graphs if _belongs(weights, graph)] or graphs
     if len(graphs) > 1:
         raise FileError(f"{weights.name} may belong to several graphs; give one, with --params:{_listing(graphs)}")
@@ -115,6 +117,15 @@ def _weights_for(symbol: File, beside: Sequence[File], epoch: int | None) -> Fil
     if epoch is None and len(epochs) > 1:
         logger.info("taking epoch %d, the latest of %d; --epoch chooses another", max(epochs), len(epochs))
     return epochs.get(max(epochs, default=0) if epoch is None else epoch)
+
+
+def _graphs_among(candidates: Sequence[File], files: Sequence[File]) -> list[File]:
+    """If there is none, a JSON file that weights are named after counts, so that its damage is what gets reported."""
+    if graphs := list(filter(_is_graph, candidates)):
+        return graphs
+    names = [(file.name.stem, _series_and_epoch(file)[0]) for file in files if file.name.suffix == ".params"]
+    prefixes = {name for pair in names for name in pair}
+    return [file for file in candidates if file.name.suffix == ".json" and prefix_of(file) in prefixes]
 
 
 def _is_graph(file: File) -> bool:

@@ -18,7 +18,7 @@ def read_declared_shapes(file: File) -> dict[str, tuple[int, ...]]:
 def _entry(entry: Any, file: File) -> tuple[str, tuple[int, ...]]:
     match entry:
         case {"name": str(name), "shape": list(shape)} | {"data_name": str(name), "data_shape": list(shape)} if all(
-            isinstance(dim, int) for dim in shape
+            isinstance(dim, int | None) for dim in shape
         ):
-            return name, tuple(shape)
+            return name, tuple(dim or 0 for dim in shape)
     raise FileError(f"{file.name}: it should list each input's name and shape; mend it, or give the shapes by --input")
