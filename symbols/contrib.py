@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import sys
+from types import ModuleType
 from typing import Any
 
 import symbols
 from symbols.ndarray import contrib as ndarray
 from symbols.symbol import contrib as symbol
+
+__all__ = ["nd", "ndarray", "sym", "symbol"]
 
 nd, sym = ndarray, symbol
 
@@ -15,3 +19,15 @@ def __getattr__(name: str) -> Any:
     if name != "onnx":
         raise AttributeError(f"{__name__} has no {name!r}")
     return symbols.onnx
+
+
+class _Converter(ModuleType):
+    """Lets `from symbols.onnx import export_model` work, and loads nothing until a public name is asked for."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(symbols.onnx, name)
+
+
+sys.modules.update({name: _Converter(name) for name in ("symbols.onnx", f"{__name__}.onnx")})

@@ -50,6 +50,8 @@ class Module:
         for name in (*self.data_names, *(state_names or ())):
             require(name in arguments, f"the graph has no input {name!r}{suggestion(name, arguments)}")
         self.binded = self.params_initialized = self.for_training = False
+        self.data_shapes: list[DataDesc] = []
+        self.label_shapes: list[DataDesc] | None = None
         self._graph = graph_of(symbol)
         fed = {*self.data_names, *self.label_names, *(state_names or ())}
         self._weight_names = [name for name in self._graph.input_names if name not in fed]
@@ -67,6 +69,10 @@ class Module:
         return module
 
     # Shapes
+
+    # Private in MXNet too, but its tutorials pass them to `bind`.
+    _data_shapes = property(lambda self: self.data_shapes)
+    _label_shapes = property(lambda self: self.label_shapes)
 
     def bind(
         self,

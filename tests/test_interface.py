@@ -68,10 +68,14 @@ def test_operator_declared_later_appears():
 def test_import_is_light_and_the_converter_comes_on_first_use():
     script = """
 import sys, symbols as mx
+import symbols.onnx, symbols.contrib.onnx
 from symbols import gluon
 assert not {"numba", "onnx", "onnxruntime", "mx2onnx"} & set(sys.modules)
 from symbols.contrib import onnx
 assert mx.onnx is mx.contrib.onnx is onnx is sys.modules["mx2onnx"]
+from symbols.contrib.onnx import Error
+from symbols.onnx import export_model
+assert (Error, export_model) == (onnx.Error, onnx.export_model)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

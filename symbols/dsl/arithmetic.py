@@ -62,6 +62,8 @@ BINARY = {
     "logical_xor": _test("logical_xor", None, np.logical_xor),
 }
 ARITHMETIC = [BINARY[name] for name in ("add", "subtract", "multiply", "divide", "modulo", "power")]
-"""The rows that also have reflected and in-place forms."""
+"""The rows that also have a reflected form."""
+IN_PLACE = ARITHMETIC[:-1]
+"""As in MXNet, `x **= 2` makes a new array."""
 
 BINARY |= {"true_divide": BINARY["divide"], "pow": BINARY["power"]}

@@ -19,6 +19,17 @@ from symbols.registry import Operator
 if TYPE_CHECKING:
     from symbols.dsl.tensor import Tensor
 
+_CONVOLUTION_HINTS = {"no_bias": ["workspace"], "layout": ["cudnn_tune", "cudnn_off"]}
+# Hints to MXNet's back ends are ignored, but hold their places in its signatures: each before the attribute named.
+_HINTS_BEFORE = {
+    "Convolution": _CONVOLUTION_HINTS,
+    "Deconvolution": _CONVOLUTION_HINTS,
+    "Pooling": {"pooling_convention": ["cudnn_off"]},
+    "_contrib_DeformableConvolution": {"no_bias": ["workspace"]},
+    "_contrib_ModulatedDeformableConvolution": {"no_bias": ["workspace"]},
+    "_contrib_arange_like": {"axis": ["ctx"]},
+}
+
 
 @dataclass
 class Call:
@@ -66,6 +77,12 @@ def _input_names(declared: type[Operator]) -> list[str]:
     return [*declared.parameters(), *["label"] * declared.has_label]
 
 
+def _attribute_names(declared: type[Operator]) -> list[str]:
+    """In the order in which they are given by position. An operator with no input takes a device before its type."""
+    hints = _HINTS_BEFORE.get(declared.name, {}) if declared.parameters() else {"dtype": ["ctx"]}
+    return [each for name in declared.fields() for each in (*hints.get(name, ()), name)]
+
+
 def _sort_arguments(
     kind: type[Tensor], declared: type[Operator], function_name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[dict[str, Any], list[Any], dict[str, Any]]:
@@ -75,7 +92,7 @@ def _sort_arguments(
     if not declared.is_variadic():
         # Attributes start at the first argument that is no tensor, so an optional input needs no `None` in its place.
         given = itertools.takewhile(lambda x: x is None or isinstance(x, kind | np.ndarray), args)
-        names = [*inputs[: max(len(list(given)), 1)], *declared.fields()]
+        names = [*inputs[: max(len(list(given)), 1)], *_attribute_names(declared)]
         if len(args) > len(names):
             raise TypeError(f"{function_name} takes at most {len(names)} arguments by position")
         for name in kwargs.keys() & names[: len(args)]:
@@ -116,7 +133,8 @@ def _signature(declared: type[Operator]) -> inspect.Signature:
     else:
         inputs = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=None) for name in _input_names(declared)]
     passed = Parameter.KEYWORD_ONLY if declared.is_variadic() else Parameter.POSITIONAL_OR_KEYWORD
-    fields = [Parameter(name, passed, default=getattr(declared, name, _Required())) for name in declared.fields()]
+    defaults = {name: getattr(declared, name, _Required()) for name in declared.fields()}
+    fields = [Parameter(name, passed, default=defaults.get(name)) for name in _attribute_names(declared)]
     common = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in ("name", "attr", "out")]
     return inspect.Signature([*inputs, *fields, *common, Parameter("kwargs", Parameter.VAR_KEYWORD)])
 

@@ -127,39 +127,45 @@ def _binary_function(kind: type[Tensor], name: str) -> Callable[..., Any]:
 class Random(Namespace):
     """Samplers. The parameters of a distribution are numbers, or tensors with one value for each distribution."""
 
-    def _sample(self, distribution: str, parameters: tuple[Any, ...], shape: Any, dtype: Any, **kwargs: Any) -> Any:
+    def _sample(self, distribution: str, parameters: Sequence[Any], shape: Any, dtype: Any, **kw: Any) -> Any:
         family = "_sample_" if isinstance(parameters[0], Tensor) else "_random_"
-        if family == "_random_" and (out := kwargs.get("out")) is not None:
+        if family == "_random_" and (out := kw.get("out")) is not None:
             shape, dtype = shape or out.shape, dtype or out.dtype
-        return self._kind._call(family + distribution, *parameters, shape=shape, dtype=dtype, **kwargs)
+        return self._kind._call(family + distribution, *parameters, shape=shape, dtype=dtype, **kw)
 
-    def uniform(self, low: Any = 0, high: Any = 1, shape: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
+    def uniform(
+        self, low: Any = 0, high: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any
+    ) -> Any:
         """Samples evenly between `low` and `high`."""
-        return self._sample("uniform", (low, high), shape, dtype, **kwargs)
+        return self._sample("uniform", (low, high), shape, dtype, **kw)
 
-    def normal(self, loc: Any = 0, scale: Any = 1, shape: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
+    def normal(
+        self, loc: Any = 0, scale: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any
+    ) -> Any:
         """Samples the normal distribution with mean `loc` and deviation `scale`."""
-        return self._sample("normal", (loc, scale), shape, dtype, **kwargs)
+        return self._sample("normal", (loc, scale), shape, dtype, **kw)
 
-    def randn(self, *shape: int, **kwargs: Any) -> Any:
+    def randn(self, *shape: int, **kw: Any) -> Any:
         """`normal`, with the sizes given one by one."""
-        return self.normal(shape=shape, **kwargs)
+        return self.normal(shape=shape, **kw)
 
-    def gamma(self, alpha: Any = 1, beta: Any = 1, shape: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
+    def gamma(
+        self, alpha: Any = 1, beta: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any
+    ) -> Any:
         """Samples the gamma distribution with shape `alpha` and scale `beta`."""
-        return self._sample("gamma", (alpha, beta), shape, dtype, **kwargs)
+        return self._sample("gamma", (alpha, beta), shape, dtype, **kw)
 
-    def exponential(self, scale: Any = 1, shape: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
+    def exponential(self, scale: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any) -> Any:
         """Samples the exponential distribution with mean `scale`."""
-        return self._sample("exponential", (1 / scale,), shape, dtype, **kwargs)
+        return self._sample("exponential", (1 / scale,), shape, dtype, **kw)
 
-    def poisson(self, lam: Any = 1, shape: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
+    def poisson(self, lam: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any) -> Any:
         """Samples the Poisson distribution with mean `lam`."""
-        return self._sample("poisson", (lam,), shape, dtype, **kwargs)
+        return self._sample("poisson", (lam,), shape, dtype, **kw)
 
-    def randint(self, low: int, high: int, shape: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
+    def randint(self, low: int, high: int, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any) -> Any:
         """Samples the integers from `low` up to, and without, `high`."""
-        return self._sample("randint", (low, high), shape, dtype, **kwargs)
+        return self._sample("randint", (low, high), shape, dtype, **kw)
 
     def multinomial(self, data: Any, shape: Any = None, get_prob: bool = False, **kwargs: Any) -> Any:
         """Draws positions along the last axis by their probabilities."""

@@ -68,10 +68,10 @@ class HybridBlock(Block):
     def _forward_arrays(self, *args: Any) -> Any:
         if self._active:
             return self._trace_for(outline(args))(*args)
-        if any(each.is_deferred for each in self._reg_params.values()):
+        if any(each._is_deferred for each in self._reg_params.values()):
             self.infer_shape(*args)
             for each in self._reg_params.values():
-                each.finish_deferred_init()
+                each._finish_deferred_init()
         return self.hybrid_forward(ndarray, *args, **{name: each.data() for name, each in self._reg_params.items()})
 
     def _forward_symbols(self, *args: Any) -> Any:

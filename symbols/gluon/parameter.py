@@ -96,15 +96,15 @@ class Parameter:
             warnings.warn(f"parameter {self.name!r} already has a value; force_reinit replaces it", stacklevel=2)
             return
         self._data, self._pending = None, _filler(init or self.init or default_init or initializer.Uniform())
-        self.finish_deferred_init()
-        if self.is_deferred and not self._allow_deferred_init:
+        self._finish_deferred_init()
+        if self._is_deferred and not self._allow_deferred_init:
             raise ShapeError(f"parameter {self.name!r} has the unknown shape {self.shape}, and no allow_deferred_init")
 
     @property
-    def is_deferred(self) -> bool:
+    def _is_deferred(self) -> bool:
         return self._pending is not None
 
-    def finish_deferred_init(self) -> None:
+    def _finish_deferred_init(self) -> None:
         if self._pending is not None and self.shape is not None and all(self.shape):
             data = ndarray.empty(self.shape, dtype=self.dtype)
             self._pending(self.name, data)
@@ -112,7 +112,7 @@ class Parameter:
 
     def data(self, ctx: Context | None = None) -> NDArray:
         """Its value. Writing to that changes the weight."""
-        if self.is_deferred:
+        if self._is_deferred:
             raise DeferredInitializationError(
                 f"parameter {self.name!r} has no value until its shape {self.shape} is known; run the block once"
             )

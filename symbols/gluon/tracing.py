@@ -56,10 +56,10 @@ class Trace:
         for node in self.graph.variables:
             if node.name in self._parameters:
                 self._parameters[node.name].shape = known_shape(types[Output(node)]) or None
-                self._parameters[node.name].finish_deferred_init()
+                self._parameters[node.name]._finish_deferred_init()
 
     def weights(self, input_types: Sequence[Type] = ()) -> dict[str, NDArray]:
-        if any(each.is_deferred for each in self._parameters.values()):
+        if any(each._is_deferred for each in self._parameters.values()):
             self.settle_shapes(input_types)
         return {name: parameter.data() for name, parameter in self._parameters.items()}
 

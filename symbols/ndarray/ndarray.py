@@ -11,7 +11,7 @@ import numpy as np
 from symbols.attribute import as_stored
 from symbols.context import Context, cpu
 from symbols.dims import Array, Type
-from symbols.dsl.arithmetic import ARITHMETIC, Binary
+from symbols.dsl.arithmetic import IN_PLACE, Binary
 from symbols.dsl.functions import Call
 from symbols.dsl.nesting import as_list
 from symbols.dsl.tensor import Tensor
@@ -192,7 +192,7 @@ def _add_in_place_method(row: Binary) -> None:
     setattr(NDArray, f"__i{row.special_method}__", method)
 
 
-for _row in ARITHMETIC:
+for _row in IN_PLACE:
     _add_in_place_method(_row)
 
 

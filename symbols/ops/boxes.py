@@ -52,6 +52,9 @@ class BoxNMS(Operator):
     in_format: Format = "corner"
     out_format: Format = "corner"
 
+    def output_names(self) -> list[str]:
+        return ["output0"]  # MXNet has a hidden one
+
     @property
     def is_by_class(self) -> bool:
         return self.id_index >= 0 and not self.force_suppress

@@ -218,9 +218,9 @@ class Symbol(Tensor):
         shared_buffer: object = None,
         **kwargs: Sequence[int],
     ) -> Executor:
-        """An executor with arrays of zeros for all inputs, given the shapes of some."""
-        shapes, dtypes = self._by_name((), kwargs), type_dict or {}
-        given = {name: declared_type(shapes.get(name), dtypes.get(name)) for name in {*shapes, *dtypes}}
+        """An executor with arrays of zeros for all inputs, given the shapes of some. Other names are passed over."""
+        dtypes = type_dict or {}
+        given = {name: declared_type(kwargs.get(name), dtypes.get(name)) for name in {*kwargs, *dtypes}}
         return Executor(self._graph, allocate(self._graph, given))
 
 

@@ -75,7 +75,18 @@ def samplers():
     draws = [mx.random.uniform(0, 1, (2, 3)), nd.random.normal(shape=4, dtype="float64"), nd.random.randn(2, 1)]
     draws += [nd.random.randint(0, 5, 3), nd.random.uniform(), nd.random.uniform(nd.zeros(2), nd.ones(2), shape=3)]
     draws += [nd.random.multinomial(nd.ones((2, 4)) / 4), nd.random.exponential(2, (2,))]
+    draws += [nd.random.poisson(nd.ones(2), 3), nd.random.normal(0, 1, 2, "float64", mx.cpu())]
     return [(each.shape, each.dtype) for each in draws]
+
+
+@snippet
+def hints_hold_their_places():
+    image = noise(1, 1, 4, 4)
+    return [
+        nd.Convolution(image, noise(1, 1, 3, 3), None, (3, 3), (1, 1), (1, 1), (0, 0), 1, 1, 1024, True),
+        nd.Pooling(image, (2, 2), "avg", False, False, "valid", (2, 2)),
+        nd.random_uniform(0, 1, (2,), mx.cpu(), "float64").dtype,
+    ]
 
 
 @snippet
@@ -86,6 +97,8 @@ def assignment():
     a[nd.array([2, 3]), nd.array([0, 1])] = -1
     a[:, 2] *= 2
     a[3, 0] += 0.5
+    alias = a
+    alias **= 2
     nd.relu(a[2], out=a[1])
     nd.ones(3).copyto(a[3])
     return a
@@ -197,6 +210,21 @@ def modules():
     results.append(module.get_outputs()[0].copy())
     module.forward(mx.io.DataBatch([noise(1, 1, 5, 4)], [nd.zeros(1)]))
     return [results, module.get_outputs(), module.get_params()]
+
+
+@snippet
+def binding_a_cut_graph():
+    features = sym.FullyConnected(sym.var("data"), num_hidden=2, name="fc")
+    module = mx.mod.Module(features, label_names=None)
+    module.bind(for_training=False, data_shapes=[("data", (1, 3))], label_shapes=module._label_shapes)
+    module.init_params(mx.init.One())
+    executor = features.simple_bind(mx.cpu(), data=(1, 3), softmax_label=(1,))
+    return [module.predict(noise(1, 3)), executor.arg_dict]
+
+
+@snippet
+def hidden_outputs_number_the_visible_one():
+    return sym.contrib.box_nms(sym.var("boxes")).list_outputs()
 
 
 @snippet
