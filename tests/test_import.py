@@ -9,8 +9,19 @@ import pytest
 
 import symbols as mx
 from harness import assert_close, op_types
+from mx2onnx import export_model
 from mx2onnx.importer import foreign_operators, get_model_metadata, import_model, import_to_gluon
-from onnx_models import assert_imports, evaluate, exported, imported, input_names, parse, run, sample_inputs
+from onnx_models import (
+    assert_imports,
+    declared_axes,
+    evaluate,
+    exported,
+    imported,
+    input_names,
+    parse,
+    run,
+    sample_inputs,
+)
 from symbols.errors import FileError, GraphError, ShapeError, UnsupportedError
 from symbols.symbol import graph_of
 
@@ -110,6 +121,13 @@ HEADS = """g (float[N,T,6] x) => (float[N,T,2,3] y) <int64[1] zero = {0}, int64 
         depth = Div(width, two)
         %s
     }"""
+
+
+def test_an_export_does_not_open_sizes_that_were_folded(tmp_path):
+    model = parse("g (float[N,3] x) => (y) { width = Shape<start=1>(x)  scale = Cast<to=1>(width)  y = Div(x, scale) }")
+    symbol, arg_params, _ = imported(model)
+    path = export_model(symbol, arg_params, onnx_file_path=tmp_path / "again.onnx", dynamic=True)
+    assert declared_axes(onnx.load(path)) == [("N", 3)]
 
 
 def test_sizes_that_stay_become_codes_of_reshape():

@@ -59,6 +59,8 @@ def test_cumsum():
             x.cumsum(-2, dtype=torch.float64),
             n.int().cumsum(0),
             x.half().cumsum(0),
+            (n * 40).cumsum(1, dtype=torch.int8),
+            x.sum().cumsum(0),
             mask.cumsum(1),
             mask.cumsum(0, dtype=x.dtype),
         )
@@ -89,6 +91,8 @@ def test_sorting():
             x.argsort(0),
             x.argsort(descending=True),
             n.sort(stable=True, descending=True),
+            (n > 0).sort(stable=True),
+            x.sum().sort(),
         )
 
     check(Function(ordered), (floats(3, 5), integers(6)))

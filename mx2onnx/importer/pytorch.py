@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from onnx import TensorProto
+
 from mx2onnx.importer.model import Checkpoint, import_model
 from symbols.errors import UnsupportedError
+
+_SHORT_INTEGERS = (TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16)
 
 
 def from_pytorch(module: Any, example_inputs: Any, **options: Any) -> Checkpoint:
@@ -37,15 +41,27 @@ def from_pytorch(module: Any, example_inputs: Any, **options: Any) -> Checkpoint
 
 
 def _additions(torch: Any, op: Any) -> dict[Any, Callable[..., Any]]:
-    """What PyTorch's exporter lacks."""
+    """What PyTorch's exporter lacks, or writes for element types that ONNX's operator does not take."""
 
     def masked_select(x: Any, mask: Any) -> Any:
         return op.Compress(op.Expand(x, op.Shape(mask)), op.Reshape(op.Expand(mask, op.Shape(x)), [-1]))
 
-    def stable_sort(x: Any, stable: bool = True, dim: int = -1, descending: bool = False) -> Any:
-        return op.TopK(x, op.Gather(op.Shape(x), [dim]), axis=dim, largest=descending)
+    def sort(x: Any, dim: int = -1, descending: bool = False, stable: bool = True) -> Any:
+        if not x.shape:
+            return op.Identity(x), op.Constant(value_int=0)
+        numbers = op.Cast(x, to=TensorProto.INT32) if x.dtype == TensorProto.BOOL else x
+        values, indices = op.TopK(numbers, op.Gather(op.Shape(x), [dim]), axis=dim, largest=descending)
+        return op.CastLike(values, x), indices
 
-    return {torch.ops.aten.masked_select.default: masked_select, torch.ops.aten.sort.stable: stable_sort}
+    def cumsum(x: Any, dim: int, dtype: int = -1) -> Any:
+        dtype = x.dtype if dtype == -1 else dtype
+        terms = op.Cast(x, to=dtype)
+        terms = op.Cast(terms, to=TensorProto.INT64) if dtype in _SHORT_INTEGERS else terms
+        return op.Cast(op.CumSum(terms, dim) if x.shape else terms, to=dtype)
+
+    aten = torch.ops.aten
+    sorts = dict.fromkeys((aten.sort.default, aten.sort.stable), sort)
+    return {aten.masked_select.default: masked_select, aten.cumsum.default: cumsum, **sorts}
 
 
 @contextmanager

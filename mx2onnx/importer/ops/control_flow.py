@@ -121,11 +121,6 @@ def _for_each(tensors: Sequence[Tensor], axes: Ints, directions: Ints) -> list[t
     ]
 
 
-def _moved(g: Context, x: Tensor, source: int, destination: int) -> Tensor:
-    order = [axis for axis in range(x.ndim) if axis != source]
-    return x if source == destination else g.Transpose(x, perm=[*order[:destination], source, *order[destination:]])
-
-
 def _directed(g: Context, x: Tensor, backwards: int) -> Tensor:
     return g.mx.reverse(x, axis=[0]) if backwards else x
 
@@ -143,9 +138,9 @@ def scan(
 ) -> list[Tensor]:
     states, data = _split(inputs, num_scan_inputs)
     sequences = _for_each(data, scan_input_axes, scan_input_directions)
-    results = _scan(g, body, states, [_directed(g, _moved(g, x, axis, 0), back) for x, axis, back in sequences])
+    results = _scan(g, body, states, [_directed(g, g.moveaxis(x, axis, 0), back) for x, axis, back in sequences])
     stacks = _for_each(results[len(states) :], scan_output_axes, scan_output_directions)
-    return results[: len(states)] + [_moved(g, _directed(g, x, back), 0, axis) for x, axis, back in stacks]
+    return results[: len(states)] + [g.moveaxis(_directed(g, x, back), 0, axis) for x, axis, back in stacks]
 
 
 @imports("Scan")
