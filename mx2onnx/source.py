@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import logging
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +26,8 @@ from symbols.io.atomic import file_errors
 from symbols.io.checkpoint import find_checkpoint
 from symbols.io.params import read_params
 from symbols.io.symbol_json import read_graph
+from symbols.ops.control_flow import ControlFlow
+from symbols.registry import Operator
 from symbols.symbol import Symbol, graph_of
 
 logger = logging.getLogger(__name__)
@@ -40,6 +43,8 @@ class Source:
     """Every saved array, whether the graph uses it or not."""
     files: Mapping[str, File] = field(default_factory=dict)
     """Those it came from, under `symbol`, `params` and `shapes`."""
+    uncut_names: Sequence[str] = ()
+    """The variables of the graph as it was before any cut."""
     call_order: Sequence[str] = ()
     """For a block: the names of its inputs, in the order in which it is called with them."""
 
@@ -53,14 +58,7 @@ class Source:
     @functools.cached_property
     def missing_weights(self) -> list[str]:
         """The variables with no saved value that stand where a weight belongs, or that Gluon marked as parameters."""
-        expected = {node for node in self.graph.variables if {"__wd_mult__", "__storage_type__"} <= node.attrs.keys()}
-        for node in reversed(self.graph.steps):
-            if node.is_supported:
-                packs = node in expected and node.op.name in _PACKERS
-                named = zip(node.op.input_names(), node.operands)
-                sources = node.operands if packs else [source for name, source in named if name in _WEIGHT_INPUTS]
-                expected.update(source.node for source in sources)
-        names = {node.name for node in expected if node.is_variable}
+        names = _weight_names(self.graph)
         return [name for name in self.graph.input_names if name in names and name not in self.saved]
 
     @functools.cached_property
@@ -75,6 +73,28 @@ class Source:
             with file_errors(self.files[role].name), self.files[role].path.open("rb") as file:
                 digests[f"mxnet_{role}_sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
         return digests
+
+
+def _weight_names(graph: Graph) -> set[str]:
+    expected = {node for node in graph.variables if {"__wd_mult__", "__storage_type__"} <= node.attrs.keys()}
+    for node in (node for node in reversed(graph.steps) if node.is_supported):
+        if node.subgraphs:
+            places = set(_weight_places(node.op))
+            sources = [source for at, source in enumerate(node.operands) if at in places]
+        elif node in expected and node.op.name in _PACKERS:
+            sources = list(node.operands)
+        else:
+            sources = [source for name, source in zip(node.op.input_names(), node.operands) if name in _WEIGHT_INPUTS]
+        expected.update(source.node for source in sources)
+    return {node.name for node in expected if node.is_variable}
+
+
+def _weight_places(op: Operator) -> Iterator[int]:
+    """Which of its inputs are weights inside its subgraphs. A fused layer's variables are its inputs, in order."""
+    for index, body in enumerate(op.subgraphs):
+        places = op.wiring()[index][0] if isinstance(op, ControlFlow) else itertools.count()
+        names = _weight_names(body)
+        yield from (at for at, variable in zip(places, body.variables) if variable.name in names)
 
 
 @contextlib.contextmanager
@@ -109,7 +129,8 @@ def open_source(
             logger.info("%s: %s", role, file.name)
         saved |= _read_weights(files["params"]) if "params" in files else _by_variable({} if params is None else params)
         try:
-            yield Source(_cut(graph, [outputs] if isinstance(outputs, str) else outputs), saved, files, call_order)
+            cut = _cut(graph, [outputs] if isinstance(outputs, str) else outputs)
+            yield Source(cut, saved, files, list(dict.fromkeys(node.name for node in graph.variables)), call_order)
         except (GraphError, UnsupportedError):
             with located(files["symbol"].name) if "symbol" in files else contextlib.nullcontext():
                 raise
@@ -154,7 +175,8 @@ def _cut(graph: Graph, outputs: Sequence[str] | None) -> Graph:
 def _find_tensor(graph: Graph, name: str) -> Output:
     """By its MXNet name, or else by the one that an export gives it."""
     # Listing a node's outputs parses its attributes, and what lies beyond the cut need only load.
-    candidates = [output for node in graph.nodes if name.startswith(node.name) for output in node.outputs]
+    stems = {name[: found.start()] for found in re.finditer(r"[_\d]|$", name)}
+    candidates = [output for node in graph.nodes if node.name in stems for output in node.outputs]
     matches = [x for x in candidates if x.name == name] or [x for x in candidates if plain_name(x) == name]
     matches = [x for x in matches if x in graph.heads] or matches
     if not matches:

@@ -196,3 +196,18 @@ def test_graph_far_deeper_than_the_stack(export):
 def test_operator_support_follows_the_opset():
     usual, late = (set(mx2onnx.get_operator_support(opset)) for opset in (None, 22))
     assert {"Convolution", "_Plus"} <= late and {"_contrib_ROIAlign", "_random_uniform"} <= usual - late
+
+
+def test_weight_that_only_a_loop_body_reads_is_missed_too(tmp_path):
+    def step(x, states):
+        return mx.sym.FullyConnected(x, num_hidden=2, no_bias=True, name="cell"), states
+
+    symbol, _ = mx.sym.contrib.foreach(step, mx.sym.var("data"), [])
+    with pytest.raises(GraphError, match="'cell_weight'"):
+        export_model(symbol, {}, {"data": (3, 1, 4)}, onnx_file_path=tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("shapes", [[(1, 3, 28, 28), (1,)], {"data": (1, 3, 28, 28), "softmax_label": (1,)}])
+def test_shapes_of_inputs_beyond_the_cut_are_passed_over(tmp_path, shapes):
+    path = export_model(*cnn(), shapes, onnx_file_path=tmp_path / "model.onnx", outputs=["fc1_output"])
+    assert interface(path) == {"data": [1, 3, 28, 28]}

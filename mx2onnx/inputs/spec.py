@@ -102,16 +102,16 @@ def _variable_names(source: Source) -> list[str]:
 def _by_name(source: Source, values: Any, what: str) -> dict[str, Any]:
     if values is None:
         return {}
-    variables = _variable_names(source)
-    with_labels = [name for name in variables if name not in source.saved]
+    with_labels = [name for name in _variable_names(source) if name not in source.saved]
+    uncut = [name for name in source.uncut_names if name not in source.saved]
     live = [name for name in source.graph.input_names if name not in source.saved]
     data = source.data_names
     if isinstance(values, Mapping):
-        for name in sorted(values.keys() - set(variables)):
+        for name in sorted(values.keys() - set(source.uncut_names)):
             raise GraphError(f"there is no input {name!r}{suggestion(name, with_labels)}; there are: {_listing(data)}")
         return dict(values)
     require(isinstance(values, Sequence | np.ndarray), f"the inputs' {what} are a list or a dict, not {values!r}")
-    for names in (source.call_order or live, with_labels, data):
+    for names in (source.call_order or live, with_labels, data, uncut):
         if len(names) == len(values):
             return dict(zip(names, values))
     require_weights(source, [])

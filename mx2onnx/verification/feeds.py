@@ -31,7 +31,7 @@ class Feed:
 def read_samples(samples: Any, source: Source, inputs: Sequence[Input]) -> dict[str, Array]:
     """The user's arrays by input, from a file, a dict or a list in the order of `inputs`. Labels are passed over."""
     names = [each.name for each in inputs]
-    labels = {node.name for node in source.graph.variables} - set(source.graph.input_names)
+    labels = set(source.uncut_names) - set(source.graph.input_names)
     place = samples if isinstance(samples, str | os.PathLike) else "inputs"
     arrays = {} if samples is None else read_params(place) if place is samples else samples
     if not isinstance(arrays, Mapping):
