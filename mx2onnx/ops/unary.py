@@ -116,6 +116,23 @@ def round_half_down(g: Builder, op: ops.Unary, x: Value) -> Value:
     return g.Where(x - below <= above - x, below, above)
 
 
+@_elementwise(ops.NanToNum, widen=False)
+def nan_to_num(g: Builder, op: ops.NanToNum, x: Value) -> Value:
+    if x.dtype.kind != "f":
+        return x
+    for_nan, highest, lowest = map(float, op.function(np.array([math.nan, math.inf, -math.inf], x.dtype)))
+    finite = g.Where(g.Equal(x, math.inf), highest, g.Where(g.Equal(x, -math.inf), lowest, x))
+    return g.Where(g.IsNaN(x), for_nan, finite)
+
+
+@_elementwise(ops.Around)
+def around(g: Builder, op: ops.Around, x: Value) -> Value:
+    if x.dtype.kind != "f":
+        return x
+    scale = 10.0 ** abs(op.decimals)
+    return g.Round(x) if scale == 1 else g.Round(x * scale) / scale if op.decimals > 0 else g.Round(x / scale) * scale
+
+
 @_elementwise(ops.SmoothL1)
 def smooth_l1(g: Builder, op: ops.SmoothL1, x: Value) -> Value:
     curvature, reach = op.parabola()

@@ -75,6 +75,17 @@ class VStack(Composite):
         return F.Concat(*(F.Reshape(x, shape=(1, -1)) if x.ndim < 2 else x for x in data), dim=0)
 
 
+@operator("_npi_hstack")
+class HStack(Composite):
+    """Joins tensors along the second axis, or vectors and scalars end to end."""
+
+    def output_names(self) -> Sequence[str]:
+        return ["out"]
+
+    def compose(self, F: Composer[Any], *data: Any) -> Any:
+        return F.Concat(*(x if x.ndim else F.Reshape(x, shape=(1,)) for x in data), dim=int(data[0].ndim > 1))
+
+
 @operator("stack", "_npi_stack")
 class Stack(Operator):
     """Joins tensors of one shape along a new axis."""

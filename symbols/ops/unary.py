@@ -103,6 +103,40 @@ for _name in ("isnan", "isinf", "isposinf", "isneginf", "isfinite"):
 variant(Predicate, "_npi_logical_not", function=np.logical_not, is_exact=True)
 
 
+@operator("_npi_nan_to_num")
+class NanToNum(Unary):
+    """Replaces NaN and the infinities. By default, those become the largest numbers of the type."""
+
+    is_exact = True
+
+    copy: bool = True
+    nan: float = 0
+    posinf: float | None = None
+    neginf: float | None = None
+
+    def function(self, x: Array) -> Array:
+        return np.nan_to_num(x, nan=self.nan, posinf=self.posinf, neginf=self.neginf)
+
+
+@operator("_npi_around")
+class Around(Unary):
+    """Rounds to `decimals` places, with halves to the even neighbour. Negative `decimals` are refused for integers."""
+
+    is_exact = True
+
+    decimals: int = 0
+
+    def validate(self) -> None:
+        require(abs(self.decimals) <= np.finfo(FLOAT64).precision, "decimals is out of range")
+
+    def infer(self, data: Type) -> Shape:
+        require(self.decimals >= 0 or data.dtype.kind == "f", "negative decimals need floating-point data")
+        return data.shape
+
+    def function(self, x: Array) -> Array:
+        return np.round(widened(x), self.decimals) if x.dtype.kind == "f" else x
+
+
 @operator("hard_sigmoid")
 class HardSigmoid(Unary):
     """`alpha * x + beta`, clipped to between 0 and 1."""

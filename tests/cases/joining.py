@@ -11,6 +11,8 @@ CASES = [
     case("_npi_concatenate", "N,2", "N,T", num_args=2, axis=-1),
     case("_npi_concatenate", "N,2", "T", num_args=2, axis=None),
     case("_npi_vstack", "M", "N,M", num_args=2),
+    case("_npi_hstack", "N,M,2", "N,T,2", num_args=2),
+    case("_npi_hstack", "M", "", "T", num_args=3),
     case("stack", "N,T", "N,T", num_args=2, axis=-1),
     case("_npi_stack", "N", num_args=1),
     case("SliceChannel", "N,C", num_outputs=2),
