@@ -44,6 +44,8 @@ def _parse(text: str, annotation: Any) -> Any:
         return _BOOLEANS[text.lower()]
     if kind is int:
         return _integer(text.removesuffix("L"))
+    if kind is float and text[-2:-1] in tuple("0123456789."):
+        return float(text.rstrip("fF"))  # as C++ spells it
     if kind is np.dtype:
         return _dtype(text)
     return kind(text)

@@ -29,7 +29,7 @@ OPERATORS: dict[str, type[Operator]] = {}
 """Every operator, under its name and under each of its aliases."""
 
 # Hints to MXNet's back ends, which never change a result.
-_HINTS = frozenset({"ctx", "cudnn_off", "cudnn_tune", "forward_stype", "num_args", "sparse_grad", "workspace"})
+_HINTS = {"ctx", "cudnn_off", "cudnn_tune", "forward_stype", "mkldnn_off", "num_args", "sparse_grad", "workspace"}
 
 
 class _Context:

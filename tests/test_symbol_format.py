@@ -62,6 +62,33 @@ def test_argmax_over_axis_minus_one_once_meant_all(version, shape):
     assert evaluated(symbol, {}, data=noise(2, 3))[0].shape == shape
 
 
+POOLING = {"kernel": "[2,2]", "pool_type": "avg", "layout": "None", "p_value": "None", "cudnn_off": "0"}
+FILL = {"shape": "[2]", "dtype": "None", "int_value": "2", "uint_value": "3", "double_value": "2.5"}
+ENDS = {"start_int": "1", "stop_int": "3", "start_double": "0", "stop_double": "0", "num": "3", "value_type": "0"}
+
+
+@pytest.mark.parametrize(
+    ("op", "settings", "inputs", "meaning"),
+    [
+        ("Pooling", POOLING | {"output_size": "None"}, 1, lambda x: x.mean((2, 3), keepdims=True)),
+        ("_contrib_AdaptiveAvgPooling2D", POOLING | {"output_size": "[2,2]"}, 1, lambda x: x),
+        ("LeakyReLU", {"act_type": "gelu_erf"}, 1, lambda x: x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2),
+        ("_npi_full", FILL | {"value_type": "0"}, 0, lambda x: [2, 2]),
+        ("_npi_full", FILL | {"value_type": "2"}, 0, lambda x: [2.5, 2.5]),
+        ("_npi_linspace", ENDS, 0, lambda x: [1, 2, 3]),
+        ("_npi_arange", {"start": "0", "stop": "2", "dtype": "None"}, 0, lambda x: [0, 1]),
+        ("_npi_dot", {}, 2, lambda x: x.dot(x)),
+        ("_npx_add_n", {"num_args": "2"}, 2, lambda x: x + x),
+        ("_npx_sign_ste", {}, 1, np.sign),
+    ],
+)
+def test_forms_of_version_2(op, settings, inputs, meaning):
+    symbol = load(DATA, node(op, "it", *[0] * inputs, attrs=settings), mxnet_version=20000, is_np_shape=1)
+    x = noise(1, 1, 2, 2)
+    (result,) = evaluated(symbol, {}, **({"data": x} if inputs else {}))
+    np.testing.assert_allclose(result, meaning(x), atol=1e-6)
+
+
 def test_old_aliases_and_nodes_out_of_order():
     symbol = load(node("_Mul", "square", 1, 1), node("_Plus", "twice", 2, 2), DATA, heads=[[0, 0]])
     assert evaluated(symbol, {}, data=np.float32([3]))[0].tolist() == [36]
@@ -89,7 +116,7 @@ def test_any_encoding_and_line_ending(tmp_path, encoding):
         (int | None, None, ["None", "null"]),
         (int, 100000, ["100000", "100000L", "1e+05", "100000.0"]),
         (float, -math.inf, ["-inf", "-Inf", "-Infinity"]),
-        (Floats, (1e-5, 2), ["(1e-05, 2)", "[1.0E-5,2.0]"]),
+        (Floats, (1e-5, 2), ["(1e-05, 2)", "[1.0E-5,2.0]", "(1e-5f, 2.F)"]),
         (DType, np.dtype("float16"), ["float16", "2"]),
     ],
 )
