@@ -20,7 +20,7 @@ from mx2onnx.naming import plain_name
 from mx2onnx.plugins import load_installed_plugins
 from symbols.dims import DTYPES, Array, Size, Type
 from symbols.errors import FileError, GraphError, UnsupportedError, located, require, suggestion
-from symbols.graph import Graph, Output
+from symbols.graph import POSITION, Graph, Output
 from symbols.io.archives import File
 from symbols.io.atomic import file_errors
 from symbols.io.checkpoint import find_checkpoint
@@ -58,7 +58,8 @@ class Source:
     @functools.cached_property
     def missing_weights(self) -> list[str]:
         """The variables with no saved value that stand where a weight belongs, or that Gluon marked as parameters."""
-        names = _weight_names(self.graph)
+        imported_inputs = {node.name for node in self.graph.variables if POSITION in node.attrs}
+        names = _weight_names(self.graph) - imported_inputs
         return [name for name in self.graph.input_names if name in names and name not in self.saved]
 
     @functools.cached_property

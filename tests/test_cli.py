@@ -15,6 +15,7 @@ import mx2onnx
 import symbols as mx
 from mx2onnx import save
 from networks import SAMPLE, cnn, evaluated, interface, noise, run, saved
+from onnx_models import parse
 
 SYMBOL, WEIGHTS = cnn()
 
@@ -72,6 +73,13 @@ def test_import_saves_a_verified_checkpoint(cli, model):
     symbol, arguments, states = mx.model.load_checkpoint("back", 0)
     (got,) = symbol.eval(data=mx.nd.array(x := noise(2, 3, 28, 28)), **arguments, **states)
     np.testing.assert_allclose(got.asnumpy(), evaluated(SYMBOL, WEIGHTS, data=x)[0], atol=1e-5)
+
+
+def test_import_with_a_weight_that_is_fed_and_an_input_left_out_exports_again(cli):
+    onnx.save(parse('g (float[N,3] x, float[3] scale) => (y) { y = LayerNormalization(x, scale, "") }'), "model.onnx")
+    assert cli("import", "model.onnx", "-o", "back").status == 0
+    assert cli("export", "back-symbol.json").status == 0
+    assert interface("back.onnx") == {"x": ["N", 3], "scale": [3]}
 
 
 def test_inspect_shows_what_it_can_of_a_graph_it_cannot_export(cli, tmp_path):

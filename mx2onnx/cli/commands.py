@@ -84,7 +84,9 @@ def _import(args: Namespace) -> Result:
         # The importer calls a node after the one ONNX tensor that it gives.
         names = {node.outputs[0]: node.name for node in source.graph.steps if len(node.outputs) == 1}
         inputs = inputs_from_flags(source, args.input)
-        report = check(source, args.onnx_file, inputs, args.sample, names=names) if args.verify else None
+        report = None
+        if args.verify:  # of the import, and not of onnxruntime's rewrites, which crash on some valid models
+            report = check(source, args.onnx_file, inputs, args.sample, names=names, optimise=False)
     prefix = args.out or args.onnx_file.stem
     if is_kept := report is None or report.ok:
         save_checkpoint(str(prefix), 0, symbol, arg_params, aux_params)

@@ -66,13 +66,15 @@ def check(
     seed: int = 0,
     names: Mapping[Output, str] | None = None,
     is_fresh: bool = False,
+    optimise: bool = True,
 ) -> Report:
     """`described` gives example shapes, and `samples` the user's own arrays.
 
     `names` says what the file calls the graph's tensors, if not what an export would.
     `is_fresh` says that the file has just been exported from this source.
+    `optimise` runs the whole file as its users will, with onnxruntime's rewrites.
     """
-    file = OnnxFile(path)
+    file = OnnxFile(path, optimise)
     _require_same_interface(source, file)
     names = _names_in(file, source, Names(source.graph).tensors if names is None else names)
     examples = {each.name: each.example or each.known_sizes for each in described}

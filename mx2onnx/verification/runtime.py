@@ -40,8 +40,8 @@ class RuntimeFailure(Error):
 
 
 class OnnxFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, optimise: bool = True) -> None:
+        self.path, self._optimise = path, optimise
         with file_errors(path), path.open("rb") as file, located(path):
             try:
                 self.model = onnx.load(file, "protobuf", load_external_data=False)
@@ -72,9 +72,9 @@ class OnnxFile:
             raise FileError(f"{self.path}: its weight {name!r} cannot be read ({error}); copy it again") from None
 
     def run(self, feeds: Sequence[Mapping[str, Array]]) -> list[list[Array]]:
-        """The outputs for each set of inputs, with onnxruntime's usual optimisations."""
+        """The outputs for each set of inputs, with onnxruntime's usual optimisations unless they are turned off."""
         with _native_errors():
-            session = onnxruntime.InferenceSession(self.path, _options(), ["CPUExecutionProvider"])
+            session = onnxruntime.InferenceSession(self.path, _options(self._optimise), ["CPUExecutionProvider"])
             return [session.run(None, {each.name: feed[each.name] for each in self.inputs}) for feed in feeds]
 
 
@@ -131,8 +131,7 @@ class Stepper:
             element_type = helper.np_dtype_to_tensor_dtype(x.dtype)
             model.graph.input.append(helper.make_tensor_value_info(name, element_type, [None] * x.ndim))
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in results)
-        options = _options()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options = _options(optimise=False)
         options.add_session_config_entry("session.disable_prepacking", "1")
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", str(self._file.path.parent)
@@ -146,8 +145,10 @@ def _byte_count(of: Type) -> int:
     return math.prod(of.static_shape) * of.dtype.itemsize if of.is_static else 0
 
 
-def _options() -> onnxruntime.SessionOptions:
+def _options(optimise: bool) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4  # its errors come as exceptions too
     options.enable_cpu_mem_arena = False  # or one result would keep all of a run's memory
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the engine needs the cores next
