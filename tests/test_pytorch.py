@@ -142,6 +142,11 @@ def test_a_module_in_training_is_imported_for_inference_with_open_axes():
     check(module, (floats(2, 2, 4, 4),), (floats(5, 2, 4, 4),), dynamic_shapes=[{0: "batch"}])
 
 
+def test_one_example_may_stand_for_two_inputs():
+    x = floats(3)
+    check(Function(torch.sub), (x, x), (floats(3), floats(3)))
+
+
 def test_what_pytorch_cannot_export_is_refused():
     with pytest.raises(UnsupportedError, match="PyTorch cannot export Function"):
         from_pytorch(Function(lambda x: x if x.sum() > 0 else -x), floats(2))

@@ -29,6 +29,8 @@ def from_pytorch(module: Any, example_inputs: Any, **options: Any) -> Checkpoint
     except ImportError as error:
         raise UnsupportedError(f"from_pytorch needs {error.name}: pip install 'mx2onnx[torch]'") from error
     inputs = tuple(example_inputs) if isinstance(example_inputs, list | tuple) else (example_inputs,)
+    # The exporter would take one tensor that is given twice for one input, and ignore the other.
+    inputs, options = _cloned(torch, (inputs, options))
     defaults = {"dynamo": True, "verbose": False, "custom_translation_table": _additions(torch, onnxscript.opset18)}
     with tempfile.TemporaryDirectory() as folder, _exportable(torch, module):
         path = Path(folder) / f"{type(module).__name__}.onnx"
@@ -38,6 +40,10 @@ def from_pytorch(module: Any, example_inputs: Any, **options: Any) -> Checkpoint
             cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise UnsupportedError(f"PyTorch cannot export {type(module).__name__} to ONNX: {cause}") from error
         return import_model(path)
+
+
+def _cloned(torch: Any, nested: Any) -> Any:
+    return torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, nested)
 
 
 def _additions(torch: Any, op: Any) -> dict[Any, Callable[..., Any]]:
@@ -70,7 +76,7 @@ def _exportable(torch: Any, module: Any) -> Iterator[None]:
 
     def copy_results(_module: Any, _inputs: Any, results: Any) -> Any:
         """The exporter computes some float16 operators in float32, and loses the cast back if it comes last."""
-        return torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, results)
+        return _cloned(torch, results)
 
     def is_declared_causal(_mask: Any, is_causal: bool | None = None, _size: int | None = None) -> bool:
         """nn.Transformer would look at a mask's values to choose a faster path, which cannot be traced."""
