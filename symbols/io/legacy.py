@@ -60,6 +60,8 @@ def _from_version_2(node: Node) -> None:
     if name == "_contrib_AdaptiveAvgPooling2D":  # it has all the attributes of Pooling, and reads one
         for key in OPERATORS["Pooling"].fields():
             texts.pop(key, None)
+    if name == "_npi_repeats" and (count := texts.get("repeats", "").strip("[(,)]")).isdigit():
+        node.op_name, texts["repeats"] = "repeat", count  # with one count for all elements
     if name == "LeakyReLU" and texts.get("act_type") == "gelu_erf":
         texts["act_type"] = "gelu"
     if name in _TYPED_NUMBERS and "value_type" in texts:
