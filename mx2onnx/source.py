@@ -143,7 +143,7 @@ def _traced(model: Any, shapes: Any, dtypes: Any) -> tuple[Graph, dict[str, Arra
     require(isinstance(model, block.HybridBlock), f"a model is a path, a Symbol or a HybridBlock, not {type(model)}")
     if not isinstance(shapes, list | tuple):
         return block.trace(model, None)
-    dims = [[dim if isinstance(dim, int | np.integer) and dim >= 0 else Size() for dim in x] for x in shapes]
+    dims = [[int(dim) if isinstance(dim, int | np.integer) and dim >= 0 else Size() for dim in x] for x in shapes]
     dtypes = itertools.cycle(dtypes if isinstance(dtypes, list | tuple) else [dtypes or np.float32])
     return block.trace(model, [Type(shape, np.dtype(dtype)) for shape, dtype in zip(dims, dtypes)])
 
