@@ -61,6 +61,7 @@ def require_support(graph: Graph) -> None:
     if heads := [head for head in graph.heads if head in usable]:
         lines.append(f"The other outputs do not need them; to export those, add: {_flags(heads)}")
     elif feeds := [x for nodes in unsupported.values() for node in nodes for x in node.operands if x in usable]:
+        feeds = [x for x in feeds if len(Graph([x]).input_names) > 1] or feeds  # a label has met no weight
         lines.append(f"To export the part before them, add: {_flags(feeds[: 4 * _MOST_NAMED])}")
     lines.append("To add an operator, write a plugin and give it with --plugin FILE.py (see docs/plugins.md).")
     raise UnsupportedError("\n".join(lines))

@@ -101,6 +101,14 @@ def training_graph():
     return mx.sym.load_json(text), weights_for(scores, data=(1, 4))
 
 
+def test_a_label_is_not_proposed_as_an_output(export):
+    scores = mx.sym.FullyConnected(X, num_hidden=3, name="fc")
+    loss = mx.sym.broadcast_hypot(scores, mx.sym.cast(mx.sym.var("truth"), dtype="float32"))
+    symbol = mx.sym.load_json(loss.tojson().replace('"broadcast_hypot"', '"WarpCTC"'))
+    with pytest.raises(UnsupportedError, match=r"add: --output fc_output\n"):
+        export(symbol, weights_for(scores, data=(1, 4)))
+
+
 def test_what_feeds_a_label_or_lies_beyond_the_cut_need_only_load(export):
     symbol, weights = training_graph()
     with pytest.raises(UnsupportedError, match=r"(?s)'CTCLoss'.*--output prob_output\n") as refusal:
