@@ -145,6 +145,10 @@ class SliceChannel(Splitting):
             raise ShapeError(f"size {size} cannot be split into {self.num_outputs} equal parts")
         return [size // self.num_outputs] * self.num_outputs
 
+    def infer_backwards(self, results: Sequence[Type], data: Type) -> None:
+        if not self.squeeze_axis and isinstance(part := results[0].shape[self.axis], int):
+            unify(data.shape[self.axis], part * self.num_outputs)
+
 
 @operator("_split_v2", "_npi_split", "_npi_array_split")
 class SplitV2(Splitting):
