@@ -77,6 +77,7 @@ ENDS = {"start_int": "1", "stop_int": "3", "start_double": "0", "stop_double": "
         ("_npi_full", FILL | {"value_type": "2"}, 0, lambda x: [2.5, 2.5]),
         ("_npi_linspace", ENDS, 0, lambda x: [1, 2, 3]),
         ("_npi_arange", {"start": "0", "stop": "2", "dtype": "None"}, 0, lambda x: [0, 1]),
+        ("smooth_l1", {"scalar": "0", "is_int": "1"}, 1, np.zeros_like),
         ("_npi_dot", {}, 2, lambda x: x.dot(x)),
         ("_npi_repeats", {"repeats": "[2]", "axis": "3"}, 1, lambda x: x.repeat(2, 3)),
         ("_npx_add_n", {"num_args": "2"}, 2, lambda x: x + x),

@@ -153,6 +153,7 @@ class SmoothL1(Unary):
     """The absolute value, with a parabola in place of its corner within `1 / scalar ** 2` of zero."""
 
     scalar: float = 1
+    is_int: bool = True
 
     def parabola(self) -> tuple[float, float]:
         """Its curvature, and how far it reaches."""
