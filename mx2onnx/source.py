@@ -28,7 +28,7 @@ from symbols.io.params import read_params
 from symbols.io.symbol_json import read_graph
 from symbols.ops.control_flow import ControlFlow
 from symbols.registry import Operator
-from symbols.symbol import Symbol, graph_of
+from symbols.symbol.symbol import Symbol, graph_of
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from symbols.executor import Runner
 from symbols.graph import Graph
 from symbols.io.atomic import PathLike
 from symbols.ndarray import NDArray
-from symbols.symbol import Symbol, graph_of
+from symbols.symbol.symbol import Symbol, graph_of
 
 __all__ = ["FeedForward", "load_checkpoint", "load_params", "save_checkpoint"]
 

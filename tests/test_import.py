@@ -23,7 +23,7 @@ from onnx_models import (
     sample_inputs,
 )
 from symbols.errors import FileError, GraphError, ShapeError, UnsupportedError
-from symbols.symbol import graph_of
+from symbols.symbol.symbol import graph_of
 
 RUNS = ({"N": 2, "T": 3}, {"N": 1, "T": 5})
 NETWORK = """net (float[N,1,2,2] image) => (float[N,2] scores)

@@ -9,7 +9,7 @@ from harness import assert_close
 from mx2onnx.importer import from_pytorch
 from onnx_models import evaluate, run_exported
 from symbols.errors import UnsupportedError
-from symbols.symbol import graph_of
+from symbols.symbol.symbol import graph_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning", "ignore::DeprecationWarning")
 

@@ -14,7 +14,7 @@ from harness import ALL_CASES, assert_close, expected, symbol_of
 from symbols.engine import evaluate
 from symbols.ndarray import NDArray
 from symbols.registry import OPERATORS
-from symbols.symbol import graph_of
+from symbols.symbol.symbol import graph_of
 from symbols.tuned import Engine, plan, roles
 
 

@@ -17,7 +17,7 @@ from symbols.errors import FileError, located
 from symbols.graph import POSITION, Graph, Node, Output
 from symbols.io.atomic import PathLike, file_errors
 from symbols.ndarray import NDArray
-from symbols.symbol import Symbol, graph_of
+from symbols.symbol.symbol import Symbol, graph_of
 
 Checkpoint = tuple[Symbol, dict[str, NDArray], dict[str, NDArray]]
 
