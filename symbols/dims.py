@@ -34,7 +34,7 @@ class Size:
         self.factors = factors
         self.equal: Dim | None = None
         # Broadcasting proves nothing, but leaves clues for whoever has to guess a shape: a known size that this one
-        # met, and the highest rank of a shape that held it and was given more axes.
+        # met, and the highest rank of a shape that held it and was given more axes by one that lacks it in that place.
         self.likely: int | None = None
         self.lifted_rank = 0
 
@@ -151,7 +151,8 @@ def broadcast(*shapes: Sequence[Dim]) -> Shape:
         for shape in shapes:
             if len(shape) >= -axis and isinstance(size := shape[axis], Size):
                 size.likely = size.likely or min(known, default=None)
-                size.lifted_rank = max(size.lifted_rank, len(shape) % rank)
+                if len(shape) < rank and not same(size, max(shapes, key=len)[axis]):
+                    size.lifted_rank = max(size.lifted_rank, len(shape))
         result.append(known.pop() if known else dims[0] if all(same(dims[0], dim) for dim in dims) else Size())
     return tuple(result)
 

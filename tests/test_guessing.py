@@ -35,7 +35,13 @@ def guessed(tmp_path, symbol, weights, **keywords):
             (1, 9, 9, 3),
             ["N", "H", "W", 3],
         ),
+        (conv(mx.sym.split(X, num_outputs=5)[2]), (1, 15, 9, 9), ["N", 15, "H", "W"]),
         (dense(X), (1, 1, 4, 5), ["N", 20]),
+        (  # as a forecaster scales its samples
+            mx.sym.broadcast_mul(dense(X).expand_dims(0).repeat(3, axis=0), X.mean(axis=1, keepdims=True)),
+            (1, 6),
+            ["N", 6],
+        ),
         (dense(conv(X)), (1, 3, 37, 37), ["N", 3, 37, 37]),
         (cnn(size=None)[0], (1, 3, 28, 28), ["N", 3, 28, 28]),  # 29 fits too, and is not customary
         (cnn(size=None)[0], (1, 3, 41, 41), ["N", 3, "H", "W"]),  # 40 fits too, and neither is
