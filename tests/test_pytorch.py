@@ -127,6 +127,7 @@ def test_batched_matmul_broadcasts_without_copying():
 @pytest.mark.parametrize("cell", [nn.LSTM, nn.GRU])
 def test_recurrent_layers(cell):
     check(cell(3, 4, num_layers=2, bidirectional=True, batch_first=True), (floats(2, 5, 3),))
+    check(cell(3, 4), (floats(2, 5, 3),), (floats(6, 7, 3),), dynamic_shapes=[{0: "time", 1: "batch"}])
 
 
 def test_transformer():

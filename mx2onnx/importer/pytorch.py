@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -32,7 +33,7 @@ def from_pytorch(module: Any, example_inputs: Any, **options: Any) -> Checkpoint
     # The exporter would take one tensor that is given twice for one input, and ignore the other.
     inputs, options = _cloned(torch, (inputs, options))
     defaults = {"dynamo": True, "verbose": False, "custom_translation_table": _additions(torch, onnxscript.opset18)}
-    with tempfile.TemporaryDirectory() as folder, _exportable(torch, module):
+    with tempfile.TemporaryDirectory() as folder, _exportable(torch, module, bool(options.get("dynamic_shapes"))):
         path = Path(folder) / f"{type(module).__name__}.onnx"
         try:
             torch.onnx.export(module, inputs, path, **defaults | options)
@@ -71,7 +72,7 @@ def _additions(torch: Any, op: Any) -> dict[Any, Callable[..., Any]]:
 
 
 @contextmanager
-def _exportable(torch: Any, module: Any) -> Iterator[None]:
+def _exportable(torch: Any, module: Any, has_open_axes: bool) -> Iterator[None]:
     """Put the module in evaluation mode and steer the exporter round its faults, and afterwards undo it all."""
 
     def copy_results(_module: Any, _inputs: Any, results: Any) -> Any:
@@ -88,4 +89,12 @@ def _exportable(torch: Any, module: Any) -> Iterator[None]:
         undo.enter_context(module.eval().register_forward_hook(copy_results))
         layers = torch.nn.modules.transformer
         undo.enter_context(mock.patch.object(layers, "_detect_is_causal_mask", is_declared_causal, create=True))
+        if has_open_axes and find_spec("torch.export._patches"):  # older versions lack it
+            # The exporter keeps a sequence's length open only in its first step, and later writes in the example's.
+            patches = import_module("torch.export._patches")
+            for cell in ("lstm", "gru"):
+                forget_kernels = getattr(torch.ops.aten, cell).input._dispatch_cache.clear
+                forget_kernels()
+                undo.callback(forget_kernels)
+                undo.enter_context(getattr(patches, f"register_{cell}_while_loop_decomposition")())
         yield
