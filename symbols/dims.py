@@ -102,10 +102,13 @@ def product(dims: Iterable[Dim]) -> Dim:
 def resolve(dim: Dim) -> Dim:
     """The best that is known of a size by now."""
     root = _root(dim)
-    if isinstance(root, Size) and root.factors:
-        simpler = product(root.factors)
-        return root if isinstance(simpler, Size) and simpler.factors else simpler
-    return root if isinstance(root, Size) else int(root)
+    if not isinstance(root, Size):
+        return int(root)
+    for factor in root.factors:
+        if isinstance(factor, Size) and factor.equal is not None:
+            simpler = product(root.factors)
+            return root if isinstance(simpler, Size) and simpler.factors else simpler
+    return root
 
 
 def same(a: Dim, b: Dim) -> bool:

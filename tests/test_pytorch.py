@@ -151,3 +151,5 @@ def test_one_example_may_stand_for_two_inputs():
 def test_what_pytorch_cannot_export_is_refused():
     with pytest.raises(UnsupportedError, match="PyTorch cannot export Function"):
         from_pytorch(Function(lambda x: x if x.sum() > 0 else -x), floats(2))
+    with pytest.raises(UnsupportedError, match="TorchScript"):
+        from_pytorch(torch.jit.trace(torch.nn.ReLU(), floats(2)), floats(2))

@@ -166,7 +166,7 @@ def test_graph_that_samples_says_so_and_the_rest_is_checked(checked):
     symbol = mx.sym.FullyConnected(X + mx.sym.random.normal(shape=(2, 4), name="noise"), num_hidden=3, name="fc")
     weights = weights_for(symbol, data=(2, 4))
     report = checked(symbol, weights, [(2, 4)])
-    assert report and "cannot be compared" in report.notes[0]
+    assert report and "cannot be compared" in report.notes[0] and "at the outputs" not in report.verdict
     assert checked(symbol, weights, [(2, 4)], scale_weight("fc", 1)).first_divergence == "fc"
 
 

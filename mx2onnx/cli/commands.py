@@ -136,4 +136,4 @@ def _verification(report: Report) -> Result:
     def finite(fields: list[tuple[str, Any]]) -> Result:
         return {key: None if isinstance(x, float) and not math.isfinite(x) else x for key, x in fields}
 
-    return {"ok": report.ok, **dataclasses.asdict(report, dict_factory=finite)}
+    return {"ok": report.ok, "verdict": report.verdict, **dataclasses.asdict(report, dict_factory=finite)}

@@ -93,8 +93,8 @@ def _show_layers(report: Report) -> None:
         _line(f"unsupported: {kind}, at {', '.join(nodes)}")
     if report["missing_weights"]:
         _line(f"weights with no saved value: {', '.join(report['missing_weights'])}")
-    for note in report["notes"]:
-        _line(note)
+    for line in "\n".join(report["notes"]).splitlines():
+        _line(line)
 
 
 def _show_verification(report: Report) -> None:
@@ -111,10 +111,7 @@ def _show_verification(report: Report) -> None:
     for note in report["notes"]:
         _line(f"note: {note}")
     if report["ok"]:
-        _line(
-            f"verified: largest error {_error(report['max_error'])} at the outputs, "
-            f"{_error(report['max_node_error'])} at any one node ({report['tensors_compared']:,} tensors compared)"
-        )
+        _line(report["verdict"])
 
 
 def _error(value: float | None) -> str:

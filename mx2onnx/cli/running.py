@@ -31,6 +31,6 @@ def run(argv: Sequence[str] | None) -> int:
     elif not args.quiet:
         display.show(args.command, report)
     if not report["ok"]:
-        print(f"mx2onnx: verification failed: {display.printable(report['verification']['problem'])}", file=sys.stderr)
+        print(f"mx2onnx: {display.printable(report['verification']['verdict'])}", file=sys.stderr)
     sys.stdout.flush()
     return 0 if report["ok"] else _NOT_VERIFIED

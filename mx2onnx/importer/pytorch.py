@@ -29,6 +29,8 @@ def from_pytorch(module: Any, example_inputs: Any, **options: Any) -> Checkpoint
         torch, onnxscript = import_module("torch"), import_module("onnxscript")
     except ImportError as error:
         raise UnsupportedError(f"from_pytorch needs {error.name}: pip install 'mx2onnx[torch]'") from error
+    if isinstance(module, torch.jit.ScriptModule):
+        raise UnsupportedError("PyTorch's exporter takes no TorchScript; give the module that it was made from")
     inputs = tuple(example_inputs) if isinstance(example_inputs, list | tuple) else (example_inputs,)
     # The exporter would take one tensor that is given twice for one input, and ignore the other.
     inputs, options = _cloned(torch, (inputs, options))

@@ -14,7 +14,7 @@ from symbols.graph import Output
 from symbols.infer import infer
 
 # A search ends after this many trials, or after this many nodes in all. Counts, since the result must repeat.
-_FEWEST_TRIALS = 60
+_FEWEST_TRIALS = 40
 _NODE_BUDGET = 100_000
 
 
@@ -32,6 +32,7 @@ class Fitter:
 
     def types(self, inputs: Sequence[Input], sizes: Mapping[str, int] | None = None) -> dict[Output, Type]:
         """The type of each tensor, with some of the named axes at the given sizes."""
+        self._trials_left -= 1
         named: dict[str, Dim] = dict(sizes or {})
         given = {name: Type(x.shape, x.dtype) for name, x in self.source.weights.items()}
         return infer(self.source.graph, given | {each.name: each.type(named) for each in inputs})
@@ -69,7 +70,6 @@ class Fitter:
         return likely, any(size.lifted_rank == rank for size, rank in sizes)
 
     def try_settle(self, inputs: Sequence[Input]) -> list[Input] | None:
-        self._trials_left -= 1
         try:
             return self.settle(inputs)
         except GraphError as error:
@@ -77,7 +77,6 @@ class Fitter:
             return None
 
     def admits(self, inputs: Sequence[Input], sizes: Mapping[str, int]) -> bool:
-        self._trials_left -= 1
         try:
             self.types(inputs, sizes)
         except GraphError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -137,7 +138,7 @@ def _unstretched(fitter: Fitter, rankings: Iterable[list[Input]], names: Sequenc
             unlikely.append(ranked)
         else:
             yield fitter.try_settle([x.at(sizes).unnamed() if x.name in names else x for x in ranked]) or ranked
-    yield from unlikely
+    yield from itertools.takewhile(lambda _: not fitter.is_exhausted, unlikely)
 
 
 def _takes_any_rank(fitter: Fitter, inputs: list[Input], name: str) -> bool:

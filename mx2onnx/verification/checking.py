@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -131,7 +132,9 @@ def _compare(
         stepwise = judge.judge_nodes(faults)
         if saw_nan := saw_nan or judge.saw_nan:
             report.note("some results are NaN on both sides, and say nothing; real inputs (--sample) check more")
-        if not any(node.op.samples() for node in source.graph.steps):
+        if any(node.op.samples() for node in source.graph.steps):
+            report.max_error = math.nan
+        else:
             _compare_outputs(file, outputs, stepwise, judge.outputs_alone(), report)
         if not report.ok:
             with contextlib.suppress(GraphError):  # once the sides differ, one may meet values that it cannot take

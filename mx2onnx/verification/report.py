@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 from symbols.errors import Error
@@ -29,7 +30,7 @@ class Report:
     first_divergence: str | None = None
     """The name of the first node that differs, where one does."""
     max_error: float = 0.0
-    """Of the outputs."""
+    """Of the outputs; NaN if the graph samples."""
     max_node_error: float = 0.0
     """Of any one node, on the same inputs."""
     tensors_compared: int = 0
@@ -47,12 +48,16 @@ class Report:
     def __bool__(self) -> bool:
         return self.ok
 
+    @property
+    def verdict(self) -> str:
+        if not self.ok:
+            return f"verification failed: {self.problem}"
+        outputs = "" if math.isnan(self.max_error) else f", {self.max_error:.1e} at the outputs"
+        compared = f"{self.tensors_compared:,} tensors compared" + "; see the notes" * bool(self.notes)
+        return f"verified: largest error {self.max_node_error:.1e} at any one node{outputs} ({compared})"
+
     def __str__(self) -> str:
-        verdict = (
-            f"verified: largest error {self.max_error:.1e} at the outputs, and {self.max_node_error:.1e} "
-            f"at any one node ({self.tensors_compared} tensors compared)"
-        )
-        return "\n".join([verdict if self.ok else f"verification failed: {self.problem}", *self.notes])
+        return "\n".join([self.verdict, *self.notes])
 
     def note(self, text: str) -> None:
         if text not in self.notes:
