@@ -25,6 +25,11 @@ def conv(data, inputs, outputs, kernel=(3, 3), groups=1, bias=True, **attrs):
     return case("Convolution", data, *weights[: 1 + bias], **attrs)
 
 
+def deconv(data, kernel, **attrs):
+    filters = weight(normal(",".join(map(str, (5, 19, *kernel))), scale=0.3))
+    return case("Deconvolution", data, filters, weight("19"), kernel=kernel, num_filter=19, no_bias=False, **attrs)
+
+
 def dense(data, inputs, outputs, **attrs):
     matrix = weight(normal(f"{outputs},{inputs}", scale=inputs**-0.5))
     return case("FullyConnected", data, matrix, weight(str(outputs)), num_hidden=outputs, **attrs)
@@ -92,6 +97,15 @@ TUNED = [
     case("clip", norm(conv("N,3,H,W", 3, 9), 9, fix_gamma=False), a_min=-0.5, a_max=1),
     WINOGRAD,
     conv("1,32,19,18", 32, 5, pad=(0, 2)),
+    act(norm(deconv("N,5,H,W", (4, 4), stride=(2, 2), pad=(1, 1)), 19), "relu"),
+    deconv("N,5,H,W", (2, 5), stride=(3, 2), pad=(0, 3), adj=(2, 1)),
+    deconv("N,5,W", (3,)),
+    deconv("N,5,3,4,5", (2, 3, 1), stride=(2, 2, 1), target_shape=(6, 6, 4)),
+    case("_contrib_AdaptiveAvgPooling2D", "N,21,H,W", output_size=1),
+    case("Pad", "N,21,H,W", mode="constant", pad_width=(0, 0, 0, 0, 0, 1, 3, 2)),
+    case("dot", "T,N", "67,T", transpose_a=True, transpose_b=True),
+    case("_npi_matmul", "N,3,T,9", "N,3,9,M"),
+    case("Concat", "N,T,1", "N,T,3", "N,T,37", dim=2),
     act(norm("N,21,H,W", 21), "relu"),
     case("elemwise_add", conv("N,3,H,W", 3, 4, (1, 1)), conv("N,5,H,W", 5, 4, (1, 1))),
     case("elemwise_add", act(conv("N,3,H,W", 3, 4, (1, 1)), "relu"), "N,4,H,W"),
@@ -254,11 +268,11 @@ def test_operators_with_special_treatment_give_what_mxnet_does(name):
                 assert_close(got, want, each.tolerance)
 
 
-def test_a_host_with_narrow_vectors_can_share_the_cache():
+def test_a_host_with_narrow_vectors_and_many_threads_can_share_the_cache():
     check(WINOGRAD)
     script = (
         "import test_tuned; from symbols.kernels.simd.vector import LANES;"
         "assert LANES == 4; test_tuned.check(test_tuned.WINOGRAD)"
     )
-    host = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    host = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_NUM_THREADS": "5"}
     subprocess.run([sys.executable, "-c", script], env=os.environ | host, cwd=Path(__file__).parent, check=True)

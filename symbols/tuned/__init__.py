@@ -4,7 +4,7 @@ On the first run it makes a `Plan` for the shapes at hand: weights are folded an
 place in memory, and each node becomes jobs for the vector kernels if a rule covers it, or else a call of its operator.
 """
 
-from symbols.tuned import convolution, dense, pointwise, recurrent
+from symbols.tuned import channelwise, convolution, dense, pointwise, recurrent
 from symbols.tuned.engine import Engine
 
-__all__ = ["Engine", "convolution", "dense", "pointwise", "recurrent"]
+__all__ = ["Engine", "channelwise", "convolution", "dense", "pointwise", "recurrent"]

@@ -36,7 +36,7 @@ class Pool:
 
     def take(self, shape: Sequence[int], dtype: DType, channels_last: bool) -> Array:
         """An array with one claim on it."""
-        size = math.prod(shape) * dtype.itemsize
+        size = int(math.prod(shape)) * dtype.itemsize
         # Few sizes make for much reuse, and the part of a block that is never touched takes no memory.
         rounded = max(1 << (size - 1).bit_length(), CACHE_LINE)
         free = self._free[rounded] or self._free[2 * rounded] or self._free[4 * rounded]

@@ -1,21 +1,18 @@
-"""Rules for the layers that work on images, which they keep with the channels last."""
+"""Rules for convolutions, which keep their images with the channels last."""
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from symbols.dims import FLOAT32, Array
+from symbols.dims import Array
 from symbols.graph import Node, Output
 from symbols.kernels.simd import epilogue, product, window, winograd
 from symbols.kernels.simd.memory import allocate, offsets, steps, stored
 from symbols.kernels.simd.vector import LANES
-from symbols.ops.convolution import Convolution, channel_axis
-from symbols.ops.normalization import BatchNorm
-from symbols.ops.pooling import Pooling
+from symbols.ops.convolution import Convolution, Deconvolution, channel_axis
 from symbols.tuned.buffers import physical
-from symbols.tuned.fusion import NORMS, Tail, norm_of
+from symbols.tuned.channelwise import shift_image
+from symbols.tuned.fusion import Tail
 from symbols.tuned.plan import Plan, rule
 
 # Winograd's filters are four times as large, so each must serve enough tiles, and its transforms need enough channels.
@@ -49,17 +46,17 @@ def _padded(plan: Plan, op: Convolution, data: Output) -> Array:
     """The image, as (batch, *space, channels), within a border of zeros."""
     batch, channels, *space = plan.shape(data)
     sizes = [size + 2 * pad for size, pad in zip(space, op.pad)]
-    if channels < LANES and data in plan.arrays:
+    if channels < LANES:
         # The colours of a picture are too few to be worth moving. This border is written once, so is not shared.
         padded = allocate([batch, channels, *sizes])
         inside = (slice(pad, pad + size) for size, pad in zip(space, op.pad))
-        plan.copy(padded[:, :, *inside], plan.arrays[data])
+        plan.copy(padded[:, :, *inside], plan.read(data))
         return physical(padded, channels_last=True)
     image = plan.dense(data, channels_last=True)
     if not any(op.pad):
         return image
     padded = plan.scratch([batch, *sizes, channels])
-    _scale_channels(plan, image, op.pad, np.ones(channels), np.zeros(channels), epilogue.output(padded))
+    shift_image(plan, image, op.pad, epilogue.output(padded))
     return padded
 
 
@@ -91,39 +88,34 @@ def _by_winograd(plan: Plan, op: Convolution, image: Array, filters: Array, bias
     )
 
 
-@rule("Pooling")
-def pooling(plan: Plan, node: Node, op: Pooling, data: Output) -> bool:
-    if channel_axis(op.layout) != 1 or op.pool_type == "lp":
+@rule("Deconvolution")
+def deconvolution(plan: Plan, node: Node, op: Deconvolution, data: Output, weight: Output, bias: Output | None) -> bool:
+    """As a convolution that gives each block of `stride` pixels as channels, which are then spread out."""
+    if channel_axis(op.layout) != 1 or op.num_group > 1 or max(op.dilate) > 1:
         return False
-    batch, channels, *space = plan.shape(data)
-    windows = zip(op.kernel, op.stride, op.pad)
-    axes = list(map(window.Axis, space)) if op.global_pool else [window.Axis(k, s, 1, pad) for k, s, pad in windows]
-    image, out = plan.dense(data, channels_last=True), Tail(plan, node).output(channels_last=True)
-    taps = window.taps(image, axes, out.values)
-    if op.pool_type == "max":
-        plan.add(window.maximum(image, taps, out))
-        return True
-    # The conventions differ in what they divide a sum by. Pooling an image of ones tells.
-    ones = np.ones((batch, 1, *space), FLOAT32)
-    scales = op.run(ones).ravel() / np.maximum(np.diff(taps.starts)[taps.patterns], 1)
-    weights = np.ones((math.prod(axis.size for axis in axes), channels), FLOAT32)
-    plan.add(window.weighted_sum(image, taps, weights, np.zeros(channels), scales, out))
+    tail = Tail(plan, node)
+    filters, shift = tail.fold_norm(plan.constants[weight].swapaxes(0, 1), bias, 1)
+    out, image = tail.output(channels_last=True), plan.dense(data, channels_last=True)
+    batch, *space, channels = image.shape
+    stride, crops = np.array(op.stride), np.array(op.crops(space)[0])
+    reach, blocks = -(-np.array(op.kernel) // stride), -(-(crops + out.values.shape[1:-1]) // stride)
+
+    # Tap `j * stride + r` carries pixel `q - j` to place `r` of block `q`.
+    filters = np.pad(filters, [(0, 0), (0, 0), *((0, extra) for extra in reach * stride - op.kernel)])
+    filters = filters.reshape(op.num_filter, channels, *np.ravel([reach, stride], "F"))
+    places, taps = range(3, filters.ndim, 2), range(2, filters.ndim, 2)
+    filters = np.flip(filters, tuple(taps)).transpose(*places, 0, 1, *taps).reshape(-1, channels, *reach)
+    padded, gathered = (
+        plan.scratch([batch, *blocks + reach - 1, channels]),
+        plan.scratch([batch, *blocks, len(filters)]),
+    )
+    shift_image(plan, image, reach - 1, epilogue.output(padded))
+    forward = Convolution(kernel=tuple(reach.tolist()), num_filter=len(filters))
+    _by_patches(plan, forward, padded, filters, np.tile(shift, stride.prod()), epilogue.output(gathered))
+
+    whole = plan.scratch([batch, *blocks * stride, op.num_filter])
+    by_block = whole.reshape(batch, *np.ravel([blocks, stride], "F"), -1)
+    by_block = by_block.transpose(0, *range(1, by_block.ndim - 1, 2), *range(2, by_block.ndim - 1, 2), -1)
+    plan.copy(by_block, gathered.reshape(by_block.shape))
+    shift_image(plan, whole, -crops, out)
     return True
-
-
-@rule(*NORMS)
-def batch_norm(plan: Plan, node: Node, op: BatchNorm, data: Output, *statistics: Output) -> bool:
-    """One that follows no layer into which it could be folded."""
-    rank = len(plan.shape(data))
-    if rank < 3 or not (norm := norm_of(plan, node, 1)):
-        return False
-    image = plan.dense(data, channels_last=True)
-    _scale_channels(plan, image, (0,) * (rank - 2), *norm, Tail(plan, node).output(channels_last=True))
-    return True
-
-
-def _scale_channels(
-    plan: Plan, image: Array, pads: tuple[int, ...], scale: Array, shift: Array, out: epilogue.Output
-) -> None:
-    taps = window.taps(image, [window.Axis(pad=pad) for pad in pads], out.values)
-    plan.add(window.weighted_sum(image, taps, scale, shift, np.ones(1), out))

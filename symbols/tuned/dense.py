@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import math
-
-import numpy as np
 
 from symbols.dims import Array
 from symbols.graph import Node, Output
@@ -13,6 +10,7 @@ from symbols.kernels.simd import epilogue, product
 from symbols.ops.attention import Interleaved
 from symbols.ops.dense import FullyConnected
 from symbols.ops.linalg import BatchDot
+from symbols.ops.products import Dot, MatMul
 from symbols.tuned.fusion import Tail
 from symbols.tuned.plan import Plan, rule
 
@@ -30,10 +28,21 @@ def fully_connected(
 
 
 @rule("batch_dot")
-def batch_dot(plan: Plan, node: Node, op: BatchDot, lhs: Output, rhs: Output) -> bool:
+def batch_dot(plan: Plan, node: Node, op: BatchDot | Dot, lhs: Output, rhs: Output) -> bool:
     a, b, out = (x.reshape(-1, *x.shape[-2:]) for x in (plan.dense(lhs), plan.dense(rhs), plan.place(Output(node))))
     _multiply(plan, a.swapaxes(1, 2) if op.transpose_a else a, b.swapaxes(1, 2) if op.transpose_b else b, out)
     return True
+
+
+@rule("dot")
+def dot(plan: Plan, node: Node, op: Dot, lhs: Output, rhs: Output) -> bool:
+    return len(plan.shape(lhs)) == len(plan.shape(rhs)) == 2 and batch_dot(plan, node, op, lhs, rhs)
+
+
+@rule("_npi_matmul")
+def matmul(plan: Plan, node: Node, op: MatMul, a: Output, b: Output) -> bool:
+    left, right = plan.shape(a), plan.shape(b)
+    return len(left) == len(right) > 1 and left[:-2] == right[:-2] and batch_dot(plan, node, BatchDot(), a, b)
 
 
 @rule("_contrib_interleaved_matmul_selfatt_qk", "_contrib_interleaved_matmul_encdec_qk")
@@ -59,5 +68,5 @@ def _multiply(plan: Plan, left: Array, right: Array, out: Array, scale: float = 
     """Stacks of matrices with any strides, but for the result's contiguous rows."""
     if scale != 1 or right.strides[2] != right.itemsize:
         source, right = right, plan.scratch(right.shape)
-        plan.add(functools.partial(np.multiply, source, scale, right))
+        plan.copy(right, source, scale)
     plan.add(product.multiply(product.strided(left), product.in_place(right), epilogue.output(out)))

@@ -15,8 +15,9 @@ from symbols.dims import FLOAT32, Array, DType, Type
 from symbols.engine import compute
 from symbols.errors import located
 from symbols.graph import Graph, Node, Output, walk
+from symbols.kernels.simd import copying
 from symbols.kernels.simd.jobs import Batch, Job
-from symbols.kernels.simd.memory import allocate
+from symbols.kernels.simd.memory import allocate, stored
 from symbols.registry import Operator
 from symbols.tuned.buffers import Pool, is_channels_last, physical
 from symbols.tuned.roles import read_operands, weight_operands
@@ -95,8 +96,16 @@ class Plan:
     def add(self, *actions: Job | Callable[[], object]) -> None:
         self._pending += actions
 
-    def copy(self, target: Array, source: Array) -> None:
-        self.add(functools.partial(np.copyto, target, source, "unsafe"))
+    def value(self, tensor: Output) -> Array:
+        """An operand as NumPy can take it."""
+        return self.arrays[tensor] if tensor in self.arrays else self.constants[tensor]
+
+    def read(self, tensor: Output) -> Array:
+        """A float32 operand as kernels can take it, with whatever strides it has."""
+        return self.arrays[tensor] if tensor in self.arrays else stored(self.constants[tensor])
+
+    def copy(self, target: Array, source: Array, scale: float = 1) -> None:
+        self.add(copying.copy(target, source, scale))
 
     def scratch(self, shape: Sequence[int], channels_last: bool = False, dtype: DType = FLOAT32) -> Array:
         """An array that lasts until the end of the node."""
@@ -110,9 +119,9 @@ class Plan:
         return physical(array, channels_last)
 
     def dense(self, tensor: Output, channels_last: bool = False) -> Array:
-        """An operand as kernels take it: contiguous in that layout, after a copy if need be."""
-        source = physical(self.value(tensor), channels_last)
-        if tensor in self.arrays and source.flags.c_contiguous:
+        """A float32 operand, contiguous in that layout, after a copy if need be."""
+        source = physical(self.read(tensor), channels_last)
+        if source.flags.c_contiguous:
             return source
         target = self.scratch(source.shape)
         self.copy(target, source)
@@ -128,9 +137,6 @@ class Plan:
         self._scratch += [self.arrays[operand] for operand in read_operands(node) if operand in self.arrays]
 
     # The walk.
-
-    def value(self, tensor: Output) -> Array:
-        return self.arrays[tensor] if tensor in self.arrays else self.constants[tensor]
 
     def _keep(self, tensor: Output, array: Array) -> None:
         self.arrays[tensor] = array

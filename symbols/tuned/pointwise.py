@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def concat(plan: Plan, node: Node, op: Any, *data: Output) -> bool:
     plan.place(Output(node), any(_has_channels_last(plan, each) for each in data))
     ends = np.cumsum([plan.shape(each)[op.dim] for each in data])
     for each, part in zip(data, np.split(plan.arrays[Output(node)], ends[:-1], op.dim)):
-        plan.copy(part, plan.value(each))
+        plan.copy(part, plan.read(each))
     return True
 
 
@@ -55,7 +56,7 @@ def softmax(plan: Plan, node: Node, op: Softmax, data: Output, length: Output | 
         return False
     lengths = np.full(outer or 1, width, INT64)
     if length:
-        plan.copy(lengths, plan.value(length))
+        plan.add(functools.partial(np.copyto, lengths, plan.value(length), "unsafe"))
     plan.add(rows.softmax(plan.dense(data), lengths, 1 / op.divisor, plan.place(Output(node))))
     return True
 

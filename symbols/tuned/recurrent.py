@@ -26,7 +26,7 @@ def recurrent(
     result, *finals = (plan.place(output) for output in node.outputs)
     # The cells update their memory in place, so it ends up as the last of the final states.
     memory = finals[-1] if finals else plan.scratch(first_states.shape)
-    plan.copy(memory, plan.value(state_cell or state))
+    plan.copy(memory, plan.read(state_cell or state))
     gates = plan.scratch([len(source) + 1, source.shape[1], op.rows])
     layers = op.unpack(source.shape[2], lambda start, stop, shape: vector[start:stop].reshape(shape))
     for depth, layer in enumerate(layers):

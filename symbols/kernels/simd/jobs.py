@@ -1,7 +1,7 @@
 """Jobs: calls of kernels that are prepared once, and then run on all cores without coming back to Python.
 
 A kernel is a function `(jobs, start, stop)` that does the tasks `start:stop` of the job `jobs[0]`, a named tuple. It is
-compiled as serial code. Only `_run` is parallel, since numba takes seconds to compile each parallel loop.
+compiled as serial code. Only `team` is parallel, since numba takes seconds to compile each parallel loop.
 """
 
 from __future__ import annotations
@@ -15,12 +15,11 @@ from typing import Annotated, Any, NamedTuple, TypeAlias, get_type_hints
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from symbols.dims import INT64, Array
 from symbols.kernels import jit
+from symbols.kernels.simd import team
 from symbols.kernels.simd.memory import address
 
 Floats: TypeAlias = Annotated[Array, types.float32]
@@ -35,16 +34,12 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
-def threads() -> int:
-    return int(numba.get_num_threads())
-
-
 class Job(NamedTuple):
     kernel: Kernel
     arguments: tuple[Any, ...]
     """A named tuple of `Floats`, `Offsets`, ints, floats and other such tuples."""
     tasks: int
-    """How many parts it has that can run side by side. Each thread takes a stretch of them."""
+    """How many parts it has that can run side by side. Each thread starts on a stretch of its own."""
 
 
 class Batch:
@@ -60,7 +55,7 @@ class Batch:
         self._table = np.array(rows, INT64)
 
     def __call__(self) -> None:
-        _run(self._table, threads())
+        team.run(self._table)
 
 
 def _words(arguments: tuple[Any, ...]) -> Iterator[bytes]:
@@ -98,24 +93,3 @@ def _compiled(kernel: Kernel, record: type) -> Any:
 @functools.cache
 def _checksum_of_sources() -> int:
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-
-
-@intrinsic
-def _call(typing: Any, function: Any, record: Any, start: Any, stop: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(64)
-        callee = builder.inttoptr(values[0], ir.FunctionType(ir.VoidType(), [pointer, word, word]).as_pointer())
-        builder.call(callee, [builder.inttoptr(values[1], pointer), *values[2:]])
-
-    return types.void(*[types.int64] * 4), lower
-
-
-@jit.kernel
-def _run(table: Array, threads: int) -> None:
-    for job in range(len(table)):
-        function, record, tasks = table[job, 0], table[job, 1], table[job, 2]
-        if tasks == 1:
-            _call(function, record, 0, 1)
-        else:
-            for thread in jit.prange(threads):
-                _call(function, record, tasks * np.int64(thread) // threads, tasks * np.int64(thread + 1) // threads)

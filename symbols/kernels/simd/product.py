@@ -7,12 +7,16 @@ registers.
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
-from symbols.dims import Array
+import numpy as np
+
+from symbols.dims import INT64, Array
 from symbols.kernels.simd.epilogue import Output, apply_curve, finish
-from symbols.kernels.simd.jobs import Floats, Job, Offsets, inline, threads
+from symbols.kernels.simd.jobs import Floats, Job, Offsets, inline
 from symbols.kernels.simd.memory import allocate, offsets, steps
+from symbols.kernels.simd.team import threads
 from symbols.kernels.simd.vector import LANES, REGISTERS, load, prefetch, store, zeros
 
 # A tile's sums take three quarters of the registers. The rest hold a row of the panel and an element of the left.
@@ -51,11 +55,11 @@ class _Product(NamedTuple):
     out: Output
     matrix_step: int
     row_step: int
-    height: int
     width: int
     depth: int
     slab_depth: int
-    blocks: int
+    tasks: Offsets
+    task_count: int
 
 
 def strided(matrices: Array) -> Left:
@@ -85,33 +89,40 @@ def in_place(matrices: Array) -> Right:
 
 def multiply(left: Left, right: Right, out: Output) -> Job:
     """`out.values` is a stack of matrices with contiguous rows."""
-    (count, height, width), depth = out.values.shape, len(left.columns)
-    matrix_step, row_step, _ = steps(out.values)
-    panels, tiles, cores = -(-width // PANEL), -(-height // _TILE_ROWS), threads()
-    blocks = -(-height * (min(depth, 2 * _SLAB_DEPTH) + PANEL) // _BLOCK_SIZE)
-    # Threads share out the larger matrix, so that only the smaller is read by all of them.
-    if count % cores and (height > width or blocks > 1 or (panels % cores and panels < 4 * cores)):
-        blocks = -(-blocks // cores) * cores
-    blocks = min(blocks, tiles)
+    depth, (matrix_step, row_step, _) = len(left.columns), steps(out.values)
     slab_depth = -(-depth // -(-depth // _SLAB_DEPTH))
-    job = _Product(left, right, out, matrix_step, row_step, height, width, depth, slab_depth, blocks)
-    return Job(_multiply, job, count * blocks * panels)
+    tasks = _schedule(*out.values.shape, depth, threads())
+    job = _Product(left, right, out, matrix_step, row_step, out.values.shape[2], depth, slab_depth, tasks, len(tasks))
+    return Job(_multiply, job, len(tasks))
+
+
+@functools.lru_cache(256)
+def _schedule(count: int, height: int, width: int, depth: int, cores: int) -> Array:
+    """The tasks (matrix, top row, bottom row, panel), in such an order that each core's stretch suits its cache."""
+    panels, tiles = -(-width // PANEL), -(-height // _TILE_ROWS)
+    # Cores that divide the rows must each read all of the right matrix, and the others all of the left and the result.
+    is_uneven = count * panels % cores and count * panels < 4 * cores
+    row_shares = min(cores, tiles) if is_uneven or depth * width < height * (depth + width) else 1
+    panel_shares = cores if row_shares == 1 and count < cores else 1
+    rows_in_block = max(_BLOCK_SIZE // (min(depth, 2 * _SLAB_DEPTH) + PANEL), _TILE_ROWS)
+    blocks = min(-(-height // (rows_in_block * row_shares)), tiles // row_shares)
+    edges = np.minimum(np.arange(row_shares * blocks + 1) * tiles // (row_shares * blocks) * _TILE_ROWS, height)
+    share, matrix, block, panel = np.indices((row_shares, count, blocks, panels)).reshape(4, -1)
+    tasks = np.stack([matrix, edges[share * blocks + block], edges[share * blocks + block + 1], panel], 1, dtype=INT64)
+    return tasks[np.argsort(panel * panel_shares // panels, kind="stable")]
 
 
 def _multiply(jobs: Any, start: int, stop: int) -> None:
-    """A task is one block of rows times one panel."""
     job = jobs[0]
-    right, panels, tiles = job.right, -(-job.width // PANEL), -(-job.height // _TILE_ROWS)
+    tasks = job.tasks
     for task in range(start, stop):
-        matrix, block, panel = task // (panels * job.blocks), task // panels % job.blocks, task % panels
-        top = tiles * block // job.blocks * _TILE_ROWS
-        bottom = min(tiles * (block + 1) // job.blocks * _TILE_ROWS, job.height)
+        matrix, top, bottom, panel = tasks[4 * task], tasks[4 * task + 1], tasks[4 * task + 2], tasks[4 * task + 3]
         count = min(job.width - panel * PANEL, PANEL)
         for k in range(0, job.depth, job.slab_depth):
-            depth = min(job.slab_depth, job.depth - k)
-            slab = matrix * right.matrix_step + panel * right.panel_step + k * right.row_step
+            depth, slab = min(job.slab_depth, job.depth - k), _slab(job, task, k)
             # Weights come from main memory. Between them, the tiles of one slab fetch the next.
-            ahead, pace = slab + depth * right.row_step, -(-PANEL * _TILE_ROWS // (bottom - top))
+            ahead = _slab(job, task, k + depth) if k + depth < job.depth else _slab(job, (task + 1) % job.task_count, 0)
+            pace = -(-PANEL * _TILE_ROWS // (bottom - top))
             for row in range(top, bottom, _TILE_ROWS):
                 place = matrix, row, min(bottom - row, _TILE_ROWS), panel * PANEL, count
                 stretch = k, depth, slab, ahead, pace
@@ -125,6 +136,13 @@ def _multiply(jobs: Any, start: int, stop: int) -> None:
         if job.out.activation.curve:
             for row in range(top, bottom):
                 apply_curve(job.out, matrix * job.matrix_step + row * job.row_step + panel * PANEL, count)
+
+
+@inline
+def _slab(job: _Product, task: int, k: int) -> int:
+    """Where row `k` of a task's panel starts."""
+    right, matrix, panel = job.right, job.tasks[4 * task], job.tasks[4 * task + 3]
+    return matrix * right.matrix_step + panel * right.panel_step + k * right.row_step
 
 
 @inline

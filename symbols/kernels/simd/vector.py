@@ -21,7 +21,8 @@ _ENABLED = set(_FEATURES.split(","))
 
 LANES = 16 if "+avx512f" in _ENABLED else 8 if "+avx" in _ENABLED else 4
 """The floats in one register."""
-REGISTERS = 32 if "+avx512f" in _ENABLED or _TRIPLE.startswith(("aarch64", "arm64")) else 16
+IS_X86 = _TRIPLE.startswith("x86")
+REGISTERS = 32 if "+avx512f" in _ENABLED or not IS_X86 else 16
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
