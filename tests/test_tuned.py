@@ -1,6 +1,7 @@
 """The tuned engine, held against the plain one. Sizes are odd on purpose: they leave parts of tiles and vectors."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -276,3 +277,16 @@ def test_a_host_with_narrow_vectors_and_many_threads_can_share_the_cache():
     )
     host = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_NUM_THREADS": "5"}
     subprocess.run([sys.executable, "-c", script], env=os.environ | host, cwd=Path(__file__).parent, check=True)
+
+
+def test_it_runs_where_no_cache_can_be_written(tmp_path):
+    shutil.copytree(Path(mx.__file__).parent, tmp_path / "symbols", ignore=shutil.ignore_patterns("__pycache__"))
+    # A file in a folder's place stops even root, whom permissions do not.
+    for package in [tmp_path, *(each.parent for each in tmp_path.rglob("__init__.py"))]:
+        (package / "__pycache__").touch()
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "__pycache__"))
+    script = (
+        f"import symbols as mx; assert mx.__file__.startswith({str(tmp_path)!r});"
+        "assert mx.sym.relu(mx.sym.var('x')).bind(mx.cpu(), [mx.nd.array([-1, 2])]).forward()[0].sum() == 2"
+    )
+    subprocess.run([sys.executable, "-c", script], env=os.environ | nowhere, cwd=tmp_path, check=True)

@@ -34,9 +34,8 @@ def filters(weight: Array) -> Array:
     points = np.array([0, _A, -_A, _B, -_B])
     spans = np.prod(points[:, None] - points + np.eye(len(points)), axis=1)
     along_axis = np.vstack([np.vander(points, 3, increasing=True) / spans[:, None], [0, 0, 1]])
-    # einsum's own loops leave BLAS's threads asleep.
-    taps = np.ascontiguousarray(weight.transpose(2, 3, 1, 0)).reshape(9, weight.shape[1], len(weight))
-    return np.einsum("pt,tio->pio", np.kron(along_axis, along_axis).astype(FLOAT32), taps)
+    spectra = np.kron(along_axis, along_axis).astype(FLOAT32) @ weight.swapaxes(0, 1).reshape(-1, 9).T
+    return spectra.reshape(POINTS, weight.shape[1], len(weight))
 
 
 def places(image: Array, result: Sequence[int], size: int, pad: Sequence[int]) -> Array:
