@@ -122,6 +122,11 @@ def test_damaged_and_oversized_archives(cli, files, monkeypatch, pack):
     assert "deep.archive: it unpacks to more than the limit" in cli("export", "deep.archive").err
 
 
+def test_member_with_no_name(files, same_as_clean):
+    Path("model.zip").write_bytes(zipped(files | {"Q" * 9: b""}).replace(b"Q" * 9, bytes(9)))
+    assert same_as_clean("model.zip")
+
+
 @pytest.mark.parametrize("as_npz", [False, True])
 def test_weights_without_prefixes_and_with_unused_ones(files, same_as_clean, as_npz):
     arrays = WEIGHTS | {"unused_weight": np.ones(3, np.float32)}

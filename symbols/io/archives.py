@@ -82,7 +82,7 @@ class Unpacker:
             with zipfile.ZipFile(file.path) as archive:
                 self._admit(len(archive.infolist()), sum(each.file_size for each in archive.infolist()))
                 for each in archive.infolist():
-                    if not each.is_dir() and not _is_litter(Path(each.filename).name):
+                    if not each.filename.endswith("/") and not _is_litter(Path(each.filename).name):
                         yield each.filename, archive.open(each)
         elif tarfile.is_tarfile(file.path):  # and not just some compressed file
             with tarfile.open(file.path) as tar:
@@ -113,5 +113,5 @@ def _archive_errors(file: File) -> Iterator[None]:
 
 
 def _is_litter(name: str) -> bool:
-    """macOS adds a `._x` for each file `x` that it packs or copies."""
-    return name.startswith("._")
+    """macOS adds a `._x` for each file `x` that it packs or copies, and a damaged member may have no name."""
+    return name.startswith("._") or not name
