@@ -8,22 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symbols.dims import Array, DType, Shape, Type
+from mx2onnx.operand import Operand
+from symbols.dims import Array, Type
 
 if TYPE_CHECKING:
     from mx2onnx.builder import Builder
 
 
-def _binary(op_type: str, reflected: bool = False) -> Callable[[Value, Any], Value]:
-    def method(self: Value, other: Any) -> Value:
-        return self.builder.node(op_type, *((other, self) if reflected else (self, other)))[0]
-
-    return method
-
-
 @dataclass(eq=False, repr=False)
-class Value:
-    """A tensor. Arithmetic on it writes ONNX nodes, with ONNX's meaning: `/` and `//` truncate integers alike."""
+class Value(Operand):
+    """A tensor of the ONNX graph."""
 
     builder: Builder
     name: str
@@ -36,25 +30,8 @@ class Value:
     deferred: Callable[[slice], Array] | None = None
     """Gives some rows of a weight that is only worked out as it is written, so that it is never in memory whole."""
 
-    __array_ufunc__ = None  # makes `array + value` come here
-
     def __repr__(self) -> str:
         return f"{self.name}: {self.type}"
-
-    def __bool__(self) -> bool:
-        raise TypeError("a Value has no truth at export time; use `is None`, or Where")
-
-    @property
-    def shape(self) -> Shape:
-        return self.type.shape
-
-    @property
-    def dtype(self) -> DType:
-        return self.type.dtype
-
-    @property
-    def ndim(self) -> int:
-        return self.type.ndim
 
     @property
     def is_initializer(self) -> bool:
@@ -64,21 +41,8 @@ class Value:
         """Part of an initializer's content. A scalar counts as one row."""
         return self.deferred(which) if self.deferred else np.atleast_1d(np.asarray(self.const))[which]
 
-    __add__, __radd__ = _binary("Add"), _binary("Add", True)
-    __sub__, __rsub__ = _binary("Sub"), _binary("Sub", True)
-    __mul__, __rmul__ = _binary("Mul"), _binary("Mul", True)
-    __truediv__, __rtruediv__ = _binary("Div"), _binary("Div", True)
-    __floordiv__, __rfloordiv__ = _binary("Div"), _binary("Div", True)
-    __mod__, __rmod__ = _binary("Mod"), _binary("Mod", True)
-    __lt__, __le__ = _binary("Less"), _binary("LessOrEqual")
-    __gt__, __ge__ = _binary("Greater"), _binary("GreaterOrEqual")
-    __and__, __or__ = _binary("And"), _binary("Or")
-
-    def __neg__(self) -> Value:
-        return self.builder.node("Neg", self)[0]
-
-    def __invert__(self) -> Value:
-        return self.builder.node("Not", self)[0]
+    def _node(self, op_type: str, *operands: Any) -> Value:
+        return self.builder.node(op_type, *operands)[0]
 
 
 @dataclass(eq=False, repr=False)

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
-from torch import nn
 
 from harness import assert_close
 from mx2onnx.importer import from_pytorch
@@ -11,6 +9,9 @@ from onnx_models import evaluate, run_exported
 from symbols.errors import UnsupportedError
 from symbols.symbol.symbol import graph_of
 
+pytest.importorskip("onnxscript", reason="needs the torch extra")
+torch = pytest.importorskip("torch", reason="needs the torch extra")
+nn = torch.nn
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning", "ignore::DeprecationWarning")
 
 

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from mx2onnx.builder import Builder
 from mx2onnx.graph import Value
 from mx2onnx.registry import register
-from symbols.dims import INT64, Type
 from symbols.ops import linalg as ops
 
 
@@ -30,50 +27,6 @@ def trmm(g: Builder, op: ops.Trmm, a: Value, b: Value) -> Value:
         return op.multiply(g.mx, g.Trilu(a, upper=int(not op.lower)), b)
     above = _diagonal_numbers(g, g.size(a, -1))
     return op.multiply(g.mx, g.Where(above <= 0 if op.lower else above >= 0, a, 0), b)
-
-
-def _eliminate(g: Builder, start: Value, step: Callable[[Value, Value], list[Value]], backwards: bool = False) -> Value:
-    """Find a matrix row by row. From what is left of `start` and a row's number, `step` gives the rest and the row."""
-    if start.shape[-2] == 1:  # as at each step of a Kalman filter on one series
-        return g.Unsqueeze(step(start, g.constant(0, INT64))[1], axes=[-2])
-    numbers, state = g.arange(start.shape[-2]), Type(start.shape, start.dtype)
-    rows = Type((start.shape[-2], *start.shape[:-2], start.shape[-1]), start.dtype)
-    body = g.subgraph([state, Type((), INT64)], step)
-    order = g.mx.reverse(numbers, axis=(0,)) if backwards else numbers
-    _, stacked = g.node("Scan", start, order, body=body, num_scan_inputs=1, outputs=[state, rows])
-    return g.moveaxis(g.mx.reverse(stacked, axis=(0,)) if backwards else stacked, 0, -2)
-
-
-def _outer(g: Builder, column: Value, row: Value) -> Value:
-    return g.Unsqueeze(column, axes=[-1]) * g.Unsqueeze(row, axes=[-2])
-
-
-@register(ops.Trsm)
-def trsm(g: Builder, op: ops.Trsm, a: Value, b: Value) -> Value:
-    flipped = op.transpose != op.rightside  # X A = B is solved as A' X' = B'
-
-    def step(rest: Value, at: Value) -> list[Value]:
-        # The other triangle reaches only those rows of `rest` that are done with.
-        column = g.Gather(a, at, axis=-2 if flipped else -1)
-        row = g.Gather(rest, at, axis=-2) / g.Gather(column, [at], axis=-1)
-        return [rest - _outer(g, column, row), row]
-
-    out = _eliminate(g, g.moveaxis(b, -1, -2) if op.rightside else b, step, backwards=op.lower == flipped)
-    out = g.moveaxis(out, -1, -2) if op.rightside else out
-    return out if op.alpha == 1 else out * op.alpha
-
-
-@register(ops.Potrf)
-def potrf(g: Builder, op: ops.Potrf, a: Value) -> Value:
-    positions = g.arange(a.shape[-1])
-
-    def step(rest: Value, at: Value) -> list[Value]:
-        line = g.Gather(rest, at, axis=-1 if op.lower else -2)
-        row = g.Where(positions < at, 0, line / g.Sqrt(g.Gather(line, [at], axis=-1)))
-        return [rest - _outer(g, row, row), row]
-
-    upper = _eliminate(g, a, step)
-    return g.moveaxis(upper, -1, -2) if op.lower else upper
 
 
 @register(ops.Det)

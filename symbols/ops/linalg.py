@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symbols.dims import FLOAT64, Array, Dim, Shape, Type, normalize_axis, unify
+from symbols.dims import Array, Dim, Shape, Type, normalize_axis, unify
 from symbols.errors import require
 from symbols.ops.products import matmul, widened
 from symbols.registry import Composer, Composite, Operator, operator
@@ -84,7 +84,10 @@ class Syrk(Composite):
         return F(Gemm2(transpose_a=self.transpose, transpose_b=not self.transpose, alpha=self.alpha), A, A)
 
 
-class _Triangular(Operator):
+@operator("_linalg_trmm", "linalg_trmm")
+class Trmm(Operator):
+    """`alpha` times the product of one triangle of `A` with `B`."""
+
     transpose: bool = False
     rightside: bool = False
     lower: bool = True
@@ -99,51 +102,8 @@ class _Triangular(Operator):
         _side(A)
         return self.multiply(Composer(Operator.result_types), A, B).shape
 
-
-@operator("_linalg_trmm", "linalg_trmm")
-class Trmm(_Triangular):
-    """`alpha` times the product of one triangle of `A` with `B`."""
-
     def run(self, A: Array, B: Array) -> Array:
         return self.multiply(Composer(Operator.compute), np.tril(A) if self.lower else np.triu(A), B)
-
-
-@operator("_linalg_trsm", "linalg_trsm")
-class Trsm(_Triangular):
-    """`alpha` times the product of the inverse of one triangle of `A` with `B`."""
-
-    floats_only = True
-
-    def run(self, A: Array, B: Array) -> Array:
-        flipped = self.transpose != self.rightside  # X A = B is solved as A' X' = B'
-        matrix, out = A.swapaxes(-1, -2) if flipped else A, B.astype(FLOAT64) * self.alpha
-        rows = out.swapaxes(-1, -2) if self.rightside else out
-        if self.lower == flipped:  # read backwards, an upper triangle is a lower one
-            matrix, rows = matrix[..., ::-1, ::-1], rows[..., ::-1, :]
-        for at in range(matrix.shape[-1]):
-            rows[..., [at], :] -= matrix[..., [at], :at] @ rows[..., :at, :]
-            rows[..., at, :] /= matrix[..., at, [at]]
-        return out
-
-
-@operator("_linalg_potrf", "linalg_potrf", "_npi_cholesky")
-class Potrf(Operator):
-    """The Cholesky factor of each matrix. One that is not positive definite gives NaN, where MXNet fails."""
-
-    floats_only = True
-
-    lower: bool = True
-
-    def infer(self, A: Type) -> Shape:
-        _side(A)
-        return A.shape
-
-    def run(self, A: Array) -> Array:
-        out = np.tril(A if self.lower else A.swapaxes(-1, -2)).astype(FLOAT64)
-        for at in range(A.shape[-1]):
-            out[..., at:, at] -= (out[..., at:, :at] * out[..., [at], :at]).sum(-1)
-            out[..., at:, at] /= np.sqrt(out[..., at, [at]])
-        return out if self.lower else out.swapaxes(-1, -2)
 
 
 @operator("_linalg_det", "_npi_det", "linalg_det")
