@@ -86,6 +86,11 @@ class Builder(NodeWriter):
             target[unknown[0]] = -1
         return self.shaped(self.Reshape(x, target), dims)
 
+    def along(self, vector: Value, axis: int, ndim: int) -> Value:
+        """A vector, laid out to broadcast along one of `ndim` axes."""
+        following = -1 - axis if axis < 0 else ndim - 1 - axis
+        return self.reshape(vector, [-1] + [1] * following)
+
     def expand(self, x: Value, shape: Sizes) -> Value:
         dims = broadcast(x.shape, _dims(shape))
         if len(dims) == x.ndim and all(map(same, dims, x.shape)):

@@ -24,7 +24,7 @@ from symbols.graph import POSITION, Graph, Output
 from symbols.io.archives import File
 from symbols.io.atomic import file_errors
 from symbols.io.checkpoint import find_checkpoint
-from symbols.io.params import read_params
+from symbols.io.params import read_params, variable_name
 from symbols.io.symbol_json import read_graph
 from symbols.ops.control_flow import ControlFlow
 from symbols.registry import Operator
@@ -162,7 +162,7 @@ def _by_variable(params: Any) -> dict[str, Array]:
     for group in params if isinstance(params, list | tuple) else [params]:
         require(isinstance(group, Mapping), f"params is a path, a dict of arrays or two such dicts, not {type(group)}")
         for key, value in group.items():
-            name, array = key[4:] if key.startswith(("arg:", "aux:")) else key, np.asarray(value)
+            name, array = variable_name(key), np.asarray(value)
             if name in arrays and not np.array_equal(arrays[name], array):
                 raise GraphError(f"there are two different arrays for {name!r}; remove one")
             arrays[name] = array

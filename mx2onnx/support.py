@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from mx2onnx import opsets
 from mx2onnx.plugins import load_installed_plugins
 from mx2onnx.registry import required_onnx_operators, translation_of
-from symbols.errors import UnsupportedError, suggestion
+from symbols.errors import UnsupportedError, listing, suggestion
 from symbols.graph import Graph, Node, Output
 from symbols.registry import OPERATORS
 
@@ -53,10 +53,9 @@ def require_support(graph: Graph) -> None:
         return
     lines = ["these operators are not supported:"]
     for kind, nodes in unsupported.items():
-        names = ", ".join(repr(node.name) for node in nodes[:_MOST_NAMED])
-        more = f" and {len(nodes) - _MOST_NAMED} more" * (len(nodes) > _MOST_NAMED)
+        names = listing([node.name for node in nodes], _MOST_NAMED)
         remark = " (it has no translation)" if kind in OPERATORS else suggestion(kind, OPERATORS)
-        lines.append(f"  {kind!r} at {names}{more}{remark}")
+        lines.append(f"  {kind!r} at {names}{remark}")
     usable = set(supported_tensors(graph))
     if heads := [head for head in graph.heads if head in usable]:
         lines.append(f"The other outputs do not need them; to export those, add: {_flags(heads)}")

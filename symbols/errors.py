@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -43,6 +43,11 @@ def located(place: object) -> Iterator[None]:
 def require(condition: object, problem: str) -> None:
     if not condition:
         raise GraphError(problem)
+
+
+def listing(names: Sequence[str], most: int = 6) -> str:
+    """Names for a message: the first few, and how many more there are."""
+    return ", ".join(map(repr, names[:most])) + f" and {len(names) - most} more" * (len(names) > most) or "none"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ from symbols.errors import FileError, require
 from symbols.executor import Runner
 from symbols.graph import Graph
 from symbols.io.atomic import PathLike
+from symbols.io.params import variable_name
 from symbols.ndarray import NDArray
 from symbols.symbol.symbol import Symbol, graph_of
 
@@ -44,7 +44,7 @@ def tagged(arg_params: Mapping[str, NDArray], aux_params: Mapping[str, NDArray])
 
 
 def untagged(arrays: Mapping[str, NDArray]) -> dict[str, NDArray]:
-    return {re.sub("^(arg|aux):", "", name): array for name, array in arrays.items()}
+    return {variable_name(name): array for name, array in arrays.items()}
 
 
 def by_role(graph: Graph, weights: Mapping[str, NDArray]) -> tuple[dict[str, NDArray], dict[str, NDArray]]:

@@ -12,12 +12,10 @@ import numpy as np
 from mx2onnx.source import Source
 from symbols import limits
 from symbols.dims import DTYPES, FLOAT32, Dim, DType, Size, Type
-from symbols.errors import GraphError, require, suggestion
+from symbols.errors import GraphError, listing, require, suggestion
 
 Axes: TypeAlias = tuple[int | str, ...]
 """A shape in which a name stands for an axis that varies. The empty one is for an axis that is yet to be named."""
-
-_MOST_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -108,14 +106,14 @@ def _by_name(source: Source, values: Any, what: str) -> dict[str, Any]:
     data = source.data_names
     if isinstance(values, Mapping):
         for name in sorted(values.keys() - set(source.uncut_names)):
-            raise GraphError(f"there is no input {name!r}{suggestion(name, with_labels)}; there are: {_listing(data)}")
+            raise GraphError(f"there is no input {name!r}{suggestion(name, with_labels)}; there are: {listing(data)}")
         return dict(values)
     require(isinstance(values, Sequence | np.ndarray), f"the inputs' {what} are a list or a dict, not {values!r}")
     for names in (source.call_order or live, with_labels, data, uncut):
         if len(names) == len(values):
             return dict(zip(names, values))
     require_weights(source, [])
-    raise GraphError(f"{len(values)} {what} were given for {len(live)} inputs: {_listing(live)}")
+    raise GraphError(f"{len(values)} {what} were given for {len(live)} inputs: {listing(live)}")
 
 
 def require_weights(source: Source, inputs: Sequence[Input]) -> None:
@@ -126,21 +124,16 @@ def require_weights(source: Source, inputs: Sequence[Input]) -> None:
         return
     holder = source.files["params"].name if "params" in source.files else "params"
     if "params" not in source.files and not source.saved:
-        problem = f"no weights were found for {_listing(missing)}; give their .params file with --params"
+        problem = f"no weights were found for {listing(missing)}; give their .params file with --params"
     elif source.saved and source.saved.keys().isdisjoint(_variable_names(source)):
         problem = (
             f"the graph and {holder} are of different models, or the weights are named as Gluon's save_parameters "
-            f"names them: the graph needs {_listing(missing)}, and there are {_listing(list(source.saved))}; "
+            f"names them: the graph needs {listing(missing)}, and there are {listing(list(source.saved))}; "
             "give the weights that were exported with this graph with --params"
         )
     else:
         problem = (
-            f"{holder} has no weight {_listing(missing)}{suggestion(missing[0], source.saved.keys() - source.weights)}"
+            f"{holder} has no weight {listing(missing)}{suggestion(missing[0], source.saved.keys() - source.weights)}"
             f"; give the right file with --params or, if it is meant as an input, its shape: --input {missing[0]}=SHAPE"
         )
     raise GraphError(problem)
-
-
-def _listing(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return ", ".join(map(repr, names[:_MOST_NAMED])) + more or "none"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from mx2onnx.builder import Builder
 from mx2onnx.graph import Value
+from mx2onnx.ops.casting import truth
 from mx2onnx.registry import register
 from symbols.dims import BOOL, INT64, Size, Type, factorise
 from symbols.ops import control_flow as ops
@@ -15,10 +16,9 @@ def _inline(g: Builder, op: ops.ControlFlow, subgraph: int, operands: Sequence[V
     return g.translate(op.subgraphs[subgraph], op.bind(subgraph, operands))
 
 
-def _truth(g: Builder, x: Value) -> Value:
-    """A tensor of one element as a scalar bool. MXNet's comparisons give numbers, so there is often a cast to undo."""
-    source = x.producer.inputs[0] if x.producer and x.producer.op_type == "Cast" else None
-    return g.reshape(source if source is not None and source.dtype == BOOL else g.cast(x, BOOL), [])
+def _condition(g: Builder, x: Value) -> Value:
+    """A tensor of one element as a scalar bool."""
+    return g.reshape(truth(g, x), [])
 
 
 @register(ops.Foreach)
@@ -48,7 +48,7 @@ def _loop(
         heads = _inline(g, op, op.body, [number, running, *operands[2:]] if isinstance(op, ops.OnnxLoop) else operands)
         stacked, following = op.split(heads)
         condition = heads if isinstance(op, ops.OnnxLoop) else _inline(g, op, 0, op.with_states(data, following))
-        return [_truth(g, condition[0]), *following, *stacked]
+        return [_condition(g, condition[0]), *following, *stacked]
 
     # Each call makes its own unknowns: a size that changes from step to step is not the final one.
     (_, states), (_, finals) = (op.settle([x.type for x in data]) for _ in range(2))
@@ -74,7 +74,7 @@ def _padded(g: Builder, stack: Value, wanted: Type, data: Sequence[Value]) -> Va
 
 @register(ops.WhileLoop)
 def while_loop(g: Builder, op: ops.WhileLoop, *data: Value) -> list[Value]:
-    going = _truth(g, *_inline(g, op, 0, data))
+    going = _condition(g, *_inline(g, op, 0, data))
     stacks, states = op.split(_loop(g, op, g.constant(op.max_iterations, INT64), going, data))
     return [_padded(g, x, each, data) for x, each in zip(stacks, op.result_types(*(x.type for x in data)))] + states
 
@@ -86,7 +86,7 @@ def onnx_loop(g: Builder, op: ops.OnnxLoop, *data: Value) -> list[Value]:
 
 @register(ops.Cond)
 def cond(g: Builder, op: ops.Cond, *data: Value) -> list[Value]:
-    condition = _truth(g, *_inline(g, op, 0, data))
+    condition = _condition(g, *_inline(g, op, 0, data))
     if condition.const is not None:
         return _inline(g, op, 1 if condition.const else 2, data)
 

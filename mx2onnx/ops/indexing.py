@@ -67,7 +67,7 @@ def index_copy(g: Builder, op: ops.IndexCopy, old: Value, indices: Value, new: V
 @register(ops.IndexArray)
 def index_array(g: Builder, op: ops.IndexArray, data: Value) -> Value:
     def along(axis: int) -> Value:
-        return g.expand(g.reshape(g.arange(data.shape[axis]), [-1] + [1] * (data.ndim - axis)), [*data.shape, 1])
+        return g.expand(g.along(g.arange(data.shape[axis]), axis, data.ndim + 1), [*data.shape, 1])
 
     return g.mx.Concat(*map(along, op.chosen(data.ndim)), dim=-1)
 

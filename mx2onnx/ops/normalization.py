@@ -12,8 +12,8 @@ from symbols.ops import normalization as ops
 
 
 def _along(g: Builder, vector: Value, axis: int, data: Value) -> Value:
-    """A vector, laid out to broadcast along one axis of `data`."""
-    return g.reshape(g.cast(vector, data.dtype), [-1] + [1] * (data.ndim - 1 - axis % data.ndim))
+    """A vector that broadcasts along one axis of `data`, and has its type."""
+    return g.along(g.cast(vector, data.dtype), axis, data.ndim)
 
 
 def _standardize(g: Builder, x: Value, axis: int, eps: float) -> tuple[Value, Value, Value]:

@@ -50,7 +50,7 @@ def _assign(g: Builder, data: Value, window: ops.Window, content: Value) -> Valu
     while parts:
         axis, part = parts.pop()
         places = cut(g, g.arange(data.shape[axis]), {0: part})
-        places = g.expand(g.reshape(places, [-1] + [1] * (data.ndim - 1 - axis)), g.sizes(content))
+        places = g.expand(g.along(places, axis, data.ndim), g.sizes(content))
         content = g.ScatterElements(cut(g, data, dict(parts)), places, content, axis=axis)
     return content
 

@@ -37,6 +37,11 @@ def read_params(path: PathLike, name: PathLike | None = None) -> dict[str, Array
         return read_npz(file, mapped) if kind is Kind.ZIP else [read_npy(mapped)]
 
 
+def variable_name(saved_name: str) -> str:
+    """Without the `arg:` or `aux:` that a checkpoint puts before it."""
+    return saved_name[4:] if saved_name.startswith(("arg:", "aux:")) else saved_name
+
+
 def _read_list(reader: Reader) -> dict[str, Array] | list[Array]:
     allowance, count = Allowance(), reader.numbers("<u8", 3)[2]
     reader.require(4 * count)

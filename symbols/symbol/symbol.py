@@ -137,7 +137,7 @@ class Symbol(Tensor):
         return {node.name: as_listed(node.attrs) for node in self._graph.nodes if node.attrs}
 
     def _set_attr(self, **kwargs: str) -> None:
-        """Private in MXNet too, but widely used to annotate a node after it is made."""
+        """Private in MXNet too, but many scripts call it to annotate a node after it is made."""
         for node in self._head_nodes():
             node.attrs.update(as_stored(kwargs))
             vars(node).pop("op", None)  # parsed from the old attributes

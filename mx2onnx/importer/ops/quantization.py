@@ -10,8 +10,7 @@ from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
 from symbols.dims import FLOAT32, FLOAT64, INT32, DType
-
-_UINT8 = np.dtype(np.uint8)
+from symbols.ops.quantization import UINT8
 
 
 def _spread(g: Context, setting: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
@@ -39,7 +38,7 @@ def quantize_linear(
     precision: DType | None = None,
     saturate: bool = True,
 ) -> Tensor:
-    zero = g.constant(0, output_dtype or _UINT8) if zero_point is None else _spread(g, zero_point, x, axis, block_size)
+    zero = g.constant(0, output_dtype or UINT8) if zero_point is None else _spread(g, zero_point, x, axis, block_size)
     dtype = precision or (scale.dtype if scale.dtype.kind == "f" else FLOAT64)
     return _saturated(g, g.cast(x, dtype) / _spread(g, scale, x, axis, block_size), zero)
 
