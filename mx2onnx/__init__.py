@@ -8,34 +8,34 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mx2onnx.builder import Builder
     from mx2onnx.export import export_model
-    from mx2onnx.graph import Value
+    from mx2onnx.exporter.plugins import PluginError
+    from mx2onnx.exporter.support import get_operator_support
     from mx2onnx.importer import from_pytorch, get_model_metadata, import_model, import_to_gluon
-    from mx2onnx.plugins import PluginError
-    from mx2onnx.registry import register
-    from mx2onnx.support import get_operator_support
+    from mx2onnx.ir.builder import Builder
+    from mx2onnx.ir.graph import Value
+    from mx2onnx.ir.registry import register
     from mx2onnx.verification.checking import verify
     from mx2onnx.verification.report import Report, VerificationError
-    from symbols.dims import Type
-    from symbols.errors import Error, FileError, GraphError, ShapeError, UnsupportedError
-    from symbols.registry import Composite, Operator, operator
-    from symbols.version import __version__
+    from symbols.core.dims import Type
+    from symbols.core.errors import Error, FileError, GraphError, ShapeError, UnsupportedError
+    from symbols.core.registry import Composite, Operator, operator
+    from symbols.core.version import __version__
 
 _HOMES = {
-    "mx2onnx.builder": ("Builder",),
+    "mx2onnx.ir.builder": ("Builder",),
     "mx2onnx.export": ("export_model",),
-    "mx2onnx.graph": ("Value",),
+    "mx2onnx.ir.graph": ("Value",),
     "mx2onnx.importer": ("from_pytorch", "get_model_metadata", "import_model", "import_to_gluon"),
-    "mx2onnx.plugins": ("PluginError",),
-    "mx2onnx.registry": ("register",),
-    "mx2onnx.support": ("get_operator_support",),
+    "mx2onnx.exporter.plugins": ("PluginError",),
+    "mx2onnx.ir.registry": ("register",),
+    "mx2onnx.exporter.support": ("get_operator_support",),
     "mx2onnx.verification.checking": ("verify",),
     "mx2onnx.verification.report": ("Report", "VerificationError"),
-    "symbols.dims": ("Type",),
-    "symbols.errors": ("Error", "FileError", "GraphError", "ShapeError", "UnsupportedError"),
-    "symbols.registry": ("Composite", "Operator", "operator"),
-    "symbols.version": ("__version__",),
+    "symbols.core.dims": ("Type",),
+    "symbols.core.errors": ("Error", "FileError", "GraphError", "ShapeError", "UnsupportedError"),
+    "symbols.core.registry": ("Composite", "Operator", "operator"),
+    "symbols.core.version": ("__version__",),
 }
 
 __all__ = [name for names in _HOMES.values() for name in names]
@@ -46,7 +46,7 @@ logging.getLogger(__name__).addHandler(logging.NullHandler())
 def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
-            importlib.import_module("mx2onnx.ops")  # ours are in the table before anyone replaces one
+            importlib.import_module("mx2onnx.exporter.ops")  # ours are in the table before anyone replaces one
             return getattr(importlib.import_module(home), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

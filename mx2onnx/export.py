@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from mx2onnx import opsets
-from mx2onnx.convert import convert
-from mx2onnx.graph import Graph
-from mx2onnx.inputs.guessing import complete_inputs
-from mx2onnx.inputs.spec import Input, describe_inputs, require_weights
-from mx2onnx.save import save
-from mx2onnx.source import Source, open_source
-from mx2onnx.support import require_support
+from mx2onnx.exporter.convert import convert
+from mx2onnx.exporter.inputs.guessing import complete_inputs
+from mx2onnx.exporter.inputs.spec import Input, describe_inputs, require_weights
+from mx2onnx.exporter.source import Source, open_source
+from mx2onnx.exporter.support import require_support
+from mx2onnx.ir import opsets
+from mx2onnx.ir.graph import Graph
+from mx2onnx.ir.save import save
 from mx2onnx.verification.report import Report, VerificationError
-from symbols.errors import FileError
-from symbols.io.atomic import PathLike, drafting
+from symbols.core.errors import FileError
+from symbols.formats.atomic import PathLike, drafting
 
 logger = logging.getLogger(__name__)
 

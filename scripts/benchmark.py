@@ -17,10 +17,10 @@ from rich.table import Table
 import symbols as mx
 from mx2onnx.cli.arguments import add_model_arguments
 from mx2onnx.cli.commands import inputs_from_flags
-from mx2onnx.inputs.guessing import complete_inputs
-from mx2onnx.source import open_source
+from mx2onnx.exporter.inputs.guessing import complete_inputs
+from mx2onnx.exporter.source import open_source
 from mx2onnx.verification.feeds import make_feeds
-from symbols.errors import Error
+from symbols.core.errors import Error
 
 WORKER = Path(__file__).with_name("benchmark_worker.py")
 FIGURES = {

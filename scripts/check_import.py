@@ -20,9 +20,9 @@ from onnx.backend.test.loader import load_model_tests
 import mx2onnx
 import symbols as mx
 from mx2onnx.importer import import_model
-from mx2onnx.opsets import element_type
-from symbols.dims import DTYPES
-from symbols.errors import UnsupportedError
+from mx2onnx.ir.opsets import element_type
+from symbols.core.dims import DTYPES
+from symbols.core.errors import UnsupportedError
 
 PLAIN_TYPES = {element_type(dtype) for dtype in DTYPES}
 SMALL = 8

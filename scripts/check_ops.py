@@ -14,10 +14,10 @@ from rich.table import Table
 from rich.text import Text
 
 from cases import Case
-from harness import ALL_CASES, ENGINES, check
-from mx2onnx.opsets import DEFAULT_OPSET, OPSETS
-from symbols.errors import Error, UnsupportedError
-from symbols.registry import lookup
+from mx2onnx.ir.opsets import DEFAULT_OPSET, OPSETS
+from support.harness import ALL_CASES, ENGINES, check
+from symbols.core.errors import Error, UnsupportedError
+from symbols.core.registry import lookup
 
 
 def judge(cases: list[tuple[str, Case]], opset: int) -> tuple[float, str]:

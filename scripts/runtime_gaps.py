@@ -9,8 +9,8 @@ import onnx.defs
 import onnxruntime
 from onnxruntime.capi._pybind_state import get_all_opkernel_def
 
-from mx2onnx.opsets import GAPS_FILE, OPSETS, schema, tensor_type
-from symbols.dims import DTYPES
+from mx2onnx.ir.opsets import GAPS_FILE, OPSETS, schema, tensor_type
+from symbols.core.dims import DTYPES
 
 OPEN_END = 2**31 - 1
 # Kernels that are registered, and only raise an error when they run.

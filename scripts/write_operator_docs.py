@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mx2onnx import get_operator_support
-from mx2onnx.opsets import OPSETS
-from symbols.registry import OPERATORS, Operator
+from mx2onnx.ir.opsets import OPSETS
+from symbols.core.registry import OPERATORS, Operator
 
 PAGE = Path(__file__).parent.parent / "docs" / "operators.md"
 MARKER = "<!-- The rest is written by scripts/write_operator_docs.py. -->\n"

@@ -29,7 +29,7 @@ from symbols import visualization as viz
 from symbols.attribute import AttrScope
 from symbols.base import MXNetError
 from symbols.context import Context, cpu, cpu_pinned, current_context, gpu
-from symbols.version import __version__
+from symbols.core.version import __version__
 
 __all__ = [
     "AttrScope",

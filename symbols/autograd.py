@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn
 
-from symbols.context import inference_only
+from symbols.core.errors import inference_only
 
 __all__ = [
     "Function",

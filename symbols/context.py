@@ -5,13 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Self
 
-from symbols.errors import UnsupportedError
+from symbols.core.errors import inference_only
 
 __all__ = ["Context", "cpu", "cpu_pinned", "current_context", "gpu", "num_gpus"]
-
-
-def inference_only(wish: str) -> UnsupportedError:
-    return UnsupportedError(f"{wish} is not available: this engine is for inference on a CPU")
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 from types import ModuleType
 from typing import Any
 
-import symbols
 from symbols.ndarray import contrib as ndarray
 from symbols.symbol import contrib as symbol
 
@@ -18,7 +18,7 @@ nd, sym = ndarray, symbol
 def __getattr__(name: str) -> Any:
     if name != "onnx":
         raise AttributeError(f"{__name__} has no {name!r}")
-    return symbols.onnx
+    return importlib.import_module("mx2onnx")
 
 
 class _Converter(ModuleType):
@@ -27,7 +27,7 @@ class _Converter(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(symbols.onnx, name)
+        return getattr(importlib.import_module("mx2onnx"), name)
 
 
 sys.modules.update({name: _Converter(name) for name in ("symbols.onnx", f"{__name__}.onnx")})

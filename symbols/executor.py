@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from symbols.context import inference_only
-from symbols.dims import Type
-from symbols.errors import GraphError, located, require, suggestion
-from symbols.graph import Graph, Output
-from symbols.infer import infer
+from symbols.core.dims import Type
+from symbols.core.errors import GraphError, inference_only, located, require, suggestion
+from symbols.core.graph import Graph, Output
+from symbols.core.infer import infer
 from symbols.ndarray.ndarray import NDArray, as_ndarray, type_of
 
 if TYPE_CHECKING:
-    from symbols.tuned import Engine
+    from symbols.runtime.tuned import Engine
 
 __all__ = ["Executor"]
 
@@ -33,7 +32,7 @@ class Runner:
 
     @cached_property
     def _engine(self) -> Engine:
-        from symbols.tuned import Engine  # it imports numba, which building and exporting a model do not need
+        from symbols.runtime.tuned import Engine  # it imports numba, which building and exporting a model do not need
 
         return Engine(self._graph)
 

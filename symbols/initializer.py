@@ -10,10 +10,10 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from symbols.dims import Array
-from symbols.errors import GraphError, require, suggestion
+from symbols.core.dims import Array
+from symbols.core.errors import GraphError, require, suggestion
 from symbols.ndarray import NDArray
-from symbols.rng import generator
+from symbols.runtime.rng import generator
 
 __all__ = [
     "Bilinear",

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from symbols import ndarray, symbol
-from symbols.errors import FileError, require
+from symbols.core.errors import FileError, require
+from symbols.core.graph import Graph
 from symbols.executor import Runner
-from symbols.graph import Graph
-from symbols.io.atomic import PathLike
-from symbols.io.params import variable_name
+from symbols.formats.atomic import PathLike
+from symbols.formats.params import variable_name
 from symbols.ndarray import NDArray
 from symbols.symbol.symbol import Symbol, graph_of
 

@@ -9,15 +9,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from symbols import model, ndarray
-from symbols.context import inference_only
-from symbols.dims import Type
-from symbols.errors import GraphError, located, require, suggestion
+from symbols.core.dims import Type
+from symbols.core.errors import GraphError, inference_only, located, require, suggestion
+from symbols.core.graph import Node
+from symbols.core.infer import infer
 from symbols.executor import Runner, allocate
-from symbols.graph import Node
-from symbols.infer import infer
+from symbols.formats.atomic import PathLike
 from symbols.initializer import Fill, InitDesc, Uniform
 from symbols.io import DataBatch, DataDesc
-from symbols.io.atomic import PathLike
 from symbols.ndarray.ndarray import NDArray, as_ndarray, type_of
 from symbols.symbol.symbol import Symbol, declared_type, graph_of, known_shape
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from symbols import ndarray, rng
+from symbols import ndarray
+from symbols.runtime import rng
 
 __all__ = ["seed"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from symbols.graph import Output
-from symbols.infer import infer
+from symbols.core.graph import Output
+from symbols.core.infer import infer
 from symbols.symbol.symbol import Symbol, declared_type, graph_of, known_shape
 
 __all__ = ["print_summary"]

@@ -3,9 +3,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from mx2onnx import get_operator_support, registry
+from mx2onnx import get_operator_support
 from mx2onnx.cli import main
-from symbols.registry import OPERATORS
+from mx2onnx.ir import registry
+from symbols.core.registry import OPERATORS
 
 
 @dataclass

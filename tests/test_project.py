@@ -10,7 +10,7 @@ import check_ops
 import mx2onnx
 import runtime_gaps
 import write_operator_docs
-from mx2onnx.opsets import gaps
+from mx2onnx.ir.opsets import gaps
 
 ROOT = Path(__file__).parent.parent
 

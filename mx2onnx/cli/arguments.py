@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from symbols.errors import GraphError
-from symbols.version import __version__
+from symbols.core.errors import GraphError
+from symbols.core.version import __version__
 
 _EXAMPLES = {
     "export": (

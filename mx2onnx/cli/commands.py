@@ -11,20 +11,20 @@ from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from mx2onnx import opsets
 from mx2onnx.cli.arguments import InputFlag
 from mx2onnx.cli.inspection import describe_model, describe_tensor
 from mx2onnx.export import export
-from mx2onnx.inputs.guessing import complete_inputs
-from mx2onnx.inputs.spec import Input, describe_inputs, require_weights
-from mx2onnx.plugins import blaming_plugins, load_plugin_file
-from mx2onnx.source import Source, open_source
-from mx2onnx.support import get_operator_support, require_support
+from mx2onnx.exporter.inputs.guessing import complete_inputs
+from mx2onnx.exporter.inputs.spec import Input, describe_inputs, require_weights
+from mx2onnx.exporter.plugins import blaming_plugins, load_plugin_file
+from mx2onnx.exporter.source import Source, open_source
+from mx2onnx.exporter.support import get_operator_support, require_support
+from mx2onnx.ir import opsets
 from mx2onnx.verification.feeds import read_samples
 from mx2onnx.verification.report import Report, VerificationError
-from symbols.errors import require
-from symbols.io.checkpoint import prefix_of
-from symbols.registry import OPERATORS
+from symbols.core.errors import require
+from symbols.core.registry import OPERATORS
+from symbols.formats.checkpoint import prefix_of
 
 Result = dict[str, Any]
 

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mx2onnx.inputs.fitting import Fitter
-from mx2onnx.inputs.guessing import complete_inputs
-from mx2onnx.inputs.spec import Input
-from mx2onnx.source import Source
-from mx2onnx.support import supported_tensors, unsupported_nodes
-from symbols.dims import Size, Type
-from symbols.errors import ShapeError
-from symbols.graph import Graph, Node, Output
+from mx2onnx.exporter.inputs.fitting import Fitter
+from mx2onnx.exporter.inputs.guessing import complete_inputs
+from mx2onnx.exporter.inputs.spec import Input
+from mx2onnx.exporter.source import Source
+from mx2onnx.exporter.support import supported_tensors, unsupported_nodes
+from symbols.core.dims import Size, Type
+from symbols.core.errors import ShapeError
+from symbols.core.graph import Graph, Node, Output
 
 
 def describe_tensor(name: str, of: Type | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from mx2onnx.cli import BAD_INPUT, arguments, display
-from symbols.errors import Error
+from symbols.core.errors import Error
 
 _NOT_VERIFIED = 1
 

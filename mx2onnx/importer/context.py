@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mx2onnx import folding
 from mx2onnx.importer import sizes
 from mx2onnx.importer.registry import OPSETS, bind, function_for
 from mx2onnx.importer.tensor import Tensor
-from symbols import attrs
-from symbols.dims import DTYPES, FLOAT32, INT32, INT64, Array, DType, Size, Type, normalize_axis, same
-from symbols.errors import UnsupportedError
-from symbols.graph import Graph, Node, Output
+from mx2onnx.ir import folding
+from symbols.core import attrs
+from symbols.core.dims import DTYPES, FLOAT32, INT32, INT64, Array, DType, Size, Type, normalize_axis, same
+from symbols.core.errors import UnsupportedError
+from symbols.core.graph import Graph, Node, Output
+from symbols.core.registry import lookup
 from symbols.ops.onnx_shapes import KEPT
-from symbols.registry import lookup
 
 
 class Traced(NamedTuple):

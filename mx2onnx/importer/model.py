@@ -9,13 +9,13 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-import symbols
 from mx2onnx.importer.context import Traced
 from mx2onnx.importer.reader import Reader, fed_inputs
-from symbols.dims import BOOL, DTYPES
-from symbols.errors import FileError, located
-from symbols.graph import POSITION, Graph, Node, Output
-from symbols.io.atomic import PathLike, file_errors
+from symbols import gluon
+from symbols.core.dims import BOOL, DTYPES
+from symbols.core.errors import FileError, located
+from symbols.core.graph import POSITION, Graph, Node, Output
+from symbols.formats.atomic import PathLike, file_errors
 from symbols.ndarray import NDArray
 from symbols.symbol.symbol import Symbol, graph_of
 
@@ -55,12 +55,12 @@ def get_model_metadata(model_file: PathLike) -> dict[str, list[tuple[Any, ...]]]
     }
 
 
-def import_to_gluon(model_file: PathLike, ctx: object = None) -> symbols.gluon.SymbolBlock:
+def import_to_gluon(model_file: PathLike, ctx: object = None) -> gluon.SymbolBlock:
     """Read an ONNX model as a block with its weights loaded. It takes the model's inputs in their order."""
     symbol, arg_params, aux_params = import_model(model_file)
     weights = arg_params | aux_params
     inputs = [Symbol(Graph([Output(node)])) for node in graph_of(symbol).variables if node.name not in weights]
-    block = symbols.gluon.SymbolBlock(symbol, inputs)
+    block = gluon.SymbolBlock(symbol, inputs)
     for name, parameter in block.collect_params().items():
         parameter.set_data(weights[name])
     return block

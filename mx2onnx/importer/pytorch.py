@@ -14,7 +14,7 @@ from unittest import mock
 from onnx import TensorProto
 
 from mx2onnx.importer.model import Checkpoint, import_model
-from symbols.errors import UnsupportedError
+from symbols.core.errors import UnsupportedError
 
 _SHORT_INTEGERS = (TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16)
 

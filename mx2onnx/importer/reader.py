@@ -15,11 +15,11 @@ from onnx import helper, numpy_helper
 from mx2onnx.importer.context import Context, Traced
 from mx2onnx.importer.registry import OPSETS, dtype_of, function_for
 from mx2onnx.importer.tensor import Tensor
-from mx2onnx.opsets import schema
-from mx2onnx.protos import type_proto
-from symbols import limits
-from symbols.dims import Array, DType, Size, Type
-from symbols.errors import FileError, GraphError, UnsupportedError, located, require
+from mx2onnx.ir.opsets import schema
+from mx2onnx.ir.protos import type_proto
+from symbols.core import limits
+from symbols.core.dims import Array, DType, Size, Type
+from symbols.core.errors import FileError, GraphError, UnsupportedError, located, require
 
 _STANDARD = ("", "ai.onnx")
 _MISDEFINED = ("Bernoulli",)  # its function gives 1 with the probability of 0

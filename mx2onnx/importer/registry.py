@@ -24,9 +24,9 @@ import numpy as np
 import onnx
 
 from mx2onnx.importer.tensor import Tensor
-from mx2onnx.opsets import element_type
-from symbols.dims import DTYPES, DType
-from symbols.errors import UnsupportedError, require
+from mx2onnx.ir.opsets import element_type
+from symbols.core.dims import DTYPES, DType
+from symbols.core.errors import UnsupportedError, require
 
 if TYPE_CHECKING:
     from mx2onnx.importer.context import Context

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mx2onnx.folding import FOLDS
 from mx2onnx.importer.tensor import Tensor
-from symbols.dims import Array, Size, same
+from mx2onnx.ir.folding import FOLDS
+from symbols.core.dims import Array, Size, same
 
 # The operators that only move entries about, each with how many of its first inputs it moves. The rest are constants.
 _MOVERS = {"Concat": None, "Expand": 1, "Gather": 1, "Reshape": 1, "Slice": 1, "Squeeze": 1, "Unsqueeze": 1}

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mx2onnx.operand import Operand
-from symbols.dims import BOOL, INT32, INT64, Array, Size, Type, resolve
+from mx2onnx.ir.operand import Operand
+from symbols.core.dims import BOOL, INT32, INT64, Array, Size, Type, resolve
 
 if TYPE_CHECKING:
     from mx2onnx.importer.context import Context

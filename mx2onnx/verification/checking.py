@@ -11,20 +11,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mx2onnx.inputs.spec import Input, describe_inputs, require_weights
-from mx2onnx.naming import Names
-from mx2onnx.source import Source, open_source
-from mx2onnx.support import require_support
+from mx2onnx.exporter.inputs.spec import Input, describe_inputs, require_weights
+from mx2onnx.exporter.naming import Names
+from mx2onnx.exporter.source import Source, open_source
+from mx2onnx.exporter.support import require_support
 from mx2onnx.verification.distance import error, tolerance_for
 from mx2onnx.verification.feeds import Feed, make_feeds, read_samples
 from mx2onnx.verification.judging import Judge
 from mx2onnx.verification.report import Report
 from mx2onnx.verification.runtime import OnnxFile, RuntimeFailure
 from mx2onnx.verification.weights import weight_faults
-from symbols.dims import Array
-from symbols.errors import GraphError, require
-from symbols.graph import Node, Output
-from symbols.io.atomic import PathLike
+from symbols.core.dims import Array
+from symbols.core.errors import GraphError, require
+from symbols.core.graph import Node, Output
+from symbols.formats.atomic import PathLike
 
 logger = logging.getLogger(__name__)
 

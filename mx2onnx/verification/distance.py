@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from symbols.dims import FLOAT16, FLOAT32, Array
+from symbols.core.dims import FLOAT16, FLOAT32, Array
 
 _TOLERANCE = 1e-4
 _HALF_TOLERANCE = 1e-2

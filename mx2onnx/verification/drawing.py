@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from symbols.dims import Array, Dim, DType, Type, Undetermined
-from symbols.graph import Node, Output
+from symbols.core.dims import Array, Dim, DType, Type, Undetermined
+from symbols.core.graph import Node, Output
 
 _Range = tuple[int, int]
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from mx2onnx.inputs.fitting import Fitter, axis_names
-from mx2onnx.inputs.guessing import complete_inputs
-from mx2onnx.inputs.sizes import example_sizes, first_sizes, second_sizes
-from mx2onnx.inputs.spec import Input
-from mx2onnx.source import Source
+from mx2onnx.exporter.inputs.fitting import Fitter, axis_names
+from mx2onnx.exporter.inputs.guessing import complete_inputs
+from mx2onnx.exporter.inputs.sizes import example_sizes, first_sizes, second_sizes
+from mx2onnx.exporter.inputs.spec import Input
+from mx2onnx.exporter.source import Source
 from mx2onnx.verification.drawing import draw, index_ranges
-from symbols.dims import Array, Type
-from symbols.errors import GraphError, ShapeError, require, suggestion
-from symbols.graph import Output
-from symbols.io.params import read_params
+from symbols.core.dims import Array, Type
+from symbols.core.errors import GraphError, ShapeError, require, suggestion
+from symbols.core.graph import Output
+from symbols.formats.params import read_params
 
 
 @dataclass(frozen=True)

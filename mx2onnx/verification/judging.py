@@ -10,15 +10,15 @@ from functools import partial
 
 import numpy as np
 
-from mx2onnx.source import Source
+from mx2onnx.exporter.source import Source
 from mx2onnx.verification.distance import error, error_beyond_rounding, tolerance_for
 from mx2onnx.verification.feeds import Feed
 from mx2onnx.verification.report import Comparison, Report
 from mx2onnx.verification.runtime import OnnxFile, Stepper
-from symbols.dims import Array, Type
-from symbols.engine import compute, evaluate
-from symbols.graph import Node, Output
-from symbols.registry import Operator
+from symbols.core.dims import Array, Type
+from symbols.core.graph import Node, Output
+from symbols.core.registry import Operator
+from symbols.runtime.reference import compute, evaluate
 
 logger = logging.getLogger(__name__)
 

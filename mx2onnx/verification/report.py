@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
-from symbols.errors import Error
+from symbols.core.errors import Error
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
-from mx2onnx.inputs.spec import Input
-from symbols.dims import FLOAT16, Array, Type
-from symbols.errors import Error, FileError, located
-from symbols.io.atomic import file_errors
-from symbols.io.kinds import HEAD_BYTES, kind_of
+from mx2onnx.exporter.inputs.spec import Input
+from symbols.core.dims import FLOAT16, Array, Type
+from symbols.core.errors import Error, FileError, located
+from symbols.formats.atomic import file_errors
+from symbols.formats.kinds import HEAD_BYTES, kind_of
 
 # onnxruntime's exceptions share no base but Exception.
 _NATIVE_ERRORS: tuple[type[Exception], ...] = (

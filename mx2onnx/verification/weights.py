@@ -9,16 +9,16 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from mx2onnx import opsets
-from mx2onnx.convert import convert
-from mx2onnx.graph import Graph, Value
-from mx2onnx.source import Source
+from mx2onnx.exporter.convert import convert
+from mx2onnx.exporter.source import Source
+from mx2onnx.ir import opsets
+from mx2onnx.ir.graph import Graph, Value
 from mx2onnx.verification.distance import error, rounding_of
 from mx2onnx.verification.runtime import OnnxFile
-from symbols.dims import Array
-from symbols.errors import Error
-from symbols.graph import Node, Output
-from symbols.version import __version__
+from symbols.core.dims import Array
+from symbols.core.errors import Error
+from symbols.core.graph import Node, Output
+from symbols.core.version import __version__
 
 
 def weight_faults(source: Source, file: OnnxFile, names: Mapping[Output, str], is_fresh: bool) -> dict[Node, str]:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from symbols.base import numeric_types
-
 if TYPE_CHECKING:
     from symbols.dsl.tensor import Tensor
+
+NUMBER_TYPES = (float, int, np.generic)
 
 
 class Binary(NamedTuple):
@@ -25,7 +25,7 @@ class Binary(NamedTuple):
 
     def apply(self, kind: type[Tensor], lhs: Any, rhs: Any) -> Any:
         """The result, or `NotImplemented` if an operand is neither of `kind` nor a number."""
-        if not all(isinstance(operand, (kind, *numeric_types)) for operand in (lhs, rhs)):
+        if not all(isinstance(operand, (kind, *NUMBER_TYPES)) for operand in (lhs, rhs)):
             return NotImplemented
         if isinstance(lhs, kind) and isinstance(rhs, kind):
             return kind._call(self.on_arrays if kind._broadcasts else self.on_symbols, lhs, rhs)

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from symbols import attrs
-from symbols.attribute import as_stored
-from symbols.errors import require
-from symbols.registry import Operator
+from symbols.core import attrs
+from symbols.core.errors import require
+from symbols.core.registry import Operator
+from symbols.dsl.annotations import as_stored
 
 if TYPE_CHECKING:
     from symbols.dsl.tensor import Tensor

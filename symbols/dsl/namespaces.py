@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from symbols.core.errors import suggestion
+from symbols.core.registry import OPERATORS, lookup
 from symbols.dsl.arithmetic import BINARY
 from symbols.dsl.functions import operator_function
 from symbols.dsl.tensor import Tensor
-from symbols.errors import suggestion
-from symbols.registry import OPERATORS, lookup
 
 
 class Namespace(ModuleType):

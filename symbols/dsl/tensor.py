@@ -6,10 +6,10 @@ from collections.abc import Callable
 from types import MethodType, ModuleType
 from typing import Any, ClassVar, NoReturn, Self
 
-from symbols.context import inference_only
+from symbols.core.errors import inference_only
+from symbols.core.registry import lookup
 from symbols.dsl.arithmetic import ARITHMETIC, BINARY, Binary
 from symbols.dsl.functions import operator_function
-from symbols.registry import lookup
 
 _METHODS = """
     abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort broadcast_axes broadcast_like

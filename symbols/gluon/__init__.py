@@ -1,6 +1,6 @@
 """Gluon's blocks and layers, for inference."""
 
-from symbols.context import inference_only as _inference_only
+from symbols.core.errors import inference_only as _inference_only
 from symbols.gluon import block, contrib, nn, parameter, rnn, utils
 from symbols.gluon.block import Block, HybridBlock, SymbolBlock
 from symbols.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict

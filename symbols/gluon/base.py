@@ -14,10 +14,10 @@ from contextvars import ContextVar
 from typing import Any, Self
 
 from symbols import model, ndarray
-from symbols.errors import located
+from symbols.core.errors import located
+from symbols.formats.atomic import PathLike
 from symbols.gluon.parameter import Parameter, ParameterDict, load_values
 from symbols.gluon.summary import Summary
-from symbols.io.atomic import PathLike
 from symbols.name import NameManager, Prefix, choose_name
 
 _enclosing = ContextVar["Block | None"]("block", default=None)

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from symbols import model, ndarray, symbol
-from symbols.dims import FLOAT16, FLOAT32, Array, Type
+from symbols.core.dims import FLOAT16, FLOAT32, Array, Type
+from symbols.core.errors import require
+from symbols.core.graph import Graph, Output
+from symbols.core.infer import infer_dtypes
 from symbols.dsl.nesting import as_list, flatten, nest_like
-from symbols.errors import require
+from symbols.formats.atomic import PathLike
 from symbols.gluon.base import Block
 from symbols.gluon.parameter import NotReadyError, ParameterDict
 from symbols.gluon.tracing import Trace, outline, structure, types_in
-from symbols.graph import Graph, Output
-from symbols.infer import infer_dtypes
-from symbols.io.atomic import PathLike
 from symbols.ndarray import NDArray
 from symbols.symbol.building import substitute
 from symbols.symbol.symbol import Group, Symbol, graph_of, output_of, ungrouped

@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from symbols import initializer, model, ndarray, symbol
-from symbols.context import Context, cpu, inference_only
-from symbols.errors import Error, GraphError, ShapeError, located, require, suggestion
-from symbols.io.atomic import PathLike
+from symbols.context import Context, cpu
+from symbols.core.errors import Error, GraphError, ShapeError, inference_only, located, require, suggestion
+from symbols.formats.atomic import PathLike
 from symbols.ndarray import NDArray
 from symbols.symbol import Symbol
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from symbols.dims import Type
+from symbols.core.dims import Type
+from symbols.core.errors import GraphError
+from symbols.core.graph import Output
+from symbols.core.infer import infer
 from symbols.dsl.nesting import flatten, nest_like
-from symbols.errors import GraphError
 from symbols.executor import Runner
 from symbols.gluon.parameter import Parameter
-from symbols.graph import Output
-from symbols.infer import infer
 from symbols.ndarray.ndarray import NDArray, type_of
 from symbols.symbol.symbol import Group, Symbol, graph_of, known_shape, ungrouped
 

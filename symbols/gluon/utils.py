@@ -9,7 +9,7 @@ import numpy as np
 
 from symbols import ndarray
 from symbols.context import Context
-from symbols.errors import require
+from symbols.core.errors import require
 from symbols.ndarray import NDArray
 
 __all__ = ["split_and_load", "split_data"]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from symbols.core.errors import require
 from symbols.dsl.nesting import as_list, flatten, nest_like
-from symbols.errors import require
 from symbols.ndarray.ndarray import NDArray
 
 __all__ = ["cond", "foreach", "isfinite", "isinf", "isnan", "while_loop"]

@@ -8,15 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from symbols.attribute import as_stored
 from symbols.context import Context, cpu
-from symbols.dims import Array, Type
+from symbols.core.dims import Array, Type
+from symbols.core.errors import ShapeError, located, require
+from symbols.core.registry import lookup
+from symbols.dsl.annotations import as_stored
 from symbols.dsl.arithmetic import IN_PLACE, Binary
 from symbols.dsl.functions import Call
 from symbols.dsl.nesting import as_list
 from symbols.dsl.tensor import Tensor
-from symbols.errors import ShapeError, located, require
-from symbols.registry import lookup
 
 
 @dataclass

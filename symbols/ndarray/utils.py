@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from symbols.context import Context
-from symbols.dims import DTYPES, Array
-from symbols.errors import require
-from symbols.io.atomic import PathLike
-from symbols.io.params import read_params, write_params
+from symbols.core.dims import DTYPES, Array
+from symbols.core.errors import require
+from symbols.formats.atomic import PathLike
+from symbols.formats.params import read_params, write_params
 from symbols.ndarray.ndarray import NDArray, as_ndarray
 
 

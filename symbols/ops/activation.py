@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from symbols import kernels
-from symbols.dims import Array, Shape, Type, unify
-from symbols.errors import ShapeError, located
+from symbols.core.dims import Array, Shape, Type, unify
+from symbols.core.errors import ShapeError, located
+from symbols.core.registry import Operator, lookup, operator
 from symbols.ops.products import widened
-from symbols.registry import Operator, lookup, operator
+from symbols.runtime import kernels
 
 _SELU_ALPHA, _SELU_GAIN = 1.6732632423543772, 1.0507009873554805
 

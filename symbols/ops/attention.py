@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from symbols.dims import Array, Dim, Shape, Type, unify
-from symbols.errors import require
+from symbols.core.dims import Array, Dim, Shape, Type, unify
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 from symbols.ops.products import matmul
-from symbols.registry import Operator, operator
 
 
 class Interleaved(Operator):

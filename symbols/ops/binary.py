@@ -8,8 +8,8 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from symbols.dims import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array, DType, Shape, Type, broadcast, common_shape
-from symbols.registry import Operator, operator, variant
+from symbols.core.dims import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array, DType, Shape, Type, broadcast, common_shape
+from symbols.core.registry import Operator, operator, variant
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from symbols import kernels
-from symbols.dims import Array, Shape, Type
-from symbols.errors import require
+from symbols.core.dims import Array, Shape, Type
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 from symbols.ops.products import widened
-from symbols.registry import Operator, operator
+from symbols.runtime import kernels
 
 Format: TypeAlias = Literal["center", "corner"]
 

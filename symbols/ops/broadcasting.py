@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import Array, Shape, Type, normalize_axes, normalize_axis, replace_dims, unify
-from symbols.errors import ShapeError, require
-from symbols.registry import Operator, operator
+from symbols.core.attrs import Ints
+from symbols.core.dims import Array, Shape, Type, normalize_axes, normalize_axis, replace_dims, unify
+from symbols.core.errors import ShapeError, require
+from symbols.core.registry import Operator, operator
 
 
 class Broadcasting(Operator):

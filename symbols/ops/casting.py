@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Literal
 
-from symbols.dims import FLOAT16, FLOAT32, Array, DType, Shape, Type, common_shape
-from symbols.errors import require
-from symbols.registry import Operator, operator, variant
+from symbols.core.dims import FLOAT16, FLOAT32, Array, DType, Shape, Type, common_shape
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator, variant
 
 # Mixed precision moves between these, and leaves every other type alone.
 _MIXED = (FLOAT16, FLOAT32)

@@ -11,12 +11,12 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import BOOL, INT64, Array, Dim, DType, Shape, Size, Type, Undetermined, resolve, same
-from symbols.engine import evaluate
-from symbols.errors import ShapeError, UnsupportedError, require
-from symbols.infer import infer, infer_dtypes
-from symbols.registry import Operator, operator
+from symbols.core.attrs import Ints
+from symbols.core.dims import BOOL, INT64, Array, Dim, DType, Shape, Size, Type, Undetermined, resolve, same
+from symbols.core.errors import ShapeError, UnsupportedError, require
+from symbols.core.infer import infer, infer_dtypes
+from symbols.core.registry import Operator, operator
+from symbols.runtime.reference import evaluate
 
 T = TypeVar("T")
 

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symbols import kernels
-from symbols.attrs import Ints
-from symbols.dims import Array, Dim, Shape, Type, product
-from symbols.errors import ShapeError, require
-from symbols.registry import Operator, operator, variant
+from symbols.core.attrs import Ints
+from symbols.core.dims import Array, Dim, Shape, Type, product
+from symbols.core.errors import ShapeError, require
+from symbols.core.registry import Operator, operator, variant
+from symbols.runtime import kernels
 
 Layout = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"]
 

@@ -6,12 +6,12 @@ import itertools
 
 import numpy as np
 
-from symbols.dims import Array, Shape, Type, common_shape
-from symbols.errors import require
+from symbols.core.dims import Array, Shape, Type, common_shape
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 from symbols.ops.convolution import window_count
 from symbols.ops.pooling import Pooling
 from symbols.ops.products import widened
-from symbols.registry import Operator, operator
 
 
 @operator("Correlation")

@@ -7,11 +7,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import FLOAT32, FLOAT64, INT64, Array, DType, Shape, Size, Type, Undetermined, normalize_axis
-from symbols.errors import require
+from symbols.core.attrs import Ints
+from symbols.core.dims import FLOAT32, FLOAT64, INT64, Array, DType, Shape, Size, Type, Undetermined, normalize_axis
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator, variant
 from symbols.ops.binary import as_element
-from symbols.registry import Operator, operator, variant
 
 
 class Filled(Operator):

@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from symbols.dims import FLOAT32, Array, Shape, Type
-from symbols.errors import require
+from symbols.core.dims import FLOAT32, Array, Shape, Type
+from symbols.core.errors import require
+from symbols.core.registry import operator
 from symbols.ops.convolution import Convolution, Sliding
 from symbols.ops.products import widened
 from symbols.ops.sampling import sample
-from symbols.registry import operator
 
 
 class Deformable(Sliding):

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import Array, Shape, Type, normalize_axis, product
-from symbols.errors import require
+from symbols.core.attrs import Ints
+from symbols.core.dims import Array, Shape, Type, normalize_axis, product
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 from symbols.ops.products import matmul
-from symbols.registry import Operator, operator
-from symbols.rng import generator
+from symbols.runtime.rng import generator
 
 
 @operator("FullyConnected", "_npx_fully_connected", "_sparse_FullyConnected")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from symbols import kernels
-from symbols.attrs import Floats
-from symbols.dims import FLOAT32, Array, Shape, Type
-from symbols.errors import require
+from symbols.core.attrs import Floats
+from symbols.core.dims import FLOAT32, Array, Shape, Type
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 from symbols.ops.boxes import BoxDecode, best
 from symbols.ops.products import widened
-from symbols.registry import Operator, operator
+from symbols.runtime import kernels
 
 
 @operator("_contrib_MultiBoxPrior", "_npx_multibox_prior", "MultiBoxPrior")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from symbols.dims import Array, Shape, Size, Type, normalize_axes
-from symbols.errors import require
-from symbols.registry import Operator, operator
+from symbols.core.dims import Array, Shape, Size, Type, normalize_axes
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 
 
 @operator("diag")

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from symbols.dims import FLOAT32, INT32, DType, Type
-from symbols.errors import require
-from symbols.graph import Node
+from symbols.core.dims import FLOAT32, INT32, DType, Type
+from symbols.core.errors import require
+from symbols.core.graph import Node
+from symbols.core.registry import Composer, Operator, operator
 from symbols.ops.attention import SelfAttentionScores, SelfAttentionValues
 from symbols.ops.convolution import Convolution
 from symbols.ops.dense import FullyConnected
@@ -25,7 +26,6 @@ from symbols.ops.quantization import (
     expect_integers,
     reach_of,
 )
-from symbols.registry import Composer, Operator, operator
 
 # The fused functions whose results oneDNN stores as uint8.
 _UNSIGNED = frozenset({"relu", "sigmoid", "softrelu", "clip", "square", "sqrt", "exp", "abs"})

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symbols import kernels
-from symbols.attrs import Floats, Ints
-from symbols.dims import FLOAT32, INT32, Array, Dim, DType, Shape, Size, Type
-from symbols.errors import require
+from symbols.core.attrs import Floats, Ints
+from symbols.core.dims import FLOAT32, INT32, Array, Dim, DType, Shape, Size, Type
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 from symbols.ops.sampling import linear_taps, position_rounding
-from symbols.registry import Operator, operator
+from symbols.runtime import kernels
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = range(5)
 WEIGHT_ONE = 2048

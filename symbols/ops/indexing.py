@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symbols import kernels
-from symbols.attrs import Ints
-from symbols.dims import FLOAT32, INT64, Array, Dim, DType, Shape, Size, Type, normalize_axis, replace_dims
-from symbols.errors import GraphError, require
+from symbols.core.attrs import Ints
+from symbols.core.dims import FLOAT32, INT64, Array, Dim, DType, Shape, Size, Type, normalize_axis, replace_dims
+from symbols.core.errors import GraphError, require
+from symbols.core.registry import Composer, Composite, Operator, operator
 from symbols.ops.binary import as_element
-from symbols.registry import Composer, Composite, Operator, operator
+from symbols.runtime import kernels
 
 
 def _within(indices: Array, size: int, mode: str) -> Array:

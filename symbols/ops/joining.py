@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from symbols import limits
-from symbols.attrs import Ints
-from symbols.dims import Array, Dim, Shape, Size, Type, common_shape, normalize_axis, replace_dims, same, unify
-from symbols.errors import ShapeError, require
-from symbols.registry import Composer, Composite, Operator, operator
+from symbols.core import limits
+from symbols.core.attrs import Ints
+from symbols.core.dims import Array, Dim, Shape, Size, Type, common_shape, normalize_axis, replace_dims, same, unify
+from symbols.core.errors import ShapeError, require
+from symbols.core.registry import Composer, Composite, Operator, operator
 
 
 @operator("Concat", "concat", "_sparse_concat")

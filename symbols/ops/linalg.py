@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from symbols.dims import Array, Dim, Shape, Type, normalize_axis, unify
-from symbols.errors import require
+from symbols.core.dims import Array, Dim, Shape, Type, normalize_axis, unify
+from symbols.core.errors import require
+from symbols.core.registry import Composer, Composite, Operator, operator
 from symbols.ops.products import matmul, widened
-from symbols.registry import Composer, Composite, Operator, operator
 
 
 def _side(matrices: Type) -> Dim:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from symbols.dims import Shape, Type, product
-from symbols.registry import Composer, Composite, operator
+from symbols.core.dims import Shape, Type, product
+from symbols.core.registry import Composer, Composite, operator
 
 
 class _Head(Composite):

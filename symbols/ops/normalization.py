@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symbols import kernels
-from symbols.dims import FLOAT16, FLOAT32, Array, DType, Shape, Type, normalize_axis
-from symbols.errors import require
-from symbols.registry import Composer, Composite, Operator, operator, variant
+from symbols.core.dims import FLOAT16, FLOAT32, Array, DType, Shape, Type, normalize_axis
+from symbols.core.errors import require
+from symbols.core.registry import Composer, Composite, Operator, operator, variant
+from symbols.runtime import kernels
 
 
 class _WithMoments(Operator):

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symbols import kernels
-from symbols.dims import FLOAT32, INT64, Array, Dim, DType, Shape, Size, Type, normalize_axis, replace_dims
-from symbols.errors import require
+from symbols.core.dims import FLOAT32, INT64, Array, Dim, DType, Shape, Size, Type, normalize_axis, replace_dims
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 from symbols.ops.onnx_shapes import ValueChecked
-from symbols.registry import Operator, operator
+from symbols.runtime import kernels
 
 _REDUCTIONS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 

@@ -7,13 +7,13 @@ from typing import Literal
 
 import numpy as np
 
-from symbols import kernels
-from symbols.attrs import Ints
-from symbols.dims import FLOAT32, INT64, Array, Shape, Type, broadcast, normalize_axes
-from symbols.errors import require
+from symbols.core.attrs import Ints
+from symbols.core.dims import FLOAT32, INT64, Array, Shape, Type, broadcast, normalize_axes
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 from symbols.ops.onnx_shapes import Sized
 from symbols.ops.unary import Rounding
-from symbols.registry import Operator, operator
+from symbols.runtime import kernels
 
 _NEAREST: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),

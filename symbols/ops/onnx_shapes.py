@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import INT64, Array, Shape, Size, Type, normalize_axes
-from symbols.errors import ShapeError, require
-from symbols.registry import Operator, operator
+from symbols.core.attrs import Ints
+from symbols.core.dims import INT64, Array, Shape, Size, Type, normalize_axes
+from symbols.core.errors import ShapeError, require
+from symbols.core.registry import Operator, operator
 
 KEPT = -2
 

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import FLOAT32, Array, DType, Shape, Type, normalize_axes, normalize_axis, replace_dims
-from symbols.errors import ShapeError, require
-from symbols.registry import Composer, Composite, Operator, operator
+from symbols.core.attrs import Ints
+from symbols.core.dims import FLOAT32, Array, DType, Shape, Type, normalize_axes, normalize_axis, replace_dims
+from symbols.core.errors import ShapeError, require
+from symbols.core.registry import Composer, Composite, Operator, operator
 
 
 @operator("reverse", "flip", "_npi_flip")

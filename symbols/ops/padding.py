@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import Array, Shape, Type
-from symbols.errors import ShapeError, require
+from symbols.core.attrs import Ints
+from symbols.core.dims import Array, Shape, Type
+from symbols.core.errors import ShapeError, require
+from symbols.core.registry import Operator, operator
 from symbols.ops.binary import as_element
-from symbols.registry import Operator, operator
 
 
 class Padding(Operator):

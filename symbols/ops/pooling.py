@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symbols import kernels
-from symbols.attrs import Ints
-from symbols.dims import Array, Shape, Type
-from symbols.errors import require
+from symbols.core.attrs import Ints
+from symbols.core.dims import Array, Shape, Type
+from symbols.core.errors import require
+from symbols.core.registry import Composer, Composite, Operator, operator
 from symbols.ops.convolution import Layout, per_axis, spatial_axes, window_count
 from symbols.ops.products import widened
-from symbols.registry import Composer, Composite, Operator, operator
+from symbols.runtime import kernels
 
 
 @operator("Pooling", "_npx_pooling")

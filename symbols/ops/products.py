@@ -10,10 +10,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import FLOAT16, FLOAT32, Array, Dim, Shape, Type, broadcast, normalize_axis, unify
-from symbols.errors import require
-from symbols.registry import Operator, operator
+from symbols.core.attrs import Ints
+from symbols.core.dims import FLOAT16, FLOAT32, Array, Dim, Shape, Type, broadcast, normalize_axis, unify
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symbols import kernels
-from symbols.attrs import Floats
-from symbols.dims import FLOAT32, Array, Shape, Type
-from symbols.errors import require
+from symbols.core.attrs import Floats
+from symbols.core.dims import FLOAT32, Array, Shape, Type
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator, variant
 from symbols.ops.boxes import best
 from symbols.ops.products import widened
-from symbols.registry import Operator, operator, variant
+from symbols.runtime import kernels
 
 
 @operator("_contrib_MultiProposal")

@@ -14,12 +14,12 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from symbols.dims import FLOAT32, INT32, Array, DType, Shape, Type
-from symbols.errors import require
+from symbols.core.dims import FLOAT32, INT32, Array, DType, Shape, Type
+from symbols.core.errors import require
+from symbols.core.registry import Composer, Composite, Operator, operator
 from symbols.ops.activation import Activation
 from symbols.ops.normalization import BatchNorm
 from symbols.ops.pooling import Pooling
-from symbols.registry import Composer, Composite, Operator, operator
 
 INT8, UINT8 = np.dtype("int8"), np.dtype("uint8")
 

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import FLOAT32, FLOAT64, INT32, Array, DType, Shape, Size, Type, broadcast, common_shape
-from symbols.errors import require
-from symbols.registry import Operator, operator
-from symbols.rng import generator
+from symbols.core.attrs import Ints
+from symbols.core.dims import FLOAT32, FLOAT64, INT32, Array, DType, Shape, Size, Type, broadcast, common_shape
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
+from symbols.runtime.rng import generator
 
 _LARGEST_RATE = 1e18  # NumPy counts in int64
 

@@ -9,12 +9,12 @@ from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from symbols import kernels
-from symbols.attrs import Floats
-from symbols.dims import Array, Dim, Shape, Type
-from symbols.errors import ShapeError, require
+from symbols.core.attrs import Floats
+from symbols.core.dims import Array, Dim, Shape, Type
+from symbols.core.errors import ShapeError, require
+from symbols.core.registry import Operator, operator
 from symbols.ops.sequences import checked_lengths
-from symbols.registry import Operator, operator
+from symbols.runtime import kernels
 
 T = TypeVar("T")
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Array, DType, Shape, Type, normalize_axis
-from symbols.errors import UnsupportedError, require
+from symbols.core.attrs import Ints
+from symbols.core.dims import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Array, DType, Shape, Type, normalize_axis
+from symbols.core.errors import UnsupportedError, require
+from symbols.core.registry import Composer, Composite, Operator, operator, variant
 from symbols.ops.binary import divide
-from symbols.registry import Composer, Composite, Operator, operator, variant
 
 
 def _accumulator(x: Array) -> DType:

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from symbols import kernels
-from symbols.attrs import Ints
-from symbols.dims import FLOAT32, INT64, Array, Dim, Shape, Type
-from symbols.errors import require
+from symbols.core.attrs import Ints
+from symbols.core.dims import FLOAT32, INT64, Array, Dim, Shape, Type
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 from symbols.ops.products import widened
-from symbols.registry import Operator, operator
+from symbols.runtime import kernels
 
 
 def _rounded(x: Array) -> Array:

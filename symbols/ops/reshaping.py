@@ -7,10 +7,22 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from symbols.attrs import Ints
-from symbols.dims import INT64, Array, Dim, DType, Shape, Size, Type, normalize_axes, normalize_axis, product, unify
-from symbols.errors import ShapeError, require
-from symbols.registry import Operator, operator
+from symbols.core.attrs import Ints
+from symbols.core.dims import (
+    INT64,
+    Array,
+    Dim,
+    DType,
+    Shape,
+    Size,
+    Type,
+    normalize_axes,
+    normalize_axis,
+    product,
+    unify,
+)
+from symbols.core.errors import ShapeError, require
+from symbols.core.registry import Operator, operator
 
 
 def _fit(source: Shape, target: Sequence[Dim]) -> Shape:

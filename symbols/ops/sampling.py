@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symbols import kernels
-from symbols.attrs import Ints
-from symbols.dims import Array, Dim, Shape, Size, Type
-from symbols.errors import require
+from symbols.core.attrs import Ints
+from symbols.core.dims import Array, Dim, Shape, Size, Type
+from symbols.core.errors import require
+from symbols.core.registry import Composer, Composite, Operator, operator
 from symbols.ops.products import widened
-from symbols.registry import Composer, Composite, Operator, operator
+from symbols.runtime import kernels
 
 
 def _scaled(size: Dim, scale: float) -> Dim:

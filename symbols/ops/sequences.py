@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from symbols.dims import INT64, Array, Dim, Shape, Type
-from symbols.errors import require
-from symbols.registry import Operator, operator
+from symbols.core.dims import INT64, Array, Dim, Shape, Type
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator
 
 
 def checked_lengths(lengths: Array, steps: int) -> Array:

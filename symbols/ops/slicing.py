@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from symbols.attrs import Ints
-from symbols.dims import Array, Dim, Shape, Size, Type, normalize_axes, normalize_axis, replace_dims
-from symbols.errors import ShapeError, require
+from symbols.core.attrs import Ints
+from symbols.core.dims import Array, Dim, Shape, Size, Type, normalize_axes, normalize_axis, replace_dims
+from symbols.core.errors import ShapeError, require
+from symbols.core.registry import Operator, operator
 from symbols.ops.binary import as_element
-from symbols.registry import Operator, operator
 
 Bounds: TypeAlias = tuple[int | None, ...]
 Window: TypeAlias = Mapping[int, slice]

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from symbols import kernels
-from symbols.dims import FLOAT32, Array, Dim, DType, Shape, Type, normalize_axis
-from symbols.errors import require
-from symbols.registry import Composer, Composite, Operator, operator
+from symbols.core.dims import FLOAT32, Array, Dim, DType, Shape, Type, normalize_axis
+from symbols.core.errors import require
+from symbols.core.registry import Composer, Composite, Operator, operator
+from symbols.runtime import kernels
 
 
 @operator("softmax", "_npx_softmax")

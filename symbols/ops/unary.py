@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from symbols import kernels
-from symbols.dims import BOOL, FLOAT32, FLOAT64, Array, DType, Shape, Type
-from symbols.errors import require
+from symbols.core.dims import BOOL, FLOAT32, FLOAT64, Array, DType, Shape, Type
+from symbols.core.errors import require
+from symbols.core.registry import Operator, operator, variant
 from symbols.ops.binary import as_element, divide
 from symbols.ops.products import widened
-from symbols.registry import Operator, operator, variant
+from symbols.runtime import kernels
 
 
 class Unary(Operator):

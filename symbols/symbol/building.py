@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Mapping
 
-from symbols.attribute import with_scope
+from symbols.core.errors import located
+from symbols.core.graph import Graph, Node, Output, walk
+from symbols.dsl.annotations import with_scope
 from symbols.dsl.functions import Call
-from symbols.errors import located
-from symbols.graph import Graph, Node, Output, walk
 from symbols.name import choose_name
 
 # The weights that an initializer would get wrong if it went by their names.

@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from symbols.attribute import AttrScope, with_scope
+from symbols.core.errors import require
+from symbols.core.graph import Graph, Node, Output, walk
+from symbols.dsl.annotations import AttrScope, with_scope
 from symbols.dsl.nesting import as_list, flatten, nest_like
-from symbols.errors import require
-from symbols.graph import Graph, Node, Output, walk
 from symbols.name import choose_name
 from symbols.symbol.building import substitute
 from symbols.symbol.symbol import Symbol, output_of, symbol_of, ungrouped, var

@@ -8,19 +8,19 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from symbols.attribute import as_listed, as_stored, with_scope
 from symbols.context import Context
-from symbols.dims import DTYPES, Size, Type
+from symbols.core.dims import DTYPES, Size, Type
+from symbols.core.errors import GraphError, require, suggestion
+from symbols.core.graph import Graph, Node, Output
+from symbols.core.infer import infer, infer_dtypes
+from symbols.dsl.annotations import as_listed, as_stored, with_scope
 from symbols.dsl.functions import Call
 from symbols.dsl.tensor import Tensor
-from symbols.engine import evaluate
-from symbols.errors import GraphError, require, suggestion
 from symbols.executor import Executor, allocate
-from symbols.graph import Graph, Node, Output
-from symbols.infer import infer, infer_dtypes
-from symbols.io.atomic import PathLike, replacing
-from symbols.io.symbol_json import format_graph, parse_graph, read_graph
+from symbols.formats.atomic import PathLike, replacing
+from symbols.formats.symbol_json import format_graph, parse_graph, read_graph
 from symbols.ndarray.ndarray import NDArray, as_ndarray, independent
+from symbols.runtime.reference import evaluate
 from symbols.symbol.building import make_node, substitute
 
 Inferred: TypeAlias = tuple[Any, Any, Any]

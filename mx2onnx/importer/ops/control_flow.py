@@ -8,10 +8,10 @@ from mx2onnx.importer.context import Context, Traced, known_sizes, loosened
 from mx2onnx.importer.reader import Body
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.attrs import Ints
-from symbols.dims import BOOL, FLOAT32, INT64, Size, Type, normalize_axis
-from symbols.errors import UnsupportedError, require
-from symbols.graph import Graph, Output
+from symbols.core.attrs import Ints
+from symbols.core.dims import BOOL, FLOAT32, INT64, Size, Type, normalize_axis
+from symbols.core.errors import UnsupportedError, require
+from symbols.core.graph import Graph, Output
 
 _NO_LIMIT = 2**63 - 1
 

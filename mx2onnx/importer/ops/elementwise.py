@@ -10,7 +10,7 @@ import numpy as np
 from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.dims import FLOAT64, DType
+from symbols.core.dims import FLOAT64, DType
 
 _UNARY = {
     **{name: name.lower() for name in ("Abs", "Ceil", "Floor", "Sign", "Sqrt", "Reciprocal", "Erf", "Exp", "Expm1")},

@@ -9,8 +9,8 @@ import numpy as np
 from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.dims import INT64, normalize_axis, same
-from symbols.errors import require
+from symbols.core.dims import INT64, normalize_axis, same
+from symbols.core.errors import require
 
 Reduction = Literal["none", "add", "mul", "max", "min"]
 

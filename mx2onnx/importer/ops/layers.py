@@ -8,8 +8,8 @@ from typing import Literal
 from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.dims import BOOL, normalize_axis
-from symbols.errors import UnsupportedError
+from symbols.core.dims import BOOL, normalize_axis
+from symbols.core.errors import UnsupportedError
 
 
 @imports("MatMul")

@@ -9,7 +9,7 @@ import numpy as np
 from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.dims import FLOAT32, FLOAT64, INT32, DType
+from symbols.core.dims import FLOAT32, FLOAT64, INT32, DType
 from symbols.ops.quantization import UINT8
 
 

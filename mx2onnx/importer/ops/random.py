@@ -5,8 +5,8 @@ from __future__ import annotations
 from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.attrs import Ints
-from symbols.dims import DType
+from symbols.core.attrs import Ints
+from symbols.core.dims import DType
 
 
 @imports("RandomUniform")

@@ -8,8 +8,8 @@ from typing import Literal, get_args
 from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.attrs import Floats
-from symbols.errors import UnsupportedError, require
+from symbols.core.attrs import Floats
+from symbols.core.errors import UnsupportedError, require
 from symbols.ops.recurrent import ALPHAS, BETAS, Activation
 
 _SPELLINGS = {name.lower(): name for name in get_args(Activation)}

@@ -10,8 +10,8 @@ import numpy as np
 from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.attrs import Ints
-from symbols.dims import BOOL, normalize_axes, normalize_axis
+from symbols.core.attrs import Ints
+from symbols.core.dims import BOOL, normalize_axes, normalize_axis
 
 
 def _reduce(g: Context, kind: str, x: Tensor, axes: Ints, keepdims: bool) -> Tensor:

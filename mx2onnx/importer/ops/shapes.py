@@ -15,8 +15,8 @@ import numpy as np
 from mx2onnx.importer.context import Context, known_sizes
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.attrs import Ints
-from symbols.dims import (
+from symbols.core.attrs import Ints
+from symbols.core.dims import (
     FLOAT32,
     INT64,
     Array,
@@ -28,7 +28,7 @@ from symbols.dims import (
     product,
     same,
 )
-from symbols.errors import UnsupportedError, require
+from symbols.core.errors import UnsupportedError, require
 from symbols.ops.onnx_shapes import Range, onnx_slice
 
 _FAR = 2**31 - 1

@@ -11,9 +11,9 @@ import numpy as np
 from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.attrs import Ints, to_text
-from symbols.dims import INT64, Dim, normalize_axes, replace_dims
-from symbols.errors import GraphError, UnsupportedError, require
+from symbols.core.attrs import Ints, to_text
+from symbols.core.dims import INT64, Dim, normalize_axes, replace_dims
+from symbols.core.errors import GraphError, UnsupportedError, require
 from symbols.ops.onnx_maths import Resize
 
 Padding = Literal["zeros", "border", "reflection"]

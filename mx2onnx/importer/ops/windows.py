@@ -12,8 +12,8 @@ import numpy as np
 from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
-from symbols.attrs import Ints
-from symbols.errors import UnsupportedError, require
+from symbols.core.attrs import Ints
+from symbols.core.errors import UnsupportedError, require
 from symbols.ops.convolution import per_axis
 
 AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from symbols import ndarray
-from symbols.errors import require
+from symbols.core.errors import require
 from symbols.gluon.nn import BatchNorm, HybridBlock, HybridSequential, Sequential
 from symbols.gluon.parameter import ParameterDict
 

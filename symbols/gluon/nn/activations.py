@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from symbols import initializer
-from symbols.errors import require
+from symbols.core.errors import require
 from symbols.gluon.block import HybridBlock
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from symbols import ndarray
-from symbols.dims import FLOAT16
+from symbols.core.dims import FLOAT16
 from symbols.gluon.base import Block, Container
 from symbols.gluon.block import HybridBlock
 from symbols.gluon.nn.activations import Activation

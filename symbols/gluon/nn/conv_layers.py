@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from symbols.errors import require
+from symbols.core.errors import require
 from symbols.gluon.nn.basic_layers import Layer
 
 Sizes: TypeAlias = int | Sequence[int]

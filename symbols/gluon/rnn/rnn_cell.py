@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from symbols import ndarray, symbol
+from symbols.core.errors import require
 from symbols.dsl.nesting import flatten
-from symbols.errors import require
 from symbols.gluon.block import Block, HybridBlock
 from symbols.gluon.parameter import ParameterDict
 from symbols.gluon.rnn import sequences

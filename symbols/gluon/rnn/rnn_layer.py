@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from symbols import ndarray, symbol
+from symbols.core.errors import require
 from symbols.dsl.nesting import as_list
-from symbols.errors import require
 from symbols.gluon.block import HybridBlock
 from symbols.ndarray import NDArray
 from symbols.ops.recurrent import RNN as Fused

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from symbols import ndarray, symbol
+from symbols.core.errors import require
 from symbols.dsl.nesting import flatten
-from symbols.errors import require
 from symbols.ndarray import NDArray
 
 

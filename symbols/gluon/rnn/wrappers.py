@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from symbols import ndarray
-from symbols.errors import GraphError
+from symbols.core.errors import GraphError
 from symbols.gluon.base import Container
 from symbols.gluon.parameter import ParameterDict
 from symbols.gluon.rnn import sequences

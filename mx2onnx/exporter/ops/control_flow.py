@@ -1,0 +1,100 @@
+"""Loops and branches. Whatever a subgraph only reads, it takes from the graph around it, so weights stay constants."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mx2onnx.exporter.ops.casting import truth
+from mx2onnx.ir.builder import Builder
+from mx2onnx.ir.graph import Value
+from mx2onnx.ir.registry import register
+from symbols.core.dims import BOOL, INT64, Size, Type, factorise
+from symbols.ops import control_flow as ops
+
+
+def _inline(g: Builder, op: ops.ControlFlow, subgraph: int, operands: Sequence[Value]) -> list[Value]:
+    return g.translate(op.subgraphs[subgraph], op.bind(subgraph, operands))
+
+
+def _condition(g: Builder, x: Value) -> Value:
+    """A tensor of one element as a scalar bool."""
+    return g.reshape(truth(g, x), [])
+
+
+@register(ops.Foreach)
+def foreach(g: Builder, op: ops.Foreach, *data: Value) -> list[Value]:
+    count = len(op.in_data_locs)
+    sequences, states = [x if x.ndim > 1 else g.Unsqueeze(x, axes=[1]) for x in data[:count]], op.states(data)
+
+    def step(*inputs: Value) -> list[Value]:
+        operands = [*inputs[len(states) :], *inputs[: len(states)], *data[len(inputs) :]]
+        stacked, following = op.split(_inline(g, op, 0, operands))
+        return following + stacked
+
+    inputs = [Type(x.shape, x.dtype) for x in states] + [Type(x.shape[1:], x.dtype) for x in sequences]
+    body = g.subgraph(inputs, step)
+    stacks = [Type((data[0].shape[0], *x.shape), x.dtype) for x in body.outputs[len(states) :]]
+    results = g.node(
+        "Scan", *states, *sequences, body=body, num_scan_inputs=count, outputs=inputs[: len(states)] + stacks
+    )
+    return results[len(states) :] + results[: len(states)]
+
+
+def _loop(
+    g: Builder, op: ops.WhileLoop | ops.OnnxLoop, limit: Value, going: Value, data: Sequence[Value]
+) -> list[Value]:
+    def step(number: Value, running: Value, *states: Value) -> list[Value]:
+        operands = op.with_states(data, states)
+        heads = _inline(g, op, op.body, [number, running, *operands[2:]] if isinstance(op, ops.OnnxLoop) else operands)
+        stacked, following = op.split(heads)
+        condition = heads if isinstance(op, ops.OnnxLoop) else _inline(g, op, 0, op.with_states(data, following))
+        return [_condition(g, condition[0]), *following, *stacked]
+
+    # Each call makes its own unknowns: a size that changes from step to step is not the final one.
+    (_, states), (_, finals) = (op.settle([x.type for x in data]) for _ in range(2))
+    body = g.subgraph([Type((), INT64), Type((), BOOL), *states], step)
+    # After no step at all, the sizes that were not known at export time are 0.
+    stacks = [
+        Type([Size(), *(dim if isinstance(dim, int) else Size() for dim in x.shape)], x.dtype)
+        for x in body.outputs[1 + len(states) :]
+    ]
+    results = g.node("Loop", limit, going, *op.states(data), body=body, outputs=finals + stacks)
+    return results[len(states) :] + results[: len(states)]
+
+
+def _padded(g: Builder, stack: Value, wanted: Type, data: Sequence[Value]) -> Value:
+    """A loop's stacked output, filled with zeros up to those of its sizes that can be told from the loop's inputs."""
+    outer = {size for x in data for dim in x.shape for size in factorise(dim)[1]}
+    missing = [
+        g.measure(dim) - size if outer.issuperset(factorise(dim)[1]) else 0
+        for dim, size in zip(wanted.shape, g.sizes(stack))
+    ]
+    return g.Pad(stack, [0] * stack.ndim + missing)
+
+
+@register(ops.WhileLoop)
+def while_loop(g: Builder, op: ops.WhileLoop, *data: Value) -> list[Value]:
+    going = _condition(g, *_inline(g, op, 0, data))
+    stacks, states = op.split(_loop(g, op, g.constant(op.max_iterations, INT64), going, data))
+    return [_padded(g, x, each, data) for x, each in zip(stacks, op.result_types(*(x.type for x in data)))] + states
+
+
+@register(ops.OnnxLoop)
+def onnx_loop(g: Builder, op: ops.OnnxLoop, *data: Value) -> list[Value]:
+    return _loop(g, op, data[0], data[1], data)
+
+
+@register(ops.Cond)
+def cond(g: Builder, op: ops.Cond, *data: Value) -> list[Value]:
+    condition = _condition(g, *_inline(g, op, 0, data))
+    if condition.const is not None:
+        return _inline(g, op, 1 if condition.const else 2, data)
+
+    def branch(subgraph: int) -> list[Value]:
+        inner, _ = ops.detached([x.type for x in data])
+        operands = [x if each is x.type else g.node("Identity", x, outputs=[each])[0] for x, each in zip(data, inner)]
+        return _inline(g, op, subgraph, operands)
+
+    then, otherwise = g.subgraph([], lambda: branch(1)), g.subgraph([], lambda: branch(2))
+    types = op.result_types(*(x.type for x in data))
+    return g.node("If", condition, then_branch=then, else_branch=otherwise, outputs=types)

@@ -1,0 +1,71 @@
+"""Convolution and its relatives."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from mx2onnx.ir.builder import Builder
+from mx2onnx.ir.graph import Value
+from mx2onnx.ir.registry import register
+from symbols.core.dims import FLOAT32
+from symbols.ops import convolution as ops
+
+
+def _filter(g: Builder, op_type: str, op: ops.Convolution, *inputs: Any, **settings: Any) -> Value:
+    data, weight, bias = inputs
+    axis = ops.channel_axis(op.layout)
+    settings.update(kernel_shape=op.kernel, strides=op.stride, dilations=op.dilate, group=op.num_group)
+    (out,) = g.node(op_type, g.moveaxis(data, axis, 1), g.moveaxis(weight, axis, 1), bias, **settings)
+    return g.moveaxis(out, 1, axis)
+
+
+@register(ops.Convolution)
+def convolution(g: Builder, op: ops.Convolution, data: Value, weight: Value, bias: Value | None) -> Value:
+    return _filter(g, "Conv", op, data, weight, bias, pads=op.pad * 2)
+
+
+@register(ops.Deconvolution)
+def deconvolution(g: Builder, op: ops.Deconvolution, data: Value, weight: Value, bias: Value | None) -> Value:
+    if not op.has_target:
+        adj = op.adj if any(op.adj) else None
+        return _filter(g, "ConvTranspose", op, data, weight, bias, pads=op.pad * 2, output_padding=adj)
+    axes = list(ops.spatial_axes(op.layout, data.ndim))
+    starts, ends = op.crops([g.size(data, axis) for axis in axes])
+    if all(isinstance(each, int) for each in starts):
+        return _filter(g, "ConvTranspose", op, data, weight, bias, pads=starts + ends)
+    # Not `output_shape`, for which ONNX infers a wrong rank when the result is smaller than the data.
+    whole = _filter(g, "ConvTranspose", op, data, weight, bias)
+    return g.Slice(whole, starts, [start + size for start, size in zip(starts, op.target_shape)], axes)
+
+
+@register(ops.ImageToColumns)
+def image_to_columns(g: Builder, op: ops.ImageToColumns, data: Value) -> Value:
+    rank = len(op.kernel)
+    x = g.Pad(data, [0, 0, *op.pad] * 2) if any(op.pad) else data
+    for at in reversed(range(rank)):  # each axis becomes two: the place in the window, and the window
+        starts = g.Range(0, g.size(data, at + 2) + (2 * op.pad[at] - op.extents[at] + 1), op.stride[at])
+        x = g.Gather(x, starts + np.arange(op.kernel[at])[:, None] * op.dilate[at], axis=at + 2)
+    x = g.transpose(x, [0, 1, *range(2, x.ndim, 2), *range(3, x.ndim, 2)])
+    return g.reshape(x, [*op.infer(data.type)[:2], -1])
+
+
+@register(ops.UpSampling)
+def up_sampling(g: Builder, op: ops.UpSampling, *data: Value) -> Value:
+    if op.sample_type == "bilinear":
+        return g.mx(op.deconvolution(), *data)
+    factors = [op.scale, *(g.size(data[0], 2) * op.scale // g.size(x, 2) for x in data[1:])]
+    parts = [_repeat_pixels(g, x, factor) for x, factor in zip(data, factors)]
+    return g.Concat(*parts, axis=1) if op.multi_input_mode == "concat" and data[1:] else functools.reduce(g.Add, parts)
+
+
+def _repeat_pixels(g: Builder, x: Value, factor: int | Value) -> Value:
+    if factor == 1:
+        return x
+    region = np.empty(0, FLOAT32) if g.opset < 13 else None  # unread, and until then not optional
+    scales = g.cast([1, 1, factor, factor], FLOAT32)
+    return g.Resize(
+        x, region, scales, mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+    )

@@ -1,0 +1,93 @@
+"""Normalisation layers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mx2onnx.ir.builder import Builder
+from mx2onnx.ir.graph import Value
+from mx2onnx.ir.registry import register
+from symbols.core.dims import FLOAT16, FLOAT32
+from symbols.ops import normalization as ops
+
+
+def _along(g: Builder, vector: Value, axis: int, data: Value) -> Value:
+    """A vector that broadcasts along one axis of `data`, and has its type."""
+    return g.along(g.cast(vector, data.dtype), axis, data.ndim)
+
+
+def _standardize(g: Builder, x: Value, axis: int, eps: float) -> tuple[Value, Value, Value]:
+    """The result, mean and deviation, written in the form that runtimes recognise as a layer normalisation."""
+    mean = g.ReduceMean(x, axes=[axis])
+    std = g.Sqrt(g.ReduceMean(g.Pow(x - mean, g.constant(2, x.dtype)), axes=[axis]) + eps)
+    return (x - mean) / std, mean, std
+
+
+@register(ops.BatchNorm)
+def batch_norm(
+    g: Builder, op: ops.BatchNorm, data: Value, gamma: Value, beta: Value, mean: Value, var: Value
+) -> list[Value]:
+    turn = data.producer
+    if turn and turn.op_type == "Transpose" and (order := turn.attributes.get("perm")) and order[op.axis] == 1:
+        # Ahead of the transposition that ends a channels-last convolution, it can be folded into that.
+        (source,) = turn.reads()
+        out, *moments = g.apply(op.replace(axis=1), source, gamma, beta, mean, var)
+        return [g.transpose(out, order), *moments]
+    wide = np.promote_types(data.dtype, var.dtype)
+    # The one mixture of types that onnxruntime takes is half-precision data, and only from opset 15.
+    x = data if g.opset >= 15 and (data.dtype, wide) == (FLOAT16, FLOAT32) else g.cast(data, wide)
+    gamma = g.full(g.sizes(gamma), 1, wide) if op.fix_gamma else gamma
+    gamma, beta, mean, var = (g.cast(each, wide) for each in (gamma, beta, mean, var))
+    inverse_std = 1 / g.Sqrt(var + op.eps)
+    if x.ndim > 1 and op.axis % x.ndim == 1:
+        out = g.BatchNormalization(x, gamma, beta, mean, var, epsilon=op.eps)
+    else:
+        x = g.cast(x, wide)
+        centre, scale, shift = (_along(g, each, op.axis, x) for each in (mean, gamma * inverse_std, beta))
+        out = (x - centre) * scale + shift
+    return [out, mean, inverse_std][: op.output_count()]
+
+
+@register(ops.LayerNorm)
+def layer_norm(g: Builder, op: ops.LayerNorm, data: Value, gamma: Value, beta: Value) -> list[Value]:
+    if not g.has("LayerNormalization"):
+        out, mean, std = _standardize(g, g.widened(data), op.axis, op.eps)
+        out = out * _along(g, gamma, op.axis, out) + _along(g, beta, op.axis, out)
+        return [out, mean, std][: op.output_count()]
+    # ONNX's reduces every axis from `axis` on, so the one axis goes last.
+    out = g.LayerNormalization(g.moveaxis(data, op.axis, -1), gamma, beta, axis=-1, epsilon=op.eps)
+    moments = _standardize(g, g.widened(data), op.axis, op.eps)[1:] if op.output_mean_var else ()
+    return [g.moveaxis(out, -1, op.axis), *moments]
+
+
+@register(ops.InstanceNorm)
+def instance_norm(g: Builder, op: ops.InstanceNorm, data: Value, gamma: Value, beta: Value) -> Value:
+    return g.InstanceNormalization(data, gamma, beta, epsilon=op.eps)
+
+
+@register(ops.GroupNorm)
+def group_norm(g: Builder, op: ops.GroupNorm, data: Value, gamma: Value, beta: Value) -> list[Value]:
+    groups = g.reshape(data, [data.shape[0], op.num_groups, -1])
+    per_channel = op.is_per_channel(gamma.shape)
+    ones = g.full([op.num_groups], 1, data.dtype)
+    scale, shift = (ones, ones * 0) if per_channel else (gamma, beta)
+    out = g.reshape(g.InstanceNormalization(groups, scale, shift, epsilon=op.eps), data.shape)
+    if per_channel:
+        out = out * _along(g, gamma, 1, out) + _along(g, beta, 1, out)
+    _, *moments = _standardize(g, g.widened(groups), 2, op.eps)
+    return [out, *(g.Squeeze(each, axes=[2]) for each in moments)][: op.output_count()]
+
+
+@register(ops.L2Normalization)
+def l2_normalization(g: Builder, op: ops.L2Normalization, data: Value) -> Value:
+    x = g.widened(data)
+    return x / g.Sqrt(g.ReduceSumSquare(x, axes=list(op.axes(x.ndim))) + op.eps)
+
+
+@register(ops.LRN)
+def lrn(g: Builder, op: ops.LRN, data: Value) -> Value:
+    if op.alpha > 0 and op.beta > 0:  # all that onnxruntime accepts
+        return g.LRN(data, alpha=op.alpha, beta=op.beta, bias=op.knorm, size=op.nsize)
+    squares, reach = g.Unsqueeze(data * data, axes=[1]), [op.nsize // 2, 0, 0]
+    energy = g.AveragePool(squares, kernel_shape=[op.nsize, 1, 1], pads=reach * 2, count_include_pad=1)
+    return data * g.Pow(g.Squeeze(energy, axes=[1]) * op.alpha + op.knorm, float(-op.beta))

@@ -1,0 +1,43 @@
+"""Putting elements in another order."""
+
+from __future__ import annotations
+
+from mx2onnx.exporter.ops.slicing import cut
+from mx2onnx.ir.builder import Builder
+from mx2onnx.ir.graph import Value
+from mx2onnx.ir.registry import register
+from symbols.ops import ordering as ops
+
+
+@register(ops.Reverse)
+def reverse(g: Builder, op: ops.Reverse, data: Value) -> Value:
+    return cut(g, data, dict.fromkeys(op.axes(data.ndim), slice(None, None, -1)))
+
+
+def _roll(g: Builder, data: Value, axis: int, shift: int) -> Value:
+    size = g.size(data, axis)
+    seam = -shift % size if shift and size != 0 else 0
+    if seam == 0:
+        return data
+    return g.mx.Concat(cut(g, data, {axis: slice(seam, None)}), cut(g, data, {axis: slice(seam)}), dim=axis)
+
+
+@register(ops.Roll)
+def roll(g: Builder, op: ops.Roll, data: Value) -> Value:
+    if op.axis is None:
+        return g.reshape(_roll(g, g.reshape(data, [-1]), 0, op.shift[0]), data.shape)
+    for axis, shift in op.shifts(data.ndim).items():
+        data = g.shaped(_roll(g, data, axis, shift), data.shape)
+    return data
+
+
+@register(ops.TopK)
+def topk(g: Builder, op: ops.TopK, data: Value) -> list[Value]:
+    x = g.reshape(data, [-1]) if op.axis is None else data
+    axis = (op.axis or 0) % x.ndim
+    count = op.k if op.k > 0 else g.size(x, axis)
+    values, indices = g.node("TopK", x, [count], axis=axis, largest=int(not op.is_ascend), outputs=2)
+    if op.ret_typ != "mask":
+        return op.returned(values, indices)
+    mask = g.ScatterElements(g.mx.zeros_like(x), indices, g.mx.ones_like(values), axis=axis)
+    return [g.reshape(mask, data.shape)]

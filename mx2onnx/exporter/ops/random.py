@@ -1,0 +1,116 @@
+"""Samplers, all made from ONNX's uniform and normal noise and its Multinomial."""
+
+from __future__ import annotations
+
+import functools
+import math
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+
+from mx2onnx.ir.builder import Builder
+from mx2onnx.ir.graph import Value
+from mx2onnx.ir.registry import register
+from symbols.core.dims import FLOAT32, FLOAT64, INT64, DType, Shape, Type, product
+from symbols.ops import random as ops
+
+# Each candidate is accepted with a probability over 0.95, so all fail less than once in ten billion samples.
+_GAMMA_CANDIDATES = 8
+# Likewise, with a probability of 0.75 from a mean of 10 on. Below that, a count over 40 is rarer still.
+_POISSON_CANDIDATES, _POISSON_SMALL_MEAN, _POISSON_ARRIVALS = 17, 10, 40
+
+
+def _seed(g: Builder) -> int | None:
+    """onnxruntime seeds a node from the clock and its place in its graph, which one in a subgraph may share."""
+    return 1 + zlib.crc32(f"{g.prefix}/{len(g.graph.nodes)}".encode()) % 2**23 if g.is_in_subgraph else None
+
+
+def _noise(g: Builder, op_type: str, shape: Shape, dtype: DType) -> Value:
+    if shape and Type(shape).is_static:
+        return g.node(op_type, shape=list(shape), dtype=dtype, seed=_seed(g))[0]
+    return g.node(op_type + "Like", g.full(shape, 0, dtype), seed=_seed(g))[0]
+
+
+def _uniform(g: Builder, low: Value, high: Value, shape: Shape) -> Value:
+    return _noise(g, "RandomUniform", shape, low.dtype) * (high - low) + low
+
+
+def _normal(g: Builder, loc: Value, scale: Value, shape: Shape) -> Value:
+    return _noise(g, "RandomNormal", shape, loc.dtype) * scale + loc
+
+
+def _integers(g: Builder, low: Value, high: Value, shape: Shape) -> Value:
+    span = g.cast(high, FLOAT64) - g.cast(low, FLOAT64)
+    return g.Min(g.cast(_noise(g, "RandomUniform", shape, FLOAT64) * span, INT64) + low, high - 1)
+
+
+def _exponential(g: Builder, lam: Value, shape: Shape) -> Value:
+    return g.Abs(g.Log(1 - _noise(g, "RandomUniform", shape, lam.dtype))) / lam
+
+
+def _first_accepted(g: Builder, candidates: Value, accepted: Value) -> Value:
+    return g.Squeeze(g.GatherElements(candidates, g.ArgMax(g.cast(accepted, FLOAT32), axis=0), axis=0), axes=[0])
+
+
+def _poisson(g: Builder, lam: Value, shape: Shape) -> Value:
+    """For a small mean, the arrivals within that time are counted. Otherwise, Hörmann's transformed rejection."""
+    arrivals = g.CumSum(_exponential(g, g.constant(1, FLOAT64), (_POISSON_ARRIVALS, *shape)), 0)
+    counted = g.ReduceSum(g.cast(arrivals < lam, FLOAT64), axes=[0], keepdims=0)
+    position, height = (_noise(g, "RandomUniform", (_POISSON_CANDIDATES, *shape), FLOAT64) for _ in range(2))
+    margin, b = 0.5 - g.Abs(position - 0.5), g.Sqrt(lam) * 2.53 + 0.931
+    a = b * 0.02483 - 0.059
+    count = g.Floor((a * 2 / margin + b) * (position - 0.5) + lam + 0.43)
+    envelope = (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b)
+    accepted = (count >= 0) & (g.Log(height * envelope) < count * g.Log(lam) - lam - g.mx.gammaln(count + 1))
+    return g.Where(lam > _POISSON_SMALL_MEAN, _first_accepted(g, count, accepted), counted)
+
+
+def _gamma(g: Builder, alpha: Value, beta: Value, shape: Shape) -> Value:
+    """Marsaglia and Tsang's rejection method for `alpha + 1`, times a power of a uniform sample, for any alpha."""
+    normal, uniform = (
+        _noise(g, kind, (_GAMMA_CANDIDATES, *shape), FLOAT64) for kind in ("RandomNormal", "RandomUniform")
+    )
+    d = alpha + 2 / 3
+    root = normal / g.Sqrt(d * 9) + 1
+    cube = root * root * root
+    accepted = (cube > 0) & (g.Log(uniform) < normal * normal / 2 + d * (1 - cube + g.Log(cube)))
+    boost = g.Pow(_noise(g, "RandomUniform", shape, FLOAT64), 1 / alpha)
+    return g.Abs(_first_accepted(g, cube, accepted)) * d * boost * beta
+
+
+# Each distribution, with the narrowest type in which it is drawn. The rejection tests cancel badly for a large mean.
+_DRAWS: dict[str, tuple[Callable[..., Value], DType]] = {
+    "uniform": (_uniform, FLOAT32),
+    "normal": (_normal, FLOAT32),
+    "gamma": (_gamma, FLOAT64),
+    "exponential": (_exponential, FLOAT32),
+    "poisson": (_poisson, FLOAT64),
+    "randint": (_integers, INT64),
+}
+
+
+@register(ops.Sampler, needs=["RandomUniform", "RandomNormal"])
+def sampler(g: Builder, op: ops.Sampler, *inputs: Value | None) -> Value:
+    (result,) = op.result_types(*(x.type for x in inputs if x is not None))
+    draw, narrowest = _DRAWS[op.distribution]
+    parameters = [g.cast(x, np.promote_types(result.dtype, narrowest)) for x in op.arguments(*inputs)]
+    if op.added_axes():
+        parameters = [g.Unsqueeze(x, axes=list(range(-op.added_axes(), 0))) for x in parameters]
+    joined = functools.reduce(g.Add, parameters)
+    return draw(g, *parameters, _sizes_of(joined, result.shape) if joined.ndim else result.shape)
+
+
+def _sizes_of(parameters: Value, shape: Shape) -> Shape:
+    """The result's shape, with each unknown size taken from the parameters, where it can be measured."""
+    aligned = (1,) * (len(shape) - parameters.ndim) + parameters.shape
+    return tuple(dim if isinstance(dim, int) else measurable for dim, measurable in zip(shape, aligned))
+
+
+@register(ops.SampleMultinomial, needs=["Multinomial"])
+def multinomial(g: Builder, op: ops.SampleMultinomial, data: Value) -> list[Value]:
+    logits = g.Log(g.reshape(data, [product(data.shape[:-1]), data.shape[-1]]))
+    drawn = g.Multinomial(logits, sample_size=math.prod(op.shape), seed=_seed(g))
+    return [
+        g.reshape(x, shape) for x, shape in zip([drawn, g.GatherElements(logits, drawn, axis=1)], op.infer(data.type))
+    ]

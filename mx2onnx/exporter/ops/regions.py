@@ -1,0 +1,159 @@
+"""Pooling over regions of interest. What is known of bins has the axes (region, class, row, column), then (x, y)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from mx2onnx.exporter.ops.boxes import columns, halves
+from mx2onnx.exporter.ops.sampling import interpolate
+from mx2onnx.ir.builder import Builder
+from mx2onnx.ir.graph import Value
+from mx2onnx.ir.registry import register
+from symbols.core.dims import FLOAT64, INT64, Dim
+from symbols.ops import regions as ops
+
+_OUTSIDE = -1000  # a position, in pixels of the feature map, from which nothing of the map is reached
+
+
+def _split(g: Builder, op: ops.RegionPooling, data: Value, rois: Value) -> tuple[Value, Value]:
+    """The image and the corners of each region. One of an image that is not there goes outside the first image."""
+    rois = g.widened(rois)
+    image = g.cast(columns(g, rois, 0, 1), INT64)
+    is_there = (image >= 0) & (image < data.shape[0])
+    corners = g.Where(is_there, columns(g, rois, 1), _OUTSIDE / op.scale)
+    return g.Where(is_there, image, 0), corners
+
+
+def _planes(g: Builder, op: ops.RegionPooling, data: Value, image: Value, classes: Dim = 1) -> tuple[Value, Value]:
+    """The data as a channels-last plane for each image, class and cell, and the plane of each bin."""
+    images, channels, height, width = data.shape
+    cells, outputs = math.prod(op.cells), op.output_channels(channels)
+    if isinstance(op, ops.PositionSensitive) and channels != op.output_dim * cells:
+        data = g.Slice(data, [0], [op.output_dim * cells], [1])
+    planes = g.moveaxis(g.reshape(g.widened(data), [images * classes, -1, cells, height, width]), 1, 4)
+    planes = g.reshape(planes, [images * classes * cells, height, width, -1])
+    group = g.Unsqueeze(image * classes + g.arange(classes), axes=[2, 3])
+    return g.shaped(planes, [*planes.shape[:3], outputs // classes]), group * cells + op.cell_of_bins()
+
+
+def _channels_first(g: Builder, op: ops.RegionPooling, bins: Value) -> Value:
+    regions, classes, *_, depth = bins.shape
+    return g.reshape(g.moveaxis(bins, 4, 2), [regions, classes * depth, *op.bins])
+
+
+def _xy(g: Builder, pairs: Value, axis: int = -1) -> list[Value]:
+    return [g.Gather(pairs, at, axis=axis) for at in (0, 1)]
+
+
+def _limits(g: Builder, planes: Value, dtype: np.dtype) -> Value:
+    return g.cast([planes.shape[2], planes.shape[1]], dtype)
+
+
+def _sum_samples(
+    g: Builder, planes: Value, plane: Value, points: Value, margin: float, wanted: Value | None = None
+) -> tuple[Value, Value]:
+    """Sum a lattice of samples in each bin, and count them. `points` has the places along each side, then (x, y).
+
+    A sample within `margin` of the outermost pixels moves onto them, and one beyond is left out.
+    """
+    last = _limits(g, planes, points.dtype) - 1
+    inside = (points >= -margin) & (points <= last + margin)
+    inside = inside if wanted is None else inside & wanted
+    x, y = _xy(g, g.Where(inside, g.Min(g.Relu(points), last), _OUTSIDE))
+    places = g.Unsqueeze(plane, axes=[4, 5]), g.Unsqueeze(y, axes=[5]), g.Unsqueeze(x, axes=[4])
+    # The product sums each line of the lattice at once, so that few tensors of all the samples are in memory.
+    lines = interpolate(g, planes, *places, lambda weights, pixels: g.MatMul(g.Unsqueeze(weights, axes=[5]), pixels))
+    counts = g.ReduceSum(g.cast(inside, points.dtype), axes=[4], keepdims=0)
+    return g.ReduceSum(lines, axes=[4, 5], keepdims=0), g.ReduceProd(counts, axes=[4])
+
+
+@register(ops.ROIPooling, needs=["MaxRoiPool"])
+def roi_pooling(g: Builder, op: ops.ROIPooling, data: Value, rois: Value) -> Value:
+    image, corners = _split(g, op, data, rois)
+    rois = g.Concat(g.cast(image, corners.dtype), corners, axis=1)
+    return g.MaxRoiPool(g.widened(data), rois, pooled_shape=op.bins, spatial_scale=op.scale)
+
+
+@register(ops.ROIAlign, needs=["RoiAlign"])
+def roi_align(g: Builder, op: ops.ROIAlign, data: Value, rois: Value) -> Value:
+    image, corners = _split(g, op, data, rois)
+    if op.aligned and g.opset < 16:  # until then, RoiAlign widens every region to a whole pixel
+        return _aligned_by_samples(g, op, data, image, corners)
+    out = g.RoiAlign(
+        g.widened(data),
+        corners,
+        g.Squeeze(image, axes=[1]),
+        output_height=op.bins[0],
+        output_width=op.bins[1],
+        sampling_ratio=max(op.sample_ratio, 0),
+        spatial_scale=op.scale,
+        coordinate_transformation_mode=None if g.opset < 16 else "half_pixel" if op.aligned else "output_half_pixel",
+    )
+    if not op.position_sensitive:
+        return out
+    regions, cells = rois.shape[0], math.prod(op.cells)
+    diagonal = g.Slice(g.reshape(out, [regions, -1, cells**2]), [0], [cells**2], [2], [cells + 1])
+    return g.reshape(diagonal, [regions, -1, *op.bins])
+
+
+def _aligned_by_samples(g: Builder, op: ops.ROIAlign, data: Value, image: Value, corners: Value) -> Value:
+    low, high = halves(g, g.Unsqueeze(corners * op.scale - 0.5, axes=[1, 2, 3, 4]))
+    size = (high - low) / op.bins[::-1]
+    if op.sample_ratio > 0:
+        counts, most = g.cast([op.sample_ratio] * 2, size.dtype), g.constant(op.sample_ratio)
+    else:
+        counts = g.Relu(g.Ceil(size))
+        most = g.cast(g.Max(g.ReduceMax(counts, keepdims=0), 1), INT64)
+    middles = g.Unsqueeze(g.arange(most, size.dtype) + 0.5, axes=[1])
+    points = low + size * op.places()[:, :, None] + middles * (size / counts)
+    total, _ = _sum_samples(g, *_planes(g, op, data, image), points, 1, middles < counts)
+    return _channels_first(g, op, total / g.Max(g.ReduceProd(counts, axes=[-1], keepdims=0), 1))
+
+
+def _regions(g: Builder, op: ops.PositionSensitive, corners: Value) -> tuple[Value, Value]:
+    """The corners of each region on the feature map."""
+    rounded = g.Sign(corners) * g.Floor(g.Abs(corners) + 0.5)  # ONNX's Round takes halves to even
+    return halves(g, g.Unsqueeze(g.Add(rounded, [0, 0, 1, 1]) * op.scale, axes=[1, 2, 3]))
+
+
+@register(ops.PSROIPooling)
+def psroi_pooling(g: Builder, op: ops.PSROIPooling, data: Value, rois: Value) -> Value:
+    image, corners = _split(g, op, data, rois)
+    planes, plane = _planes(g, op, data, image)
+    low, high = _regions(g, op, corners)
+    size = g.Max(high - low, 0.1) / op.pooled_size
+    edges = g.Floor(size * op.places() + low), g.Ceil(size * (op.places() + 1) + low)
+    (left, top), (right, bottom) = (
+        _xy(g, g.cast(g.Min(g.Relu(each), _limits(g, planes, each.dtype)), INT64)) for each in edges
+    )
+    # Any window's sum is four entries of a summed-area table, whose differences need double precision.
+    sums = g.CumSum(g.CumSum(g.Pad(g.cast(planes, FLOAT64), [0, 1, 1, 0, 0, 0, 0, 0]), 1), 2)
+    _, height, width, depth = g.sizes(sums)
+
+    def up_to(y: Value, x: Value) -> Value:
+        return g.Gather(g.reshape(sums, [-1, depth]), (plane * height + y) * width + x)
+
+    total = (up_to(bottom, right) - up_to(bottom, left)) - (up_to(top, right) - up_to(top, left))
+    area = g.Max(g.cast((bottom - top) * (right - left), FLOAT64), 1)
+    return _channels_first(g, op, total / g.Unsqueeze(area, axes=[4]))
+
+
+@register(ops.DeformablePSROIPooling)
+def deformable_psroi_pooling(
+    g: Builder, op: ops.DeformablePSROIPooling, data: Value, rois: Value, trans: Value | None
+) -> Value:
+    image, corners = _split(g, op, data, rois)
+    low, high = (each - 0.5 for each in _regions(g, op, corners))
+    extent = g.Max(high - low, 0.1)
+    size = extent / op.pooled_size
+    classes: Dim = 1
+    first = size * op.places() + low
+    if trans is not None:
+        moves = g.Gather(g.Gather(g.widened(trans), op.part_of_bins(), axis=2), op.part_of_bins(), axis=3)
+        moves = g.moveaxis(g.reshape(moves, [rois.shape[0], -1, 2, *op.bins]), 2, 4)
+        first, classes = first + moves * op.trans_std * extent, moves.shape[1]
+    steps = g.Unsqueeze(size / op.sample_per_part, axes=[4]) * np.arange(op.sample_per_part)[:, None]
+    total, count = _sum_samples(g, *_planes(g, op, data, image, classes), g.Unsqueeze(first, axes=[4]) + steps, 0.5)
+    return _channels_first(g, op, total / g.Max(count, 1))

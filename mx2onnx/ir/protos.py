@@ -1,0 +1,92 @@
+"""From our graph to ONNX's messages, and ONNX's own inference on one node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from mx2onnx.ir.graph import Graph, Node, Value
+from mx2onnx.ir.opsets import element_type, schema
+from symbols.core.dims import Dim, Size, Type
+from symbols.core.errors import GraphError
+
+_LARGEST_SHAPE_INPUT = 64
+
+
+def type_proto(each: Type, name_of: Callable[[Size], str | None] = lambda size: size.name) -> onnx.TypeProto:
+    shape = [name_of(dim) if isinstance(dim, Size) else dim for dim in each.shape] if each.has_shape else None
+    return helper.make_tensor_type_proto(element_type(each.dtype), shape)
+
+
+def value_info(value: Value) -> onnx.ValueInfoProto:
+    return helper.make_value_info(value.name, type_proto(value.type))
+
+
+def node_proto(node: Node, opset: int) -> onnx.NodeProto:
+    inputs = ["" if each is None else each.name for each in node.inputs]
+    outputs = [each.name for each in node.outputs]
+    proto = onnx.NodeProto(op_type=node.op_type, input=inputs, output=outputs, name=outputs[0])
+    declared = schema(node.op_type, opset).attributes if node.attributes else {}
+    for name, value in node.attributes.items():
+        proto.attribute.append(_attribute(name, value, declared[name].type, f"{proto.name}/{name}", opset))
+    return proto
+
+
+def _attribute(name: str, value: Any, kind: Any, path: str, opset: int) -> onnx.AttributeProto:
+    kind = int(kind)
+    if isinstance(value, Graph):
+        value = graph_proto(value, path, opset)
+    elif isinstance(value, np.ndarray):
+        value = numpy_helper.from_array(value)
+    elif kind == onnx.AttributeProto.FLOAT:
+        value = float(value)
+    return helper.make_attribute(name, value, attr_type=kind)
+
+
+def graph_proto(graph: Graph, name: str, opset: int) -> onnx.GraphProto:
+    """The graph without its initializers."""
+    nodes = [node_proto(node, opset) for node in graph.nodes]
+    return helper.make_graph(nodes, name, list(map(value_info, graph.inputs)), list(map(value_info, graph.outputs)))
+
+
+def infer_outputs(node: Node, opset: int) -> list[Type]:
+    """Check a node against its schema, and work out the types of its outputs."""
+    sizes: dict[str, Size] = {}
+
+    def name_of(size: Size) -> str:
+        sizes[str(id(size))] = size
+        return str(id(size))
+
+    def dim_of(dim: onnx.TensorShapeProto.Dimension) -> Dim:
+        return dim.dim_value if dim.HasField("dim_value") else sizes.get(dim.dim_param) or Size()
+
+    inputs = [each for each in node.inputs if each is not None]
+    data = {
+        each.name: numpy_helper.from_array(each.const)
+        for each in inputs
+        if each.const is not None and each.const.ndim <= 1 and each.const.size <= _LARGEST_SHAPE_INPUT
+    }
+    if node.op_type in ("LessOrEqual", "GreaterOrEqual"):
+        opset = max(opset, 16)  # their earlier schemas infer no shape
+    try:
+        inferred = onnx.shape_inference.infer_node_outputs(
+            schema(node.op_type, opset),
+            node_proto(node, opset),
+            {each.name: type_proto(each.type, name_of) for each in inputs} | {"": onnx.TypeProto()},
+            data,
+            opset_imports=[helper.make_opsetid("", opset)],
+        )
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+        raise GraphError(f"ONNX's {node.op_type} cannot take this: {error}") from error
+    tensors = [inferred[each.name].tensor_type for each in node.outputs]
+    return [
+        Type(
+            map(dim_of, each.shape.dim) if each.HasField("shape") else None,
+            helper.tensor_dtype_to_np_dtype(each.elem_type),
+        )
+        for each in tensors
+    ]

@@ -1,7 +1,0 @@
-"""The translations, in modules that mirror `symbols.ops`. Importing this package fills `mx2onnx.registry`."""
-
-import importlib
-import pkgutil
-
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")

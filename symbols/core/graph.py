@@ -1,0 +1,157 @@
+"""The graph itself: nodes, and the order in which they are visited."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from symbols.core import attrs, limits
+from symbols.core.errors import GraphError, located, require
+from symbols.core.registry import OPERATORS, Operator, lookup
+
+POSITION = "__position__"
+"""The attribute by which the inputs of an imported model keep their order."""
+
+
+class Output(NamedTuple):
+    """One tensor of a graph."""
+
+    node: Node
+    slot: int = 0
+
+    @property
+    def name(self) -> str:
+        """The name that MXNet lists it under."""
+        node = self.node
+        return node.name if node.is_variable else f"{node.name}_{node.output_names[self.slot]}"
+
+
+@dataclass(eq=False, repr=False)
+class Node:
+    """A variable, or a use of an operator. Attributes stay text until `op` is read, so any operator can be loaded."""
+
+    name: str
+    op_name: str = "null"
+    attrs: dict[str, str] = field(default_factory=dict)
+    inputs: Sequence[Output] = ()
+    subgraphs: Sequence[Graph] = ()
+    numpy_shapes: bool = False
+    slots_used: int = 1
+    """How many outputs its file shows it to have, which is all we know of an unsupported operator's."""
+
+    def __repr__(self) -> str:
+        return f"variable {self.name!r}" if self.is_variable else f"node {self.name!r} ({self.kind})"
+
+    @property
+    def is_variable(self) -> bool:
+        return self.op_name == "null"
+
+    @property
+    def kind(self) -> str:
+        """Its key in the table of operators."""
+        return f"Custom:{self.attrs.get('op_type')}" if self.op_name == "Custom" else self.op_name
+
+    @property
+    def is_supported(self) -> bool:
+        return self.kind in OPERATORS
+
+    @cached_property
+    def op(self) -> Operator:
+        texts = {key: text for key, text in self.attrs.items() if (self.op_name, key) != ("Custom", "op_type")}
+        with located(self):
+            op = lookup(self.kind).parse(texts, self.subgraphs, self.numpy_shapes)
+            require(0 < op.output_count() <= limits.OUTPUTS, f"it must have from 1 to {limits.OUTPUTS:,} outputs")
+            if self.slots_used > op.output_count():
+                raise GraphError(f"its output {self.slots_used - 1} is used, and it has only {op.output_count()}")
+        return op
+
+    @property
+    def operands(self) -> Sequence[Output]:
+        """The inputs that its result depends on: all but a loss head's label."""
+        return self.inputs[:-1] if self.is_supported and OPERATORS[self.kind].has_label else self.inputs
+
+    @cached_property
+    def output_names(self) -> Sequence[str]:
+        if self.is_supported:
+            return self.op.output_names()
+        return ["output"] if self.slots_used == 1 else [f"output{slot}" for slot in range(self.slots_used)]
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [Output(self, slot) for slot in range(len(self.output_names))]
+
+
+def walk(heads: Iterable[Output], edges: Callable[[Node], Sequence[Output]]) -> list[Node]:
+    """The nodes that `heads` reach, each after its inputs, in MXNet's order. A loop, since graphs are deep."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack: list[tuple[Node | None, Iterable[Output]]] = [(None, iter(heads))]
+    while stack:
+        node, pending = stack[-1]
+        unseen = next((each.node for each in pending if each.node not in seen), None)
+        if unseen is not None:
+            seen.add(unseen)
+            stack.append((unseen, iter(edges(unseen))))
+        else:
+            stack.pop()
+            order += [node] if node else []
+    return order
+
+
+class Graph:
+    """Some tensors, and all that they are computed from. Variables of one name are one input."""
+
+    def __init__(self, heads: Iterable[Output]) -> None:
+        self.heads = tuple(heads)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return walk(self.heads, lambda node: node.inputs)
+
+    @cached_property
+    def live_nodes(self) -> list[Node]:
+        """The nodes that inference needs, which leaves out whatever feeds only a label."""
+        return walk(self.heads, lambda node: node.operands)
+
+    @cached_property
+    def steps(self) -> list[Node]:
+        """The live nodes that compute."""
+        return [node for node in self.live_nodes if not node.is_variable]
+
+    @cached_property
+    def variables(self) -> list[Node]:
+        """In the order of the walk, but that those with a `POSITION` trade places so as to follow it."""
+        variables = [node for node in self.nodes if node.is_variable]
+        placed = [node for node in variables if POSITION in node.attrs]
+        ordered = iter(sorted(placed, key=lambda node: attrs.parse(node.attrs[POSITION], int)))
+        return [next(ordered) if POSITION in node.attrs else node for node in variables]
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        """The live variables, each once, in the order of `variables`."""
+        live = {node.name for node in self.live_nodes if node.is_variable}
+        return list(dict.fromkeys(node.name for node in self.variables if node.name in live))
+
+    @cached_property
+    def auxiliary(self) -> set[Node]:
+        return {
+            source.node
+            for node in self.nodes
+            if node.is_supported and OPERATORS[node.kind].auxiliary
+            for name, source in zip(node.op.input_names(), node.inputs)
+            if name in node.op.auxiliary and source.node.is_variable
+        }
+
+    @cached_property
+    def arguments(self) -> list[Node]:
+        return [node for node in self.variables if node not in self.auxiliary]
+
+    @cached_property
+    def auxiliary_states(self) -> list[Node]:
+        return [node for node in self.variables if node in self.auxiliary]
+
+    def all_steps(self) -> list[Node]:
+        """The steps, and those of their subgraphs."""
+        return self.steps + [inner for node in self.steps for graph in node.subgraphs for inner in graph.all_steps()]

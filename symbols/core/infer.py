@@ -1,0 +1,72 @@
+"""Shape and type inference over a graph."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+
+from symbols.core import attrs
+from symbols.core.dims import FLOAT32, DType, Size, Type, Undetermined
+from symbols.core.errors import located
+from symbols.core.graph import Graph, Node, Output
+
+
+def infer(graph: Graph, given: Mapping[str, Type]) -> dict[Output, Type]:
+    """The type of every live tensor and every variable, as far as it can be known.
+
+    The types in `given` are used in place, so they show afterwards what the graph fixes of its inputs.
+    """
+    types = infer_dtypes(graph, given)
+    pending, unknown = graph.steps, -1
+    # A later node can settle what an earlier one needed, so go round until a round teaches nothing.
+    while pending:
+        pending = [node for node in pending if not _infer_shapes(node, types)]
+        before, unknown = unknown, sum(map(_unknowns, types.values()))
+        if unknown == before:
+            break
+    return types
+
+
+def infer_dtypes(graph: Graph, given: Mapping[str, Type]) -> dict[Output, Type]:
+    """Like `infer`, for the element types alone. One that nothing fixes is float32."""
+    variables = {node.name: _variable_type(node, given.get(node.name) or Type()) for node in graph.variables}
+    types = {Output(node): variables[node.name] for node in graph.variables}
+    for node in graph.steps:
+        op = node.op
+        with located(node):
+            dtypes = op.result_dtypes(*(types[source] for source in node.operands))
+        for output, dtype in zip(node.outputs, dtypes, strict=True):
+            types[output] = Type(None, dtype, repr(output.name))
+    for each in variables.values():
+        each.default_dtype(FLOAT32)
+    return types
+
+
+def _variable_type(node: Node, known: Type) -> Type:
+    """What the caller says of a variable comes before what the variable declares."""
+    known.name = repr(node.name)
+    with located(node):
+        if not known.has_dtype and node.attrs.get("__dtype__", "-1") != "-1":
+            known.default_dtype(attrs.parse(node.attrs["__dtype__"], DType))
+        if not known.has_shape and (shape := attrs.parse(node.attrs.get("__shape__", "()"), attrs.Ints)):
+            known.expect(*(dim if dim > 0 else Size() for dim in shape))
+        elif not known.has_shape and node.numpy_shapes and node.attrs.get("__shape__") == "()":
+            known.expect()
+    return known
+
+
+def _infer_shapes(node: Node, types: dict[Output, Type]) -> bool:
+    """Learn what one node can tell; true when there is no more to learn from it."""
+    operands, results = [types[source] for source in node.operands], [types[output] for output in node.outputs]
+    with located(node), contextlib.suppress(Undetermined):
+        for result, shape in zip(results, node.op.result_shapes(*operands), strict=True):
+            result.expect(*shape)
+        node.op.infer_backwards(results, *node.op.spread(operands))
+        label = types.get(node.inputs[-1]) if node.op.has_label else None
+        if label and not label.has_shape:
+            label.expect(*node.op.label_shape(operands[0]))
+    return all(each.is_static for each in operands + results)
+
+
+def _unknowns(each: Type) -> int:
+    return sum(isinstance(dim, Size) for dim in each.shape) if each.has_shape else 1 << 16

@@ -1,0 +1,1 @@
+"""MXNet's files: symbol JSON, .params and archives, finding a checkpoint's files, and atomic writes."""

@@ -1,0 +1,99 @@
+"""Kernels that take a dense array row by row: element-wise steps, softmax and layer normalisation."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from symbols.core.dims import Array
+from symbols.runtime.kernels.simd.curves import decay
+from symbols.runtime.kernels.simd.epilogue import Output, apply_curve, finish
+from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets
+from symbols.runtime.kernels.simd.memory import stored
+from symbols.runtime.kernels.simd.vector import LANES, first, if_less, largest, load, store, total, zeros
+
+_STRETCH = 2048
+
+
+class _Pointwise(NamedTuple):
+    source: Floats
+    out: Output
+    size: int
+
+
+def pointwise(source: Array, out: Output) -> Job:
+    """The epilogue by itself, on arrays of one layout."""
+    return Job(_pointwise, _Pointwise(source, out, source.size), -(-source.size // _STRETCH))
+
+
+def _pointwise(jobs: Any, start: int, stop: int) -> None:
+    job = jobs[0]
+    for begin in range(start * _STRETCH, stop * _STRETCH, _STRETCH):
+        end = min(begin + _STRETCH, job.size)
+        for at in range(begin, end, LANES):
+            finish(job.out, at, load(job.source, at, zeros(1)), end - at)
+        if job.out.activation.curve:
+            apply_curve(job.out, begin, end - begin)
+
+
+class _Softmax(NamedTuple):
+    source: Floats
+    lengths: Offsets
+    scale: float
+    out: Floats
+    width: int
+
+
+def softmax(source: Array, lengths: Array, scale: float, out: Array) -> Job:
+    """Of each row times a positive `scale`. Past a row's length the result is 0."""
+    return Job(_softmax, _Softmax(source, lengths, scale, out, source.shape[-1]), lengths.size)
+
+
+def _softmax(jobs: Any, start: int, stop: int) -> None:
+    job, zero = jobs[0], zeros(1)
+    for row in range(start, stop):
+        base, length = row * job.width, max(min(job.lengths[row], job.width), 0)
+        peaks, sums = zero - math.inf, zero
+        for at in range(0, length, LANES):
+            x = first(load(job.source, base + at, zero), length - at, -math.inf)
+            peaks = if_less(peaks, x, x, peaks)
+        peak = largest(peaks)
+        for at in range(0, length, LANES):
+            shifted = first(load(job.source, base + at, zero) - peak, length - at, 0.0)
+            weights = first(decay(shifted * job.scale), length - at, 0.0)
+            store(job.out, base + at, weights, length - at)
+            sums += weights
+        share = 1 / total(sums)
+        for at in range(0, job.width, LANES):
+            store(job.out, base + at, first(load(job.out, base + at, zero) * share, length - at, 0.0), job.width - at)
+
+
+class _LayerNorm(NamedTuple):
+    source: Floats
+    gamma: Floats
+    beta: Floats
+    eps: float
+    out: Floats
+    width: int
+
+
+def layer_norm(source: Array, gamma: Array, beta: Array, eps: float, out: Array) -> Job:
+    job = _LayerNorm(source, stored(gamma), stored(beta), eps, out, len(gamma))
+    return Job(_layer_norm, job, source.size // len(gamma))
+
+
+def _layer_norm(jobs: Any, start: int, stop: int) -> None:
+    job, zero = jobs[0], zeros(1)
+    for base in range(start * job.width, stop * job.width, job.width):
+        # Measured from the row's first value, a large mean costs no precision.
+        origin, sums, squares = job.source[base], zero, zero
+        for at in range(0, job.width, LANES):
+            sums += first(load(job.source, base + at, zero) - origin, job.width - at, 0.0)
+        mean = total(sums) / job.width
+        for at in range(0, job.width, LANES):
+            deviations = first(load(job.source, base + at, zero) - origin - mean, job.width - at, 0.0)
+            squares += deviations * deviations
+        scale = 1 / math.sqrt(total(squares) / job.width + job.eps)
+        for at in range(0, job.width, LANES):
+            x = (load(job.source, base + at, zero) - origin - mean) * scale
+            store(job.out, base + at, x * load(job.gamma, at, zero) + load(job.beta, at, zero), job.width - at)

@@ -1,0 +1,179 @@
+"""Whatever the user points at gives the same model, or a message that says what to type."""
+
+import io
+import json
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import symbols as mx
+from support.networks import cnn, interface, saved
+from symbols.core import limits
+
+SYMBOL, WEIGHTS = cnn()
+OTHER = {name: 2 * x for name, x in WEIGHTS.items()}
+
+
+@pytest.fixture
+def files(tmp_path):
+    """A clean checkpoint, as the content of each file by name."""
+    return {path.name: path.read_bytes() for path in saved(tmp_path / "clean", SYMBOL, WEIGHTS).parent.iterdir()}
+
+
+@pytest.fixture
+def same_as_clean(cli, files):
+    def check(*words):
+        for model, out in ((words, "got.onnx"), (["clean"], "want.onnx")):
+            outcome = cli("export", *model, "-o", out, "--no-verify")
+            assert outcome.status == 0, outcome.err
+        return onnx.load("got.onnx").graph == onnx.load("want.onnx").graph
+
+    return check
+
+
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def tarred(members):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w:gz") as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("model", ["", "/net", "/net-symbol.json", "/net-0003.params"])
+def test_file_prefix_or_folder_with_an_awkward_path(tmp_path, same_as_clean, model):
+    saved(tmp_path / "mes modèles v1.2", SYMBOL, WEIGHTS, "net", 3)
+    assert same_as_clean(f"mes modèles v1.2{model}")
+
+
+@pytest.mark.parametrize(
+    "names", [("model.json", "model.params"), ("x_deploy.json", "y_iter_800000.params"), ("v1.1.json", "v1.1-7.params")]
+)
+def test_other_file_names(tmp_path, files, same_as_clean, names):
+    (tmp_path / "here").mkdir()
+    for name, content in zip((*names, "notes.json"), (files["model-symbol.json"], files["model-0000.params"], b"{}")):
+        (tmp_path / "here" / name).write_bytes(content)
+    assert same_as_clean("here") and same_as_clean(f"here/{names[0]}") and same_as_clean(f"here/{names[1]}")
+
+
+def test_latest_epoch_is_taken_and_named(tmp_path, cli, same_as_clean):
+    for epoch, weights in ((9, OTHER), (10000, WEIGHTS)):
+        saved(tmp_path / "run", SYMBOL, weights, epoch=epoch)
+    assert same_as_clean("run") and not same_as_clean("run", "--epoch", 9)
+    assert not same_as_clean("run", "--params", "run/model-0009.params")
+    assert "model-10000.params" in cli("inspect", "run").err
+    assert "model-0009.params" in (outcome := cli("export", "run", "--epoch", 4)).err and outcome.status == 2
+
+
+def test_several_models_are_listed_and_each_can_be_chosen(tmp_path, cli, same_as_clean):
+    saved(tmp_path / "two", SYMBOL, WEIGHTS, "a")
+    saved(tmp_path / "two", SYMBOL, OTHER, "b")
+    shutil.make_archive("both", "zip", "two")
+    for place in ("two", "both.zip"):
+        outcome = cli("export", place)
+        first, second = outcome.err.split()[-2:]
+        assert outcome.status == 2 and same_as_clean(first) and not same_as_clean(second)
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [
+        ("model.tar.gz", tarred),
+        ("model.zip", lambda files: zipped({f"v2/{k}": x for k, x in files.items()} | {"v2/._a-symbol.json": b"\0"})),
+        ("model.mar", lambda files: zipped(files | {"MAR-INF/MANIFEST.json": b"{}"})),
+        ("nested.tar.gz", lambda files: tarred({"model_algo-1": zipped(files)})),
+    ],
+)
+def test_archives(tmp_path, files, same_as_clean, name, pack):
+    (tmp_path / "download").mkdir()
+    (tmp_path / "download" / name).write_bytes(pack(files))
+    assert same_as_clean(f"download/{name}") and same_as_clean("download")
+
+
+@pytest.mark.parametrize("pack", [tarred, zipped])
+def test_member_names_do_not_decide_where_anything_is_written(tmp_path, files, same_as_clean, pack):
+    strays = {str(tmp_path / "stray"): b"x", f"{'../' * 20}{tmp_path}/stray": b"x"}
+    Path("model.archive").write_bytes(pack(files | strays))
+    assert same_as_clean("model.archive") and not (tmp_path / "stray").exists()
+
+
+@pytest.mark.parametrize("pack", [tarred, zipped])
+def test_damaged_and_oversized_archives(cli, files, monkeypatch, pack):
+    content = pack(files)
+    Path("cut.archive").write_bytes(content[: len(content) // 2])
+    assert "cut.archive: the archive is cut short" in cli("export", "cut.archive").err
+    for _ in range(limits.ARCHIVE_NESTING + 1):
+        content = pack({"inner": content})
+    Path("deep.archive").write_bytes(content)
+    assert "nested deeper than the limit" in cli("export", "deep.archive").err
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
+    assert "deep.archive: it unpacks to more than the limit" in cli("export", "deep.archive").err
+
+
+def test_member_with_no_name(files, same_as_clean):
+    Path("model.zip").write_bytes(zipped(files | {"Q" * 9: b""}).replace(b"Q" * 9, bytes(9)))
+    assert same_as_clean("model.zip")
+
+
+@pytest.mark.parametrize("as_npz", [False, True])
+def test_weights_without_prefixes_and_with_unused_ones(files, same_as_clean, as_npz):
+    arrays = WEIGHTS | {"unused_weight": np.ones(3, np.float32)}
+    with Path("bare.params").open("wb") as file:
+        np.savez(file, **arrays)
+    if not as_npz:
+        mx.nd.save("bare.params", {name: mx.nd.array(x) for name, x in arrays.items()})
+    assert same_as_clean("clean", "--params", "bare.params")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("model-shapes.json", [{"name": "data", "shape": [16, 3, 29, 28]}, {"name": "softmax_label", "shape": [16]}]),
+        ("signature.json", {"inputs": [{"data_name": "data", "data_shape": [0, 3, 29, 28]}]}),
+    ],
+)
+def test_declared_shapes_are_taken_with_the_batch_open(cli, files, name, content):
+    Path("model.zip").write_bytes(zipped(files | {name: json.dumps(content)}))
+    assert name in cli("export", "model.zip").err
+    assert interface("model.onnx") == {"data": ["N", 3, 29, 28]}
+
+
+@pytest.mark.parametrize("names", [["model.json", "model.params"], ["model.tar.gz"]])
+def test_pointers_in_a_folder_are_called_that(cli, names):
+    Path("clone").mkdir()
+    for name in names:
+        Path("clone", name).write_text("version https://git-lfs.github.com/spec/v1")
+    outcome = cli("export", "clone")
+    assert outcome.status == 2 and names[0] in outcome.err and "Git LFS" in outcome.err
+
+
+def test_declared_shape_that_does_not_fit_is_traced_to_its_file(cli, files):
+    Path("clean/model-shapes.json").write_text(json.dumps([{"name": "data", "shape": [None, 3, 99, 99]}]))
+    assert "3,99,99 from model-shapes.json" in cli("export", "clean", "--quiet").err
+
+
+def test_nothing_to_convert(cli, files):
+    Path("gluon").mkdir()
+    Path("gluon/net.params").write_bytes(files["model-0000.params"])
+    Path("empty").mkdir()
+    causes = {
+        "gluon/net.params": "save_parameters",
+        "gluon": "save_parameters",
+        "empty": "no MXNet model",
+        "clean/model-simbol.json": "nearest: 'model-symbol.json'",
+    }
+    for model, cause in causes.items():
+        outcome = cli("export", model)
+        assert outcome.status == 2 and model in outcome.err and cause in outcome.err

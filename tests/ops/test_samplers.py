@@ -1,0 +1,108 @@
+"""The samplers, by their statistics, on the engine and exported."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from cases import case, given
+from support.harness import results
+from symbols.runtime import rng
+
+COUNT = 20_000
+ROWS = (2, COUNT)
+
+both_engines = pytest.mark.parametrize("engine", ["eager", "fixed"])
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    rng.seed(0)
+    onnxruntime.set_seed(0)
+
+
+def uniform(low, high):
+    """The mean, variance and skewness of a distribution, as for those below."""
+    return (np.add(low, high) / 2, np.subtract(high, low) ** 2 / 12, 0)
+
+
+def normal(loc, scale):
+    return (loc, np.square(scale), 0)
+
+
+def gamma(alpha, beta):
+    return (np.multiply(alpha, beta), np.multiply(alpha, np.square(beta)), 2 / np.sqrt(alpha))
+
+
+def poisson(lam):
+    return (lam, lam, 1 / np.sqrt(lam))
+
+
+DISTRIBUTIONS = [
+    (case("_random_uniform", low=-1, high=3, shape=ROWS), uniform(-1, 3)),
+    (case("_random_normal", loc=2, scale=3, shape=ROWS, dtype="float64"), normal(2, 3)),
+    (case("_random_normal", shape=ROWS, dtype="float16"), normal(0, 1)),
+    (case("_random_gamma", alpha=0.5, beta=2, shape=ROWS), gamma(0.5, 2)),
+    (case("_random_gamma", alpha=400, beta=0.5, shape=ROWS), gamma(400, 0.5)),
+    (case("_random_uniform_like", f"2,{COUNT}", low=5, high=6), uniform(5, 6)),
+    (case("_random_normal_like", f"2,{COUNT}", loc=-1, scale=0.1), normal(-1, 0.1)),
+    (case("_random_gamma_like", f"2,{COUNT}", alpha=3), gamma(3, 1)),
+    (case("_sample_uniform", given([0, -4]), given([1, 8]), shape=COUNT), uniform([0, -4], [1, 8])),
+    (case("_sample_normal", given([0, 9]), given([1, 2]), shape=COUNT), normal([0, 9], [1, 2])),
+    (case("_sample_gamma", given([1, 7]), given([3, 0.5]), shape=COUNT), gamma([1, 7], [3, 0.5])),
+    (case("_random_exponential", lam=4, shape=ROWS), gamma(1, 0.25)),
+    (case("_sample_exponential", given([0.5, 2]), shape=COUNT), gamma(1, [2, 0.5])),
+    (case("_random_poisson_like", f"2,{COUNT}", lam=3), poisson(3)),
+    (case("_sample_poisson", given([0.1, 10]), shape=COUNT), poisson([0.1, 10])),
+    (case("_sample_poisson", given([10.1, 1e6]), shape=COUNT), poisson([10.1, 1e6])),
+    (case("_npi_uniform", given([[2], [5]]), low=1, size=ROWS), uniform(1, [2, 5])),
+    (case("_npi_normal", given([[2], [5]]), scale=3, size=ROWS), normal([2, 5], 3)),
+]
+
+
+@both_engines
+@pytest.mark.parametrize(("sampler", "moments"), DISTRIBUTIONS, ids=[str(each) for each, _ in DISTRIBUTIONS])
+def test_moments(sampler, moments, engine):
+    ((samples,),) = results(sampler, engine)
+    mean, variance, skewness = (np.reshape(each, (-1, 1)) for each in moments)
+    standard = (samples - mean) / np.sqrt(variance)
+    for power, expected in ((1, 0), (2, 1), (3, skewness)):
+        errors = standard**power - expected
+        assert np.all(np.abs(errors.mean(1)) < 5 * errors.std(1) / np.sqrt(COUNT))
+    assert abs(np.corrcoef(standard)[0, 1]) < 5 / np.sqrt(COUNT)
+
+
+@both_engines
+def test_integers_cover_their_range_evenly(engine):
+    ((samples,),) = results(case("_random_randint", low=-2, high=3, shape=COUNT), engine)
+    values, counts = np.unique(samples, return_counts=True)
+    assert values.tolist() == [-2, -1, 0, 1, 2]
+    np.testing.assert_allclose(counts / COUNT, 0.2, atol=0.015)
+
+
+@both_engines
+def test_poisson_counts_nothing_without_a_positive_mean(engine):
+    ((samples,),) = results(case("_sample_poisson", given([0, -1, np.nan]), shape=100), engine)
+    assert not samples.any()
+
+
+@both_engines
+def test_multinomial_follows_each_row(engine):
+    chances = np.array([[0.1, 0, 0.9], [0, 0.5, 0.5], [0.7, 0.3, 0]])
+    ((drawn, logarithms),) = results(case("_sample_multinomial", given(chances), shape=COUNT, get_prob=True), engine)
+    np.testing.assert_allclose([np.bincount(row, minlength=3) / COUNT for row in drawn], chances, atol=0.015)
+    np.testing.assert_allclose(np.exp(logarithms), np.take_along_axis(chances, drawn, 1), rtol=1e-5)
+
+
+@both_engines
+def test_equal_nodes_draw_independently(engine):
+    difference = case("elemwise_sub", case("_random_normal", shape=COUNT), case("_random_normal", shape=COUNT))
+    ((samples,),) = results(difference, engine)
+    assert samples.var() == pytest.approx(2, rel=0.05)
+
+
+def test_a_seed_repeats_the_draws():
+    sampler = case("_random_uniform", shape=4)
+    first, second = results(sampler, "eager"), results(sampler, "eager")
+    rng.seed(0)
+    np.testing.assert_array_equal(results(sampler, "eager"), first)
+    assert not np.array_equal(first, second)
