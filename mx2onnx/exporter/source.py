@@ -32,9 +32,6 @@ from symbols.symbol.symbol import Symbol, graph_of
 
 logger = logging.getLogger(__name__)
 
-_WEIGHT_INPUTS = frozenset({"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"})
-_PACKERS = frozenset({"Reshape", "_np_reshape", "Concat", "_rnn_param_concat", "Cast", "amp_cast"})
-
 
 @dataclass(frozen=True)
 class Source:
@@ -82,10 +79,10 @@ def _weight_names(graph: Graph) -> set[str]:
         if node.subgraphs:
             places = set(_weight_places(node.op))
             sources = [source for at, source in enumerate(node.operands) if at in places]
-        elif node in expected and node.op.name in _PACKERS:
+        elif node in expected and node.op.copies_values:
             sources = list(node.operands)
         else:
-            sources = [source for name, source in zip(node.op.input_names(), node.operands) if name in _WEIGHT_INPUTS]
+            sources = list(node.weight_operands.values())
         expected.update(source.node for source in sources)
     return {node.name for node in expected if node.is_variable}
 

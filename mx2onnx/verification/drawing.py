@@ -51,8 +51,8 @@ def index_ranges(
         # What a layer computes says nothing of its input; nor does a tensor that only lends its shape.
         if not any(x.node.is_variable and x.node.name in weights for x in node.operands):
             for output in filter(ranges.__contains__, node.outputs):
-                for operand in node.operands[: -1 if node.op.name.endswith(("_like", "_array")) else None]:
-                    narrow(operand, *((0, 2) if node.op.name.endswith("sum") else ranges[output]))  # it sums a mask
+                for operand in node.value_operands:
+                    narrow(operand, *((0, 2) if node.op.is_sum else ranges[output]))  # it sums a mask
     return {tensor.node.name: whole for tensor, whole in ranges.items() if tensor.node.is_variable}
 
 
@@ -65,7 +65,7 @@ def _bounded_operands(
         for name, operand in zip(op.input_names(), node.operands):
             if name in limits:
                 yield operand, int("length" in name), limits[name]
-    if "less" in op.name or "greater" in op.name:  # a mask is made by holding lengths against positions
+    if op.is_inequality:  # a mask is made by holding lengths against positions
         for counter, other in zip(node.operands, reversed(node.operands)):
             if counter in counters and other not in counters:
                 yield other, 1, counters[counter] + 1
@@ -76,8 +76,8 @@ def _counters(steps: Sequence[Node], types: Mapping[Output, Type]) -> dict[Outpu
     counters: dict[Output, Dim] = {}
     for node in steps:
         result = Output(node)
-        if "arange" in node.op.name and types[result].has_shape:
+        if node.op.is_range and types[result].has_shape:
             counters[result] = types[result].size
-        elif node.operands and node.operands[0] in counters and (len(node.operands) == 1 or "_like" in node.op.name):
+        elif len(node.value_operands) == 1 and node.operands[0] in counters:
             counters[result] = counters[node.operands[0]]
     return counters

@@ -72,6 +72,17 @@ class Node:
         """The inputs that its result depends on: all but a loss head's label."""
         return self.inputs[:-1] if self.is_supported and OPERATORS[self.kind].has_label else self.inputs
 
+    @property
+    def value_operands(self) -> Sequence[Output]:
+        """The operands whose values are read, and not only their shapes."""
+        return () if self.is_variable else self.operands[: len(self.operands) - len(self.op.shape_inputs)]
+
+    @property
+    def weight_operands(self) -> dict[int, Output]:
+        """The operands that hold learned parameters, by their position."""
+        named = () if self.is_variable else zip(self.op.input_names(), self.operands)
+        return {at: operand for at, (name, operand) in enumerate(named) if name in self.op.weight_inputs}
+
     @cached_property
     def output_names(self) -> Sequence[str]:
         if self.is_supported:

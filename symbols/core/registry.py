@@ -31,6 +31,8 @@ OPERATORS: dict[str, type[Operator]] = {}
 # Hints to MXNet's back ends, which never change a result.
 _HINTS = {"ctx", "cudnn_off", "cudnn_tune", "forward_stype", "mkldnn_off", "num_args", "sparse_grad", "workspace"}
 
+_USUAL_WEIGHT_NAMES = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters")
+
 
 class _Context:
     """What an operator knows besides its attributes."""
@@ -56,6 +58,18 @@ class Operator(_Context):
     """Whether an export may store the result in its place when the inputs are constants."""
     has_label: ClassVar[bool] = False
     """Whether there is a last input, `label`, that only training reads. No method is given it."""
+    weight_inputs: ClassVar[tuple[str, ...]] = _USUAL_WEIGHT_NAMES
+    """The inputs that hold learned parameters."""
+    shape_inputs: ClassVar[tuple[str, ...]] = ()
+    """The inputs of which only the shape is read. They come after the others."""
+    copies_values: ClassVar[bool] = False
+    """Whether the result is the inputs' values, only reshaped, joined or cast. If it is a weight, so are they."""
+    is_range: ClassVar[bool] = False
+    """Whether the result counts positions, as `arange` does."""
+    is_inequality: ClassVar[bool] = False
+    """Whether it tests `<`, `<=`, `>` or `>=`. An input that is compared with a range is a sequence length."""
+    is_sum: ClassVar[bool] = False
+    """Whether it adds up elements. An input whose sum is used as a length or an index is a mask."""
 
     infer: ClassVar[Callable[..., Shape | list[Shape]]]
     """From the inputs' `Type`s to the output's shape, or a list of them. It checks and fills in the inputs' too."""

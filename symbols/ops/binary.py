@@ -63,6 +63,9 @@ class Binary(Operator):
     is_numpy: ClassVar[bool] = False
     """Whether it belongs to `mx.np`, where operands may differ in type, tests give booleans, and `/` gives floats."""
 
+    def __init_subclass__(cls) -> None:
+        cls.is_inequality = getattr(cls, "function", "").startswith(("greater", "lesser"))
+
     def gives_booleans(self) -> bool:
         return self.is_numpy and self.function in _PREDICATES
 

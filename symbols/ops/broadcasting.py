@@ -78,6 +78,7 @@ class BroadcastAxis(_ByAttributes):
 class BroadcastLike(Broadcasting):
     """Broadcasts `lhs` to the shape of `rhs`, or some of its axes to the sizes of some of those of `rhs`."""
 
+    shape_inputs = ("rhs",)
     any_dtype = ("rhs",)
 
     lhs_axes: Ints | None = None

@@ -74,6 +74,8 @@ class SparsenessPenalty(Operator):
 class IdentityLike(Operator):
     """Returns `lhs`, and ties its shape to that of `rhs`."""
 
+    shape_inputs = ("rhs",)
+
     def infer(self, lhs: Type, rhs: Type) -> Shape:
         return common_shape(lhs, rhs)
 
@@ -85,6 +87,7 @@ class IdentityLike(Operator):
 class Cast(Identity):
     """Converts to another element type. Fractions are cut off towards zero."""
 
+    copies_values = True
     dtype: DType
 
 

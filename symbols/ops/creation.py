@@ -61,6 +61,7 @@ class Full(Filled):
 class FilledLike(Operator):
     """One number all over, in the shape and type of `data`."""
 
+    shape_inputs = ("data",)
     number: ClassVar[float]
 
     def content(self) -> float:
@@ -138,6 +139,7 @@ class Progression(Operator):
 class Arange(Progression):
     """The numbers from `start` up to, and without, `stop`. With `infer_range`, the use of the result says how many."""
 
+    is_range = True
     _inferred = None
 
     start: float
@@ -193,6 +195,8 @@ class Linspace(Progression):
 class ArangeLike(Progression):
     """Evenly spaced numbers in the shape of `data`, or as a vector as long as one of its axes."""
 
+    shape_inputs = ("data",)
+    is_range = True
     start: float = 0
     step: float = 1
     repeat: int = 1

@@ -216,6 +216,7 @@ class IndexCopy(Operator):
 class IndexArray(Operator):
     """The coordinates of each element, along the given axes or all, on a new last axis."""
 
+    shape_inputs = ("data",)
     axes: Ints | None = None
 
     def chosen(self, ndim: int) -> list[int]:

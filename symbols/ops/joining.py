@@ -19,6 +19,7 @@ from symbols.core.registry import Composer, Composite, Operator, operator
 class Concat(Operator):
     """Joins tensors along one of their axes."""
 
+    copies_values = True
     inferred_inputs: ClassVar[int] = 1
     """How many inputs of unknown size may share, equally, what the others leave of the result."""
 

@@ -127,6 +127,8 @@ class _Shaped(Sampler):
 
 
 class _Like(Sampler):
+    shape_inputs = ("data",)
+
     def infer_dtype(self, *inputs: Type) -> DType:
         dtype = inputs[0].default_dtype(FLOAT32)
         require(dtype.kind == "f", f"it cannot draw {dtype}")

@@ -95,14 +95,14 @@ class Reduce(Reduction):
         return tuple(axis for axis in range(ndim) if axis not in named) if self.exclude and self.axis else named
 
 
-variant(Reduce, "sum", "sum_axis", "_sparse_sum", function="sum")
+variant(Reduce, "sum", "sum_axis", "_sparse_sum", function="sum", is_sum=True)
 variant(Reduce, "mean", "_sparse_mean", function="mean")
 variant(Reduce, "max", "max_axis", function="max")
 variant(Reduce, "min", "min_axis", function="min")
 variant(Reduce, "prod", function="prod")
-variant(Reduce, "nansum", function="nansum")
+variant(Reduce, "nansum", function="nansum", is_sum=True)
 variant(Reduce, "nanprod", function="nanprod")
-variant(Reduce, "_square_sum", function="square_sum")
+variant(Reduce, "_square_sum", function="square_sum", is_sum=True)
 
 
 class _NumpyReduction(Reduction):
@@ -152,7 +152,7 @@ class Quantifier(_NumpyReduction):
         return BOOL
 
 
-variant(Accumulate, "_np_sum", "_npi_sum", function="sum")
+variant(Accumulate, "_np_sum", "_npi_sum", function="sum", is_sum=True)
 variant(Accumulate, "_np_prod", "_np_product", "_npi_prod", function="prod")
 variant(Accumulate, "_npi_mean", function="mean")
 variant(Extreme, "_np_max", "_np_amax", "_npi_max", "_npi_amax", function="max")
@@ -297,6 +297,7 @@ class NumpyNorm(_NumpyReduction):
 class CumSum(Operator):
     """The running sum along an axis, or of the flattened array. Each element is first cast to `dtype`."""
 
+    is_sum = True
     axis: int | None = None
     dtype: DType | None = None
 

@@ -60,6 +60,7 @@ def _split(whole: Any, parts: Ints) -> list[Any]:
 class Reshaping(Operator):
     """Gives the elements, in their order, a shape in which some numbers are codes."""
 
+    copies_values = True
     meanings: ClassVar[dict[int, str]] = {}
 
     def codes(self) -> Ints:
@@ -145,6 +146,7 @@ class ExtendedReshape(NumpyReshape):
 class ReshapeLike(Operator):
     """Gives `lhs` the shape of `rhs`, or puts a range of the axes of `rhs` in place of a range of its own."""
 
+    shape_inputs = ("rhs",)
     any_dtype = ("rhs",)
 
     lhs_begin: int | None = None
@@ -313,6 +315,8 @@ class SpaceToDepth(_Blocks):
 
 
 class _Measure(Operator):
+    shape_inputs = ("data",)
+
     def infer_dtype(self, data: Type) -> DType:
         return INT64
 

@@ -142,6 +142,7 @@ class SliceAxis(Slicing):
 class SliceLike(Slicing):
     """Cuts the given axes, or all, to the sizes that `shape_like` has there."""
 
+    shape_inputs = ("shape_like",)
     any_dtype = ("shape_like",)
 
     axes: Ints = ()

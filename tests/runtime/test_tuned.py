@@ -14,8 +14,9 @@ from cases import case, given, integers, normal, uniform, weight
 from support.harness import ALL_CASES, assert_close, expected, symbol_of
 from symbols.core.registry import OPERATORS
 from symbols.ndarray import NDArray
+from symbols.ops.random import Sampler
 from symbols.runtime.reference import evaluate
-from symbols.runtime.tuned import Engine, plan, roles
+from symbols.runtime.tuned import Engine, plan
 from symbols.symbol.symbol import graph_of
 
 
@@ -253,7 +254,8 @@ def test_a_deep_chain_runs_in_two_buffers():
     assert len(engine._plan._pool._blocks) == 2
 
 
-NAMED = {*plan._RULES, *plan._VIEWS, *roles._SHAPES_FROM}
+SHAPE_READERS = {op.name for op in OPERATORS.values() if op.shape_inputs and not issubclass(op, Sampler)}
+NAMED = {*plan._RULES, *plan._VIEWS, *SHAPE_READERS}
 
 
 def test_tables_use_each_operator_s_own_name():

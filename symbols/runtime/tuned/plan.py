@@ -20,7 +20,6 @@ from symbols.runtime.kernels.simd.jobs import Batch, Job
 from symbols.runtime.kernels.simd.memory import allocate, stored
 from symbols.runtime.reference import compute
 from symbols.runtime.tuned.buffers import Pool, is_channels_last, physical
-from symbols.runtime.tuned.roles import read_operands, weight_operands
 
 Rule: TypeAlias = Callable[..., bool]
 _RULES: dict[str, Rule] = {}
@@ -60,9 +59,9 @@ class Plan:
         self._absorbed: set[Node] = set()
         self._readers = defaultdict[Output, list[Node | None]](list)
 
-        nodes = walk(graph.heads, read_operands)
+        nodes = walk(graph.heads, lambda node: node.value_operands)
         for node in nodes:
-            for operand in read_operands(node):
+            for operand in node.value_operands:
                 self._readers[operand].append(node)
         for head in graph.heads:
             self._readers[head].append(None)  # the caller, who never lets go
@@ -134,7 +133,7 @@ class Plan:
     def absorb(self, node: Node) -> None:
         """Note that the current step does the work of a later node too."""
         self._absorbed.add(node)
-        self._scratch += [self.arrays[operand] for operand in read_operands(node) if operand in self.arrays]
+        self._scratch += [self.arrays[operand] for operand in node.value_operands if operand in self.arrays]
 
     # The walk.
 
@@ -144,7 +143,7 @@ class Plan:
 
     def _operands(self, node: Node) -> list[Array]:
         """With a stand-in that takes no memory for each operand of which only the shape matters."""
-        values = [self.value(operand) for operand in read_operands(node)]
+        values = [self.value(operand) for operand in node.value_operands]
         unread = [self.types[operand] for operand in node.operands[len(values) :]]
         return values + [np.broadcast_to(np.zeros((), each.dtype), each.static_shape) for each in unread]
 
@@ -155,7 +154,7 @@ class Plan:
         if node.is_variable:
             if node.name in weights:
                 self.constants[Output(node)] = weights[node.name]
-        elif not node.op.samples() and all(operand in self.constants for operand in read_operands(node)):
+        elif not node.op.samples() and all(operand in self.constants for operand in node.value_operands):
             self.constants.update(zip(node.outputs, compute(node, self._operator(node), self._operands(node))))
         return Output(node) in self.constants
 
@@ -171,7 +170,7 @@ class Plan:
         is_tuned = self._suits_a_rule(node) and _RULES[op.name](self, node, op, *op.spread(node.operands))
         if not is_tuned and not self._add_view(node, op):
             self._add_plain(node, op)
-        for array in self._scratch + [self.arrays[each] for each in read_operands(node) if each in self.arrays]:
+        for array in self._scratch + [self.arrays[each] for each in node.value_operands if each in self.arrays]:
             self._pool.claim(array, -1)
         self._scratch.clear()
 
@@ -182,7 +181,7 @@ class Plan:
         return (
             all(self.types[each].dtype == FLOAT32 for each in (*(typed or node.operands), *node.outputs))
             and all(math.prod(self.shape(each)) for each in (*node.operands, *node.outputs))
-            and all(each in self.constants for each in weight_operands(node).values())
+            and all(each in self.constants for each in node.weight_operands.values())
         )
 
     def _add_view(self, node: Node, op: Operator) -> bool:
