@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from mx2onnx.ir.builder import Builder
     from mx2onnx.ir.graph import Value
     from mx2onnx.ir.registry import register
-    from mx2onnx.verification.checking import verify
     from mx2onnx.verification.report import Report, VerificationError
+    from mx2onnx.verification.verifier import verify
     from symbols.core.dims import Type
     from symbols.core.errors import Error, FileError, GraphError, ShapeError, UnsupportedError
     from symbols.core.registry import Composite, Operator, operator
@@ -30,7 +30,7 @@ _HOMES = {
     "mx2onnx.exporter.plugins": ("PluginError",),
     "mx2onnx.ir.registry": ("register",),
     "mx2onnx.exporter.support": ("get_operator_support",),
-    "mx2onnx.verification.checking": ("verify",),
+    "mx2onnx.verification.verifier": ("verify",),
     "mx2onnx.verification.report": ("Report", "VerificationError"),
     "symbols.core.dims": ("Type",),
     "symbols.core.errors": ("Error", "FileError", "GraphError", "ShapeError", "UnsupportedError"),

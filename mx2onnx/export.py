@@ -18,6 +18,7 @@ from mx2onnx.exporter.support import require_support
 from mx2onnx.ir import opsets
 from mx2onnx.ir.graph import Graph
 from mx2onnx.ir.save import save
+from mx2onnx.verification.options import Arrays, VerifyOptions
 from mx2onnx.verification.report import Report, VerificationError
 from symbols.core.errors import FileError
 from symbols.formats.atomic import PathLike, drafting
@@ -42,6 +43,13 @@ def export_model(
     opset_version: int | None = opsets.DEFAULT_OPSET,
     outputs: Sequence[str] | None = None,
     verify: bool = False,
+    samples: Arrays | None = None,
+    expect: Arrays | None = None,
+    mxnet: PathLike | None = None,
+    tolerance: float | None = None,
+    outputs_only: bool = False,
+    strict: bool = False,
+    seed: int = 0,
 ) -> PathLike:
     """Write a model as ONNX, and return `onnx_file_path`. It takes the place of `mxnet.onnx.export_model`.
 
@@ -60,8 +68,25 @@ def export_model(
         opset_version: From 12 to 28.
         outputs: Inner tensors, such as `"fc1_output"`, at which to cut the graph.
         verify: Check the file as `verify` does. On a difference, raise `VerificationError` and write nothing.
+        samples: Sample inputs to verify on. Setting this or any of the following arguments turns `verify` on.
+        expect: The outputs that the original model gave for `samples`.
+        mxnet: A Python interpreter with real MXNet, in which the original model is run as a further reference.
+        tolerance: The largest relative error that passes.
+        outputs_only: Compare only the outputs, and not each node.
+        strict: Raise `VerificationError` if the result is inconclusive, too.
+        seed: The seed of the randomly generated inputs.
     """
     opset = opsets.chosen(opset_version)
+    options = VerifyOptions(
+        samples=samples,
+        expect=expect,
+        mxnet=mxnet,
+        tolerance=tolerance,
+        outputs_only=outputs_only,
+        strict=strict,
+        seed=seed,
+    )
+    verification = options if verify or samples is not None or options != VerifyOptions() else None
     shapes = in_shapes if input_shape is None else input_shape
     dtypes = in_types if input_type is None else input_type
     dtypes = None if dtypes is np.float32 else dtypes
@@ -77,7 +102,7 @@ def export_model(
         inputs, _ = complete_inputs(source, given, open_declared=dynamic)
         for node in source.graph.steps if verbose else ():
             logger.info("converting %s", node)
-        export(source, inputs, Path(onnx_file_path), opset, verify, external=large_model, annotate=run_shape_inference)
+        export(source, inputs, Path(onnx_file_path), opset, verification, large_model, run_shape_inference)
     return onnx_file_path
 
 
@@ -93,12 +118,11 @@ def export(
     inputs: Sequence[Input],
     path: Path,
     opset: int,
-    verify: bool,
-    samples: Any = None,
+    verification: VerifyOptions | None,
     external: bool = False,
     annotate: bool = False,
 ) -> Exported:
-    """The file takes its place only once it is complete and, if asked, verified on the `samples` or on drawn inputs."""
+    """The file takes its place only once it is complete and, unless `verification` is `None`, verified."""
     with drafting(path) as draft:
         if any(path.exists() and path.samefile(file.path) for file in source.files.values()):
             raise FileError(f"cannot write {path}: it is one of the model's own files; choose another name")
@@ -107,10 +131,10 @@ def export(
         logger.debug("writing")
         files = save(graph, opset, draft, source.hashes(), external=external, annotate=annotate)
         report = None
-        if verify:
-            from mx2onnx.verification.checking import check  # which loads onnxruntime
+        if verification is not None:
+            from mx2onnx.verification.verifier import check  # which loads onnxruntime
 
-            report = check(source, draft, inputs, samples, is_fresh=True)
+            report = check(source, draft, inputs, verification, is_fresh=True)
             if not report.ok:
                 raise VerificationError(report)
     return Exported(graph, [path, *(path.with_name(file.name) for file in files[1:])], report)

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from mx2onnx.cli.verification_flags import add_verification_flags
 from symbols.core.errors import GraphError
 from symbols.core.version import __version__
 
@@ -92,7 +93,7 @@ def parser() -> argparse.ArgumentParser:
         purpose = "unused: the file states its own" if sub is verify else "12 to 28 (default: 17)"
         sub.add_argument("--opset", type=int, metavar="N", help=purpose)
     for sub in (export, verify, importing):
-        sub.add_argument("--sample", type=Path, metavar="FILE.npz", help="verify on these arrays, named as the inputs")
+        add_verification_flags(sub)
     for sub in (export, importing):
         sub.add_argument("--no-verify", dest="verify", action="store_false", help="skip the verification")
     return top

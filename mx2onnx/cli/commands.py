@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 import sys
 from argparse import Namespace
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from typing import Any
 
 from mx2onnx.cli.arguments import InputFlag
 from mx2onnx.cli.inspection import describe_model, describe_tensor
+from mx2onnx.cli.verification_flags import verification_options
 from mx2onnx.export import export
 from mx2onnx.exporter.inputs.guessing import complete_inputs
 from mx2onnx.exporter.inputs.spec import Input, describe_inputs, require_weights
@@ -21,7 +21,7 @@ from mx2onnx.exporter.source import Source, open_source
 from mx2onnx.exporter.support import get_operator_support, require_support
 from mx2onnx.ir import opsets
 from mx2onnx.verification.feeds import read_samples
-from mx2onnx.verification.report import Report, VerificationError
+from mx2onnx.verification.report import VerificationError
 from symbols.core.errors import require
 from symbols.core.registry import OPERATORS
 from symbols.formats.checkpoint import prefix_of
@@ -39,6 +39,7 @@ def perform(args: Namespace) -> Result:
 
 def _export(args: Namespace) -> Result:
     opset = opsets.chosen(args.opset)
+    verification = verification_options(args)
     with _opened(args) as source:
         require_support(source.graph)
         given = inputs_from_flags(source, args.input)
@@ -49,24 +50,24 @@ def _export(args: Namespace) -> Result:
         path = args.out or Path(f"{prefix_of(source.files['symbol'])}.onnx")
         result = {"source": _files(source), "opset": opset, "assumptions": assumptions}
         try:
-            exported = export(source, inputs, path, opset, args.verify, samples, args.external_data)
+            exported = export(source, inputs, path, opset, verification if args.verify else None, args.external_data)
         except VerificationError as failure:
-            return result | {"files": [], "verification": _verification(failure.report)}
+            return result | {"files": [], "verification": failure.report.to_dict()}
     return result | {
         "files": list(map(str, exported.files)),
         "inputs": [describe_tensor(x.name, x.type) for x in exported.graph.inputs],
         "outputs": [describe_tensor(x.name, x.type) for x in exported.graph.outputs],
-        "verification": None if exported.report is None else _verification(exported.report),
+        "verification": None if exported.report is None else exported.report.to_dict(),
     }
 
 
 def _verify(args: Namespace) -> Result:
-    from mx2onnx.verification.checking import check
+    from mx2onnx.verification.verifier import check
 
     with _opened(args) as source:
         require_support(source.graph)
-        report = check(source, args.onnx_file, inputs_from_flags(source, args.input), args.sample)
-    return {"source": _files(source), "verification": _verification(report)}
+        report = check(source, args.onnx_file, inputs_from_flags(source, args.input), verification_options(args))
+    return {"source": _files(source), "verification": report.to_dict()}
 
 
 def _inspect(args: Namespace) -> Result:
@@ -76,7 +77,7 @@ def _inspect(args: Namespace) -> Result:
 
 def _import(args: Namespace) -> Result:
     from mx2onnx import importer
-    from mx2onnx.verification.checking import check
+    from mx2onnx.verification.verifier import check
     from symbols.model import save_checkpoint
 
     symbol, arg_params, aux_params = importer.import_model(args.onnx_file)
@@ -86,7 +87,7 @@ def _import(args: Namespace) -> Result:
         inputs = inputs_from_flags(source, args.input)
         report = None
         if args.verify:  # of the import, and not of onnxruntime's rewrites, which crash on some valid models
-            report = check(source, args.onnx_file, inputs, args.sample, names=names, optimise=False)
+            report = check(source, args.onnx_file, inputs, verification_options(args), names=names, optimise=False)
     prefix = args.out or args.onnx_file.stem
     if is_kept := report is None or report.ok:
         save_checkpoint(str(prefix), 0, symbol, arg_params, aux_params)
@@ -95,7 +96,7 @@ def _import(args: Namespace) -> Result:
         "files": [f"{prefix}-symbol.json", f"{prefix}-0000.params"] if is_kept else [],
         "mxnet_can_load": not foreign,
         "foreign_operators": foreign,
-        "verification": None if report is None else _verification(report),
+        "verification": None if report is None else report.to_dict(),
     }
 
 
@@ -130,10 +131,3 @@ def inputs_from_flags(source: Source, flags: list[InputFlag]) -> list[Input]:
     require(len(by_name) == len(flags), "an input is given twice with --input")
     shapes = {name: flag.shape for name, flag in by_name.items() if flag.shape is not None}
     return describe_inputs(source, shapes, {name: flag.dtype for name, flag in by_name.items()})
-
-
-def _verification(report: Report) -> Result:
-    def finite(fields: list[tuple[str, Any]]) -> Result:
-        return {key: None if isinstance(x, float) and not math.isfinite(x) else x for key, x in fields}
-
-    return {"ok": report.ok, "verdict": report.verdict, **dataclasses.asdict(report, dict_factory=finite)}

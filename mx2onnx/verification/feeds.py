@@ -14,7 +14,7 @@ from mx2onnx.exporter.inputs.guessing import complete_inputs
 from mx2onnx.exporter.inputs.sizes import example_sizes, first_sizes, second_sizes
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.source import Source
-from mx2onnx.verification.drawing import draw, index_ranges
+from mx2onnx.verification.random_inputs import draw, index_ranges
 from symbols.core.dims import Array, Type
 from symbols.core.errors import GraphError, ShapeError, require, suggestion
 from symbols.core.graph import Output

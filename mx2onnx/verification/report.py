@@ -1,71 +1,152 @@
-"""What verification found."""
+"""The result of a verification."""
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
 from symbols.core.errors import Error
+
+Status: TypeAlias = Literal["verified", "inconclusive", "failed"]
+Json: TypeAlias = "dict[str, Json] | list[Json] | str | int | float | bool | None"
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One tensor that both sides have. An error is the largest difference, over the value's size plus a typical one."""
+    """The errors of one tensor that both the ONNX file and the reference engine compute.
+
+    Attributes:
+        node: The name of the node in the original graph.
+        operator: The node's operator.
+        tensor: The name of the tensor in the ONNX file.
+        own_error: The error that this node adds. Where `total_error` is negligible, that figure stands in for it.
+        total_error: The error accumulated from the model's inputs up to this tensor.
+    """
 
     node: str
     operator: str
     tensor: str
     own_error: float
-    """With the engine given the inputs that onnxruntime gave the node: what this node adds."""
     total_error: float
-    """With each side left to itself from the model's inputs on."""
+
+
+@dataclass(frozen=True)
+class OutputCheck:
+    """One comparison of the model's outputs.
+
+    Attributes:
+        runtime: What ran the ONNX file, such as "onnxruntime".
+        reference: What supplied the right outputs, such as "the reference engine" or "MXNet".
+        max_error: The largest error in any output. It is NaN if the outputs are random.
+    """
+
+    runtime: str
+    reference: str
+    max_error: float
 
 
 @dataclass
 class Report:
-    """True if the file is right."""
+    """What a verification found. A report is true if `ok` is.
+
+    Attributes:
+        problem: What is wrong with the file, if it failed.
+        first_divergence: The name of the first node that differs, if one does.
+        max_error: The largest error at the outputs. It is NaN if the outputs are random.
+        max_node_error: The largest error that any one node adds.
+        tensors_compared: The number of tensors compared, over all runs.
+        input_shapes: The shapes of the inputs in each run.
+        notes: Differences that were shown not to be errors, and other remarks.
+        trace: After a failure, the part of `layers` from the first node that differs.
+        doubts: The reasons why the result is inconclusive.
+        layers: The errors of each tensor in the first run or, after a failure, in the run that failed.
+        checks: Each pair of runtime and reference whose outputs were compared.
+        hashes: The SHA-256 digest of each file involved, by its role.
+        versions: The version of each library involved.
+        seed: The seed of the randomly generated inputs.
+        tolerance: The largest relative error allowed at the outputs.
+        outputs_only: Whether only the outputs were compared.
+        strict: Whether an inconclusive result counts as a failure.
+    """
 
     problem: str | None = None
-    """What is wrong, in words."""
     first_divergence: str | None = None
-    """The name of the first node that differs, where one does."""
     max_error: float = 0.0
-    """Of the outputs; NaN if the graph samples."""
     max_node_error: float = 0.0
-    """Of any one node, on the same inputs."""
     tensors_compared: int = 0
     input_shapes: list[dict[str, tuple[int, ...]]] = field(default_factory=list)
-    """Of each run."""
     notes: list[str] = field(default_factory=list)
-    """What could not be compared, and differences that are no fault."""
     trace: list[Comparison] = field(default_factory=list)
-    """After a failure, each tensor from the first that differs on."""
+    doubts: list[str] = field(default_factory=list)
+    layers: list[Comparison] = field(default_factory=list)
+    checks: list[OutputCheck] = field(default_factory=list)
+    hashes: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    seed: int = 0
+    tolerance: float = 0.0
+    outputs_only: bool = False
+    strict: bool = False
+
+    @property
+    def status(self) -> Status:
+        """`failed` if the file is wrong, `inconclusive` if the run could not show that it is right, or `verified`."""
+        if self.problem is not None:
+            return "failed"
+        return "inconclusive" if self.doubts else "verified"
 
     @property
     def ok(self) -> bool:
-        return self.problem is None
+        """False if the verification failed or, in strict mode, was inconclusive."""
+        return self.status == "verified" if self.strict else self.status != "failed"
 
     def __bool__(self) -> bool:
         return self.ok
 
     @property
     def verdict(self) -> str:
-        if not self.ok:
+        """The status and its main reason, in one line."""
+        if self.status == "failed":
             return f"verification failed: {self.problem}"
-        outputs = "" if math.isnan(self.max_error) else f", {self.max_error:.1e} at the outputs"
-        compared = f"{self.tensors_compared:,} tensors compared" + "; see the notes" * bool(self.notes)
-        return f"verified: largest error {self.max_node_error:.1e} at any one node{outputs} ({compared})"
+        if self.status == "inconclusive":
+            return f"verification inconclusive: {'; '.join(self.doubts)}"
+        errors = [] if self.outputs_only else [f"{self.max_node_error:.1e} at any one node"]
+        if not math.isnan(self.max_error):
+            errors.append(f"{self.max_error:.1e} at the outputs")
+        remark = "; see the notes" if self.notes else ""
+        return f"verified: largest error {', '.join(errors)} ({self.tensors_compared:,} tensors compared{remark})"
 
     def __str__(self) -> str:
         return "\n".join([self.verdict, *self.notes])
 
+    def to_dict(self) -> dict[str, Json]:
+        """The report as JSON data, as `--json` prints it. Numbers that are not finite become `None`."""
+        fields = dataclasses.asdict(self, dict_factory=_without_non_finite)
+        return {"ok": self.ok, "status": self.status, "verdict": self.verdict, **fields}
+
     def note(self, text: str) -> None:
+        """Add a remark that does not affect the status."""
         if text not in self.notes:
             self.notes.append(text)
 
+    def doubt(self, reason: str) -> None:
+        """Make the result inconclusive, unless it has failed."""
+        if reason not in self.doubts:
+            self.doubts.append(reason)
+
+    def fail(self, problem: str) -> None:
+        """Make the result a failure. Only the first problem is kept, since later ones usually follow from it."""
+        if self.problem is None:
+            self.problem = problem
+
+
+def _without_non_finite(fields: list[tuple[str, Json]]) -> dict[str, Json]:
+    return {key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in fields}
+
 
 class VerificationError(Error):
-    """An export did not compute what its source does, and was not kept."""
+    """An export did not pass verification, so no file was written. `report` has the details."""
 
     def __init__(self, report: Report) -> None:
         super().__init__(str(report))

@@ -18,8 +18,9 @@ from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
 from mx2onnx.exporter.inputs.spec import Input
+from mx2onnx.verification.evaluator import RuntimeFailure
 from symbols.core.dims import FLOAT16, Array, Type
-from symbols.core.errors import Error, FileError, located
+from symbols.core.errors import FileError, located
 from symbols.formats.atomic import file_errors
 from symbols.formats.kinds import HEAD_BYTES, kind_of
 
@@ -33,10 +34,6 @@ _NATIVE_ERRORS: tuple[type[Exception], ...] = (
 # A stretch ends at either, which bounds the memory that its weights and results take, and the time to load it.
 _STRETCH_BYTES = 1 << 28
 _STRETCH_NODES = 1000
-
-
-class RuntimeFailure(Error):
-    """onnxruntime refused to load or run a model."""
 
 
 class OnnxFile:

@@ -16,10 +16,12 @@ from mx2onnx.exporter.naming import Names
 from mx2onnx.exporter.source import Source, open_source
 from mx2onnx.exporter.support import require_support
 from mx2onnx.verification.distance import error, tolerance_for
+from mx2onnx.verification.evaluator import Evaluator, Runtime, RuntimeFailure
 from mx2onnx.verification.feeds import Feed, make_feeds, read_samples
-from mx2onnx.verification.judging import Judge
-from mx2onnx.verification.report import Report
-from mx2onnx.verification.runtime import OnnxFile, RuntimeFailure
+from mx2onnx.verification.nodes import Judge
+from mx2onnx.verification.options import VerifyOptions
+from mx2onnx.verification.report import OutputCheck, Report
+from mx2onnx.verification.runtime import OnnxFile
 from mx2onnx.verification.weights import weight_faults
 from symbols.core.dims import Array
 from symbols.core.errors import GraphError, require
@@ -56,15 +58,19 @@ def verify(
     """
     with open_source(sym, params, outputs) as source:
         require_support(source.graph)
-        return check(source, Path(onnx_file_path), describe_inputs(source, in_shapes), inputs, seed)
+        return check(
+            source, Path(onnx_file_path), describe_inputs(source, in_shapes), VerifyOptions(samples=inputs, seed=seed)
+        )
 
 
 def check(
     source: Source,
     path: Path,
     described: Sequence[Input],
-    samples: Any,
-    seed: int = 0,
+    options: VerifyOptions,
+    *,
+    references: Sequence[Evaluator] = (),
+    runtimes: Sequence[Runtime] = (),
     names: Mapping[Output, str] | None = None,
     is_fresh: bool = False,
     optimise: bool = True,
@@ -80,12 +86,20 @@ def check(
     names = _names_in(file, source, Names(source.graph).tensors if names is None else names)
     examples = {each.name: each.example or each.known_sizes for each in described}
     inputs = [replace(each, example=examples.get(each.name)) for each in file.inputs]
-    given = read_samples(samples, source, inputs)
+    given = read_samples(options.samples, source, inputs)
     faults = weight_faults(source, file, names, is_fresh)
     for positive in (False, True):
-        report, feeds = Report(), make_feeds(source, inputs, given, seed, positive)
+        report, feeds = Report(strict=options.strict), make_feeds(source, inputs, given, options.seed, positive)
         try:
             saw_nan = _compare(source, file, names, faults, feeds, report)
+            pairs = [(Evaluator("onnxruntime", lambda x: file.run([x])[0]), each) for each in references]
+            pairs += [(load(path), Evaluator("onnxruntime", lambda x: file.run([x])[0])) for load in runtimes]
+            for runtime, reference in pairs:
+                results = [zip(runtime.run(feed.arrays), reference.run(feed.arrays), strict=True) for feed in feeds]
+                worst = max(error(got, want) for run in results for got, want in run)
+                report.checks.append(OutputCheck(runtime.name, reference.name, worst))
+                if worst > (options.tolerance or 1e-3):
+                    report.fail(f"the outputs of {runtime.name} differ from those of {reference.name} by {worst:.2g}")
         except RuntimeFailure as failure:
             report.problem = report.problem or str(failure)
             break

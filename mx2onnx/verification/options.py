@@ -1,0 +1,49 @@
+"""The settings of a verification, shared by the command line and the Python functions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from numpy.typing import ArrayLike
+
+from symbols.core.errors import require
+from symbols.formats.atomic import PathLike
+
+Arrays: TypeAlias = Mapping[str, ArrayLike] | Sequence[ArrayLike] | PathLike
+"""Arrays for a model's inputs or outputs: a dict by name, a list in the model's order, or a file such as an .npz."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyOptions:
+    """How to verify a model.
+
+    Attributes:
+        samples: Sample inputs. Inputs that are not among them are randomly generated.
+        expect: The outputs that the original model gave for `samples`.
+        mxnet: A Python interpreter that has real MXNet, in which the original model is run as a further reference.
+        tolerance: The largest relative error that passes. The default depends on the element type.
+        outputs_only: Compare the outputs and nothing else, as for a float16 or int8 copy that another tool made.
+        strict: Treat an inconclusive result as a failure.
+        seed: The seed of the randomly generated inputs.
+    """
+
+    samples: Arrays | None = None
+    expect: Arrays | None = None
+    mxnet: PathLike | None = None
+    tolerance: float | None = None
+    outputs_only: bool = False
+    strict: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require(
+            self.expect is None or self.samples is not None,
+            "expected outputs (--expect) need the inputs that produced them; give those with --sample",
+        )
+        require(
+            self.tolerance is None or self.tolerance >= 0,
+            f"the tolerance must be zero or positive, not {self.tolerance}; it is a relative error, such as 1e-3",
+        )
+        require(self.seed >= 0, f"the seed must be zero or positive, not {self.seed}")
