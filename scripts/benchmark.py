@@ -15,10 +15,9 @@ from rich.console import Console
 from rich.table import Table
 
 import symbols as mx
-from mx2onnx.cli.arguments import add_model_arguments
-from mx2onnx.cli.commands import inputs_from_flags
+from mx2onnx.cli.arguments import add_model_arguments, model_options
 from mx2onnx.exporter.inputs.guessing import complete_inputs
-from mx2onnx.exporter.source import open_source
+from mx2onnx.exporter.model import given_inputs, open_model
 from mx2onnx.verification.feeds import make_feeds
 from symbols.core.errors import Error
 
@@ -33,8 +32,9 @@ FIGURES = {
 
 def stage(args: argparse.Namespace, folder: Path) -> None:
     """Write the checkpoint in the one form that both sides read, and inputs for it."""
-    with open_source(args.model, args.params, args.output, args.epoch) as source:
-        inputs, _ = complete_inputs(source, inputs_from_flags(source, args.input), open_declared=True)
+    options = model_options(args)
+    with open_model(options) as source:
+        inputs, _ = complete_inputs(source, given_inputs(source, options), open_declared=True)
         arrays = make_feeds(source, inputs, {}, seed=0, positive=False)[0].arrays
         weights = {name: mx.nd.NDArray(x) for name, x in source.weights.items()}
         mx.model.save_checkpoint(

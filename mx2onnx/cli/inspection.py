@@ -5,25 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
+from mx2onnx.cli.results import Result, describe_tensor
 from mx2onnx.exporter.inputs.fitting import Fitter
 from mx2onnx.exporter.inputs.guessing import complete_inputs
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.source import Source
 from mx2onnx.exporter.support import supported_tensors, unsupported_nodes
-from symbols.core.dims import Size, Type
 from symbols.core.errors import ShapeError
 from symbols.core.graph import Graph, Node, Output
 
 
-def describe_tensor(name: str, of: Type | None) -> dict[str, Any]:
-    """A size is a number, a name, or None where it follows from those with names."""
-    shape = [dim.name if isinstance(dim, Size) else dim for dim in of.shape] if of and of.has_shape else None
-    return {"name": name, "shape": shape, "dtype": of.dtype.name if of else None}
-
-
-def describe_model(source: Source, given: Sequence[Input]) -> dict[str, Any]:
+def describe_model(source: Source, given: Sequence[Input]) -> Result:
     graph = source.graph
     supported = supported_tensors(graph)
     part = replace(source, graph=Graph([*supported, *map(Output, graph.variables)]))
@@ -41,7 +34,7 @@ def describe_model(source: Source, given: Sequence[Input]) -> dict[str, Any]:
         names = {x.node.name for x in node.operands if x.node.is_variable} & source.weights.keys()
         return sum(math.prod(source.weights[name].shape) for name in names)
 
-    def tensors(outputs: Iterable[Output]) -> list[dict[str, Any]]:
+    def tensors(outputs: Iterable[Output]) -> list[Result]:
         return [describe_tensor(x.name, types.get(x)) for x in outputs]
 
     return {

@@ -6,7 +6,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from mx2onnx.cli import BAD_INPUT, arguments, display
+from mx2onnx.cli import BAD_INPUT, commands, display
 from symbols.core.errors import Error
 
 _NOT_VERIFIED = 1
@@ -15,10 +15,8 @@ _NOT_VERIFIED = 1
 def run(argv: Sequence[str] | None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
     try:
-        args = arguments.parser().parse_args(words)
+        args = commands.parser().parse_args(words)
         with display.showing_progress(args.quiet):
-            from mx2onnx.cli import commands  # after --help and --version, which need no ONNX
-
             report = commands.perform(args)
     except (Error, MemoryError) as error:
         message = str(error) if isinstance(error, Error) else f"out of memory ({error}); try smaller --input sizes"
@@ -30,7 +28,7 @@ def run(argv: Sequence[str] | None) -> int:
         print(json.dumps(report, indent=2, allow_nan=False))
     elif not args.quiet:
         display.show(args.command, report)
-    if not report["ok"]:
-        print(f"mx2onnx: {display.printable(report['verification']['verdict'])}", file=sys.stderr)
+    if not report["ok"] and isinstance(verification := report["verification"], dict):
+        print(f"mx2onnx: {display.printable(verification['verdict'])}", file=sys.stderr)
     sys.stdout.flush()
     return 0 if report["ok"] else _NOT_VERIFIED

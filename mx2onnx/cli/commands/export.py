@@ -1,0 +1,65 @@
+"""`mx2onnx export`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mx2onnx.cli import arguments
+from mx2onnx.cli.results import Result, describe_files, describe_tensor, describe_verification
+from mx2onnx.cli.verification_flags import add_verification_flags, verification_options
+
+if TYPE_CHECKING:
+    from mx2onnx.pipeline import ExportOptions, ExportResult
+
+SUMMARY = "convert an MXNet model to ONNX, and verify the result"
+EXAMPLES = (
+    "det1-symbol.json",
+    "model.tar.gz -o model.onnx",
+    "resnet --epoch 90 --input data=N,3,224,224 --output fc1_output",
+    "bert --input data0=N,T:int32 --input data1=N,T:int32 --input data2=N",
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    arguments.add_model_arguments(parser)
+    group = parser.add_argument_group("the ONNX file")
+    group.add_argument("-o", "--out", type=Path, help="the file to write (default: the model's name, with .onnx)")
+    arguments.add_opset_argument(group)
+    group.add_argument(
+        "--external-data", action="store_true", help="store the weights in OUT.data (automatic above 2 GB)"
+    )
+    arguments.add_no_verify_argument(group)
+    add_verification_flags(parser)
+
+
+def export_options(args: Namespace) -> ExportOptions:
+    from mx2onnx.pipeline import ExportOptions
+
+    return ExportOptions(
+        model=arguments.model_options(args),
+        path=args.out,
+        opset=args.opset,
+        external_data=args.external_data,
+        verify=args.verify,
+        verification=verification_options(args),
+    )
+
+
+def run(args: Namespace) -> Result:
+    from mx2onnx.pipeline import export
+
+    return describe_export(export(export_options(args)))
+
+
+def describe_export(result: ExportResult) -> Result:
+    return {
+        "source": describe_files(result.source),
+        "opset": result.opset,
+        "assumptions": result.assumptions,
+        "files": [str(file) for file in result.files],
+        "inputs": [describe_tensor(value.name, value.type) for value in result.graph.inputs],
+        "outputs": [describe_tensor(value.name, value.type) for value in result.graph.outputs],
+        **describe_verification(result.report),
+    }
