@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mx2onnx.exporter.model import InputShapes, InputTypes, Model, ModelOptions, Params
+from mx2onnx.exporter.loading.request import InputShapes, InputTypes, Model, Params
+from mx2onnx.exporter.model import ModelOptions
 from mx2onnx.ir import opsets
 from mx2onnx.pipeline import ExportOptions, export
 from mx2onnx.verification.options import Arrays, VerifyOptions

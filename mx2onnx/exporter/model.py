@@ -2,57 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
-
-from numpy.typing import ArrayLike, DTypeLike
+from typing import TypeVar
 
 from mx2onnx.exporter.inputs.spec import Input, describe_inputs
-from mx2onnx.exporter.source import Source, open_source
+from mx2onnx.exporter.loading import open_source
+from mx2onnx.exporter.loading.request import ONLY_INPUT, Request
+from mx2onnx.exporter.source import Source
 from symbols.core.errors import GraphError, listing
-from symbols.formats.atomic import PathLike
-
-if TYPE_CHECKING:
-    from symbols.gluon.base import Block
-    from symbols.symbol.symbol import Symbol
 
 _T = TypeVar("_T")
 
-Model: TypeAlias = "PathLike | Symbol | Block"
-Params: TypeAlias = PathLike | Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]]
-ShapeLike: TypeAlias = Sequence[int | str | None]
-"""A name, `None` or -1 marks a dynamic axis."""
-InputShapes: TypeAlias = Sequence[ShapeLike | None] | Mapping[str, ShapeLike | None]
-InputTypes: TypeAlias = DTypeLike | Sequence[DTypeLike | None] | Mapping[str, DTypeLike | None]
-
-ONLY_INPUT = ""
-"""In a dict of shapes or types, this key stands for the input of a model that has just one."""
-
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions:
-    """Where a model comes from, which part of it is wanted, and what the user says about its inputs."""
-
-    model: Model
-    params: Params | None = None
-    """By default, the weights that were saved with the graph."""
-    epoch: int | None = None
-    outputs: Sequence[str] | None = None
-    """Tensors to use in place of the graph's own outputs."""
-    shapes: InputShapes | None = None
-    dtypes: InputTypes | None = None
-    examples: InputShapes | None = None
-    """Fixed shapes that the inputs are known to accept."""
+class ModelOptions(Request):
+    """A model to load, and the changes to make to its graph."""
 
 
 def open_model(options: ModelOptions) -> AbstractContextManager[Source]:
     """Load the model. Its files stay readable until the context ends."""
-    shapes = options.shapes if options.examples is None else options.examples
-    return open_source(
-        options.model, options.params, options.outputs, options.epoch, block_inputs=(shapes, options.dtypes)
-    )
+    return open_source(options)
 
 
 def given_inputs(source: Source, options: ModelOptions) -> list[Input]:

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from mx2onnx.exporter.inputs.spec import Input, describe_inputs, require_weights
+from mx2onnx.exporter.model import ModelOptions, open_model
 from mx2onnx.exporter.naming import Names
-from mx2onnx.exporter.source import Source, open_source
+from mx2onnx.exporter.source import Source
 from mx2onnx.exporter.support import require_support
 from mx2onnx.verification.distance import error, tolerance_for
 from mx2onnx.verification.evaluator import Evaluator, Runtime, RuntimeFailure
@@ -56,7 +57,7 @@ def verify(
         outputs: The inner tensors at which the graph was cut for the export.
         seed: For the drawn inputs.
     """
-    with open_source(sym, params, outputs) as source:
+    with open_model(ModelOptions(model=sym, params=params, outputs=outputs)) as source:
         require_support(source.graph)
         return check(
             source, Path(onnx_file_path), describe_inputs(source, in_shapes), VerifyOptions(samples=inputs, seed=seed)

@@ -9,7 +9,7 @@ import mx2onnx
 import symbols as mx
 from mx2onnx import GraphError, VerificationError, export_model, verify
 from mx2onnx.exporter.inputs.spec import Input
-from mx2onnx.exporter.source import open_source
+from mx2onnx.exporter.model import ModelOptions, open_model
 from mx2onnx.ir.registry import translation_of
 from mx2onnx.verification import runtime
 from mx2onnx.verification.distance import error
@@ -180,7 +180,7 @@ def test_drawn_inputs_suit_their_use():
     last = mx.sym.SequenceLast(words, mx.sym.var("length"), use_sequence_length=True)
     mask = mx.sym.broadcast_lesser(mx.sym.arange(7).reshape((1, 7)), mx.sym.var("valid").reshape((-1, 1)))
     symbol, shapes = mx.sym.Group([last, mask]), {"data": (9, 200), "length": (200,), "valid": (200,)}
-    with open_source(symbol, weights_for(symbol, **shapes)) as source:
+    with open_model(ModelOptions(model=symbol, params=weights_for(symbol, **shapes))) as source:
         (feed,) = make_feeds(source, [Input(*each) for each in shapes.items()], {}, seed=0, positive=False)
     drawn = {name: set(x.flat) for name, x in feed.arrays.items()}
     assert drawn == {"data": set(range(30)), "length": set(range(1, 10)), "valid": set(range(1, 8))}

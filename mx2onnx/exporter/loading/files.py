@@ -1,0 +1,30 @@
+"""Loads a model from a path: a checkpoint with a symbol file, or weights whose graph comes from elsewhere."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from mx2onnx.exporter.loading.request import Request
+from mx2onnx.exporter.loading.weights import given_weights, read_weights, weights_file
+from mx2onnx.exporter.source import Source
+from symbols.formats.atomic import PathLike
+from symbols.formats.checkpoint import Checkpoint, find_checkpoint
+from symbols.formats.symbol_json import read_graph
+
+
+@contextlib.contextmanager
+def open_files(path: PathLike, request: Request) -> Iterator[Source]:
+    """Files that were unpacked from an archive exist until the context ends."""
+    chosen = weights_file(request.params)
+    with find_checkpoint(path, chosen.name if chosen else None) as checkpoint:
+        yield _load_checkpoint(checkpoint, request)
+
+
+def _load_checkpoint(checkpoint: Checkpoint, request: Request) -> Source:
+    graph = read_graph(checkpoint.symbol.path, checkpoint.symbol.name)
+    has_arrays = request.params is not None and weights_file(request.params) is None
+    weights = None if has_arrays else checkpoint.weights(request.epoch)
+    files = {"symbol": checkpoint.symbol, "params": weights, "shapes": checkpoint.shapes}
+    saved = read_weights(weights) if weights else given_weights(request.params)
+    return Source(graph, saved, {role: file for role, file in files.items() if file})

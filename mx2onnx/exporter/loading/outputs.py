@@ -1,0 +1,33 @@
+"""Cuts a graph at the tensors that `--output` names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from mx2onnx.exporter.naming import plain_name
+from symbols.core.errors import GraphError, suggestion
+from symbols.core.graph import Graph, Output
+
+
+def select_outputs(graph: Graph, names: Sequence[str] | None) -> Graph:
+    names = [names] if isinstance(names, str) else names
+    return Graph(_find_tensor(graph, name) for name in names) if names else graph
+
+
+def _find_tensor(graph: Graph, name: str) -> Output:
+    """Find a tensor by its MXNet name or, failing that, by the name that it gets in an export."""
+    # Listing a node's outputs parses its attributes, which may fail for a node that the cut removes.
+    # So only nodes whose name is a prefix of the tensor's name are considered.
+    stems = {name[: found.start()] for found in re.finditer(r"[_\d]|$", name)}
+    candidates = [output for node in graph.nodes if node.name in stems for output in node.outputs]
+    matches = [x for x in candidates if x.name == name] or [x for x in candidates if plain_name(x) == name]
+    matches = [x for x in matches if x in graph.heads] or matches
+    if not matches:
+        nodes = [node.name for node in graph.nodes if not node.is_variable]
+        known = [f"{each}_output" for each in nodes] + [x.name for x in candidates if not x.node.is_variable]
+        hint = suggestion(name, dict.fromkeys(known)) or suggestion(name, dict.fromkeys(nodes))
+        raise GraphError(f"no tensor is called {name!r}{hint}; `mx2onnx inspect` lists them")
+    if len(matches) > 1 and not matches[0].node.is_variable:
+        raise GraphError(f"{len(matches)} tensors are called {name!r}; give their nodes different names in the graph")
+    return matches[0]
