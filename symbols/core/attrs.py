@@ -1,4 +1,4 @@
-"""MXNet's attribute strings: read by a type annotation, and written from Python values."""
+"""Parsing MXNet's attribute strings according to a type annotation, and writing Python values as such strings."""
 
 from __future__ import annotations
 
@@ -15,27 +15,27 @@ Ints: TypeAlias = tuple[int, ...]
 Floats: TypeAlias = tuple[float, ...]
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
-_NOTHING = ("None", "null", "NULL")
-_ITEM = re.compile(r"[(\[][^()\[\]]*[)\]]|[^,\s]+")  # attributes nest two deep at most
+_NONE_SPELLINGS = ("None", "null", "NULL")
+_ITEM = re.compile(r"[(\[][^()\[\]]*[)\]]|[^,\s]+")  # tuples are nested at most two levels deep
 
 
 def parse(text: str, annotation: Any) -> Any:
-    """Read `text` as a value of the annotated type, in any of the spellings of MXNet's language bindings."""
+    """Parse `text` as a value of the annotated type. The spellings of all MXNet's language bindings are accepted."""
     try:
         return _parse(text.strip(), annotation)
     except (ValueError, LookupError, OverflowError):
-        raise GraphError(f"{text[:80]!r} is not {describe(annotation)}") from None
+        raise GraphError(f"{text[:80]!r} is not {describe(annotation)}; correct the value") from None
 
 
 def _parse(text: str, annotation: Any) -> Any:
     kind, arguments = get_origin(annotation) or annotation, get_args(annotation)
     if kind in (Union, types.UnionType):
         is_unset_dtype = text == "-1" and get_origin(arguments[0]) is np.dtype
-        return None if text in _NOTHING or is_unset_dtype else _parse(text, arguments[0])
+        return None if text in _NONE_SPELLINGS or is_unset_dtype else _parse(text, arguments[0])
     if kind is tuple:
         if text[:1] + text[-1:] in ("()", "[]"):
             text = text[1:-1]
-        elif text in _NOTHING:
+        elif text in _NONE_SPELLINGS:
             return ()
         return tuple(_parse(item, arguments[0]) for item in _ITEM.findall(text))
     if kind is Literal:
@@ -45,14 +45,14 @@ def _parse(text: str, annotation: Any) -> Any:
     if kind is int:
         return _integer(text.removesuffix("L"))
     if kind is float and text[-2:-1] in tuple("0123456789."):
-        return float(text.rstrip("fF"))  # as C++ spells it
+        return float(text.rstrip("fF"))  # the C++ binding writes 0.5f
     if kind is np.dtype:
         return _dtype(text)
     return kind(text)
 
 
 def _integer(text: str) -> int:
-    # R writes 100000 as 1e+05, and Python 3's division leaves 64.0.
+    # The R binding writes 100000 as 1e+05, and a size that was computed with `/` in Python 3 is written as 64.0.
     value = int(text) if text.lstrip("+-").isdigit() else float(text)
     if value != int(value) or not -(2**63) <= value < 2**63:
         raise ValueError(text)
@@ -66,7 +66,7 @@ def _dtype(text: str) -> DType:
 
 
 def describe(annotation: Any) -> str:
-    """An annotation in words, for messages and help."""
+    """Describe a type annotation in words, for error messages and help."""
     kind, arguments = get_origin(annotation) or annotation, get_args(annotation)
     if kind in (Union, types.UnionType):
         return f"{describe(arguments[0])} or None"

@@ -1,14 +1,14 @@
-"""Sizes that are known, named or unknown, and the tensor types made of them.
+"""Symbolic sizes, shapes and tensor types.
 
-Inference learns by equating sizes, so what one node finds out (a weight fixes the channels, a sum ties two batch sizes)
-holds at once wherever the same `Size` stands, upstream too.
+Shape inference works by unification. When one node determines a size (a weight fixes the number of channels, or a sum
+makes two batch sizes equal), that applies to every shape that contains the same `Size`, including earlier ones.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,14 +18,14 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 DType: TypeAlias = np.dtype[Any]
 
 FLOAT16, FLOAT32, FLOAT64, INT32, INT64, BOOL = (np.dtype(code) for code in ("f2", "f4", "f8", "i4", "i8", "?"))
-# In the order of the numbers that stand for them in MXNet's files.
+# The index of each type is its code in MXNet's files.
 DTYPES = tuple(np.dtype(code) for code in ("f4", "f8", "f2", "u1", "i4", "i1", "i8", "?", "i2", "u2", "u4", "u8"))
 
-_MOST_FACTORS = 8
+_MAX_FACTORS = 8  # a longer product is treated as unknown, so that repeated squaring cannot take exponential time
 
 
 class Size:
-    """A size that is not known. Products are remembered so that reshapes cancel; other arithmetic gives a new one."""
+    """An unknown size. A product keeps its factors, so that reshapes cancel. Other arithmetic gives a new `Size`."""
 
     __slots__ = ("equal", "factors", "lifted_rank", "likely", "name")
 
@@ -33,8 +33,9 @@ class Size:
         self.name = name
         self.factors = factors
         self.equal: Dim | None = None
-        # Broadcasting proves nothing, but leaves clues for whoever has to guess a shape: a known size that this one
-        # met, and the highest rank of a shape that held it and was given more axes by one that lacks it in that place.
+        # Broadcasting does not determine a size, since it may be 1, but it gives hints for guessing input shapes.
+        # `likely` is a known size that this one was broadcast with. `lifted_rank` is the highest rank of a shape
+        # that contained this size and was broadcast with a longer shape that has another size in that position.
         self.likely: int | None = None
         self.lifted_rank = 0
 
@@ -65,9 +66,28 @@ class Size:
     def __rfloordiv__(self, other: Dim) -> Dim:
         return Size()
 
+    def __mod__(self, other: Dim) -> Dim:
+        return Size()
+
 
 Dim: TypeAlias = int | Size
 Shape: TypeAlias = tuple[Dim, ...]
+
+
+class Arithmetic(Protocol):
+    """An `int`, a `Size`, or an ONNX value that holds a size at run time."""
+
+    def __add__(self, other: Any, /) -> Any: ...
+    def __sub__(self, other: Any, /) -> Any: ...
+    def __mul__(self, other: Any, /) -> Any: ...
+    def __floordiv__(self, other: Any, /) -> Any: ...
+    def __mod__(self, other: Any, /) -> Any: ...
+    def __radd__(self, other: int, /) -> Any: ...
+    def __rmul__(self, other: int, /) -> Any: ...
+
+
+SizeT = TypeVar("SizeT", bound=Arithmetic)
+"""For a formula that computes sizes in shape inference, in the engine and in the export."""
 
 
 def _root(dim: Dim) -> Dim:
@@ -80,7 +100,7 @@ def _root(dim: Dim) -> Dim:
 
 
 def factorise(dim: Dim) -> tuple[int, list[Size]]:
-    """Split a size into a known multiplier and the unknown sizes that it multiplies."""
+    """Split a size into its known factor and its unknown factors."""
     dim = _root(dim)
     if not isinstance(dim, Size):
         return int(dim), []
@@ -94,13 +114,13 @@ def product(dims: Iterable[Dim]) -> Dim:
     scale, unknowns = factorise(Size(factors=(1, *dims)))
     if not unknowns or not scale:
         return scale
-    if len(unknowns) > _MOST_FACTORS:
+    if len(unknowns) > _MAX_FACTORS:
         return Size()
     return unknowns[0] if (scale, len(unknowns)) == (1, 1) else Size(factors=(scale, *unknowns))
 
 
 def resolve(dim: Dim) -> Dim:
-    """The best that is known of a size by now."""
+    """The simplest form of a size, given the equalities that have been recorded so far."""
     root = _root(dim)
     if not isinstance(root, Size):
         return int(root)
@@ -117,8 +137,8 @@ def same(a: Dim, b: Dim) -> bool:
     return scale_a == scale_b and sorted(map(id, unknowns_a)) == sorted(map(id, unknowns_b))
 
 
-def _firmness(dim: Dim) -> int:
-    """Of two equal sizes, the one that says less gives way: an unknown to a name, a product and a number."""
+def _specificity(dim: Dim) -> int:
+    """Unification keeps the more specific size: a number, then a product, then a named size, then an unnamed one."""
     return 3 if isinstance(dim, int) else 2 if dim.factors else 1 if dim.name else 0
 
 
@@ -127,30 +147,30 @@ def unify(a: Dim, b: Dim) -> Dim:
     a, b = resolve(a), resolve(b)
     if a == b or same(a, b):
         return a
-    loose, firm = sorted((b, a), key=_firmness)
-    if not isinstance(loose, Size):
-        raise ShapeError(f"sizes {a} and {b} should be equal")
-    scale, unknowns = factorise(loose)
-    if isinstance(firm, int):
-        if firm % scale:
-            raise ShapeError(f"size {firm} should be a multiple of {scale}")
+    vague, specific = sorted((b, a), key=_specificity)
+    if not isinstance(vague, Size):
+        raise ShapeError(f"the sizes {a} and {b} must be equal")
+    scale, unknowns = factorise(vague)
+    if isinstance(specific, int):
+        if specific % scale:
+            raise ShapeError(f"the size {specific} must be a multiple of {scale}")
         if len(unknowns) == 1:
-            unknowns[0].equal = firm // scale
+            unknowns[0].equal = specific // scale
         else:
-            loose.equal = firm
-    elif not loose.factors and not (loose.name and firm.factors) and loose not in factorise(firm)[1]:
-        loose.equal = firm
-    return firm
+            vague.equal = specific
+    elif not vague.factors and not (vague.name and specific.factors) and vague not in factorise(specific)[1]:
+        vague.equal = specific
+    return specific
 
 
 def broadcast(*shapes: Sequence[Dim]) -> Shape:
-    """The shape that NumPy's broadcasting gives. An unknown size may be 1, so nothing is learnt of the inputs."""
+    """The shape that NumPy's broadcasting gives. An unknown size may be 1, so the inputs are not unified."""
     result, rank = [], max(map(len, shapes))
     for axis in range(-rank, 0):
         dims = [shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis] != 1] or [1]
         known = {dim for dim in dims if isinstance(dim, int)}
         if len(known) > 1:
-            raise ShapeError(f"shapes {' and '.join(str(tuple(shape)) for shape in shapes)} do not broadcast")
+            raise ShapeError(f"shapes {' and '.join(str(tuple(shape)) for shape in shapes)} cannot be broadcast")
         for shape in shapes:
             if len(shape) >= -axis and isinstance(size := shape[axis], Size):
                 size.likely = size.likely or min(known, default=None)
@@ -169,21 +189,24 @@ def normalize_axis(axis: int, ndim: int) -> int:
 def normalize_axes(axes: Sequence[int], ndim: int) -> tuple[int, ...]:
     normalized = tuple(normalize_axis(axis, ndim) for axis in axes)
     if len(set(normalized)) < len(axes):
-        raise ShapeError(f"{tuple(axes)} names an axis twice")
+        raise ShapeError(f"{tuple(axes)} contains the same axis twice")
     return normalized
 
 
 def replace_dims(shape: Shape, dims: Mapping[int, Dim]) -> Shape:
-    """A shape with other sizes at some axes, which are counted from the first."""
+    """A copy of a shape with new sizes at the given non-negative axes."""
     return tuple(dims.get(axis, dim) for axis, dim in enumerate(shape))
 
 
 class Undetermined(ShapeError):
-    """A rank or an element type was needed before anything had fixed it."""
+    """A shape or an element type was needed before it had been inferred."""
 
 
 class Type:
-    """What is known of a tensor. Reading a part that is unknown raises `Undetermined`, and inference comes back."""
+    """The shape and element type of a tensor, as far as they are known.
+
+    Reading one that is unknown raises `Undetermined`, which makes inference try the node again later.
+    """
 
     __slots__ = ("_dtype", "_shape", "name")
 
@@ -215,10 +238,10 @@ class Type:
 
     @property
     def static_shape(self) -> tuple[int, ...]:
-        """The shape, for a caller that cannot go on without every size."""
+        """The shape as integers. Raises `Undetermined` if any size is unknown."""
         shape = tuple(dim for dim in self.shape if isinstance(dim, int))
         if len(shape) < self.ndim:
-            raise Undetermined(f"the shape of {self.name} is only known to be {self.shape}")
+            raise Undetermined(f"the shape of {self.name} is only partly known: {self.shape}")
         return shape
 
     @property
@@ -236,7 +259,7 @@ class Type:
         return product(self.shape)
 
     def expect(self, *shape: Dim | None) -> Shape:
-        """Fill in the shape or report a mismatch, and return it. `None` admits any size."""
+        """Unify the shape with the given one, and return it. `None` matches any size. A mismatch is a `ShapeError`."""
         wanted = tuple(Size() if dim is None else dim for dim in shape)
         if self._shape is None:
             self._shape = wanted
@@ -245,22 +268,27 @@ class Type:
             try:
                 self._shape = tuple(unify(ours, theirs) for ours, theirs in zip(found, needed, strict=True))
             except ValueError:
-                raise ShapeError(f"{self.name} has shape {found}, where {needed} is needed") from None
+                raise ShapeError(f"{self.name} has shape {found}, but {needed} is expected") from None
         return self.shape
 
     def expect_dtype(self, dtype: DType) -> None:
         if self.default_dtype(dtype) != dtype:
-            raise ShapeError(f"{self.name} holds {self._dtype}, where {dtype} is needed")
+            raise ShapeError(f"{self.name} has element type {self._dtype}, but {dtype} is expected")
 
     def default_dtype(self, dtype: DType) -> DType:
-        """Fill in the element type if it is not known, and return it."""
+        """Set the element type if it is not known yet, and return it."""
         if self._dtype is None:
             self._dtype = dtype
         return self._dtype
 
 
+def static(shape: Iterable[Dim]) -> tuple[int, ...]:
+    """A shape whose sizes are all known, as integers."""
+    return Type(shape, name="the result").static_shape
+
+
 def common_shape(*types: Type) -> Shape:
-    """Tie tensors that must all have one shape; any of them may be the one that is known."""
+    """Unify the shapes of tensors that must all have the same shape, and return it."""
     shape = next((each for each in types if each.has_shape), types[0]).shape
     for each in types:
         shape = each.expect(*shape)

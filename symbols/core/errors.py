@@ -1,4 +1,4 @@
-"""The one family of exceptions that bad input raises, here and in mx2onnx."""
+"""The exceptions that `symbols` and `mx2onnx` raise for bad input, and helpers for their messages."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 
 class Error(Exception):
-    """The input cannot be used; the message says where and why."""
+    """Base class of all errors about the input. The message says what is wrong and where."""
 
     place: object = None
     """The file or node that the message begins with."""
@@ -23,16 +23,16 @@ class GraphError(Error, ValueError):
 
 
 class ShapeError(GraphError):
-    """A shape or an element type does not fit, or cannot be worked out."""
+    """A shape or an element type does not match, or cannot be inferred."""
 
 
 class UnsupportedError(Error, NotImplementedError):
-    """The input is valid MXNet, and cannot be done right here."""
+    """The input is valid in MXNet, but uses a feature that is not supported."""
 
 
 @contextmanager
 def located(place: object) -> Iterator[None]:
-    """Put `place`, such as a file or a node, in front of the message of any `Error` raised inside."""
+    """Prefix the message of any `Error` that the block raises with `place`, such as a file or a node."""
     try:
         yield
     except Error as error:
@@ -41,20 +41,22 @@ def located(place: object) -> Iterator[None]:
 
 
 def require(condition: object, problem: str) -> None:
+    """Raise a `GraphError` with the message `problem` unless the condition is true."""
     if not condition:
         raise GraphError(problem)
 
 
 def inference_only(feature: str) -> UnsupportedError:
-    return UnsupportedError(f"{feature} is not available: this engine is for inference on a CPU")
+    return UnsupportedError(f"{feature} is not supported: only inference on a CPU is; remove that part of the code")
 
 
 def listing(names: Sequence[str], most: int = 6) -> str:
-    """Names for a message: the first few, and how many more there are."""
-    return ", ".join(map(repr, names[:most])) + f" and {len(names) - most} more" * (len(names) > most) or "none"
+    """Format names for a message: the first few, and how many more there are."""
+    shown = ", ".join(map(repr, names[:most])) or "none"
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A clause to append to a message about a mistyped name; empty when nothing is near."""
+    """The closest known names, as a clause to append to a message about a misspelt name. It is empty if none is."""
     near = get_close_matches(name[:200], list(known), n=3, cutoff=0.7)
     return f" (nearest: {', '.join(map(repr, near))})" if near else ""

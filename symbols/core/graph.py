@@ -1,4 +1,4 @@
-"""The graph itself: nodes, and the order in which they are visited."""
+"""The graph: its nodes, their outputs, and their topological order."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from symbols.core.errors import GraphError, located, require
 from symbols.core.registry import OPERATORS, Operator, lookup
 
 POSITION = "__position__"
-"""The attribute by which the inputs of an imported model keep their order."""
+"""The attribute that records the order of an imported model's inputs."""
 
 
 class Output(NamedTuple):
@@ -23,14 +23,14 @@ class Output(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The name that MXNet lists it under."""
+        """The name that MXNet's `list_outputs` gives this tensor."""
         node = self.node
         return node.name if node.is_variable else f"{node.name}_{node.output_names[self.slot]}"
 
 
 @dataclass(eq=False, repr=False)
 class Node:
-    """A variable, or a use of an operator. Attributes stay text until `op` is read, so any operator can be loaded."""
+    """A variable or an operator call. Attributes are parsed only when `op` is read, so that any graph can be loaded."""
 
     name: str
     op_name: str = "null"
@@ -39,7 +39,7 @@ class Node:
     subgraphs: Sequence[Graph] = ()
     numpy_shapes: bool = False
     slots_used: int = 1
-    """How many outputs its file shows it to have, which is all we know of an unsupported operator's."""
+    """How many outputs the symbol file refers to. For an unsupported operator, the real number is unknown."""
 
     def __repr__(self) -> str:
         return f"variable {self.name!r}" if self.is_variable else f"node {self.name!r} ({self.kind})"
@@ -50,7 +50,7 @@ class Node:
 
     @property
     def kind(self) -> str:
-        """Its key in the table of operators."""
+        """The node's key in the operator table."""
         return f"Custom:{self.attrs.get('op_type')}" if self.op_name == "Custom" else self.op_name
 
     @property
@@ -62,14 +62,16 @@ class Node:
         texts = {key: text for key, text in self.attrs.items() if (self.op_name, key) != ("Custom", "op_type")}
         with located(self):
             op = lookup(self.kind).parse(texts, self.subgraphs, self.numpy_shapes)
-            require(0 < op.output_count() <= limits.OUTPUTS, f"it must have from 1 to {limits.OUTPUTS:,} outputs")
+            require(0 < op.output_count() <= limits.OUTPUTS, f"a node must have 1 to {limits.OUTPUTS:,} outputs")
             if self.slots_used > op.output_count():
-                raise GraphError(f"its output {self.slots_used - 1} is used, and it has only {op.output_count()}")
+                raise GraphError(
+                    f"the graph uses output {self.slots_used - 1}, but the operator has only {op.output_count()}"
+                )
         return op
 
     @property
     def operands(self) -> Sequence[Output]:
-        """The inputs that its result depends on: all but a loss head's label."""
+        """The inputs that the result depends on, which are all except the label of a loss head."""
         return self.inputs[:-1] if self.is_supported and OPERATORS[self.kind].has_label else self.inputs
 
     @property
@@ -95,7 +97,7 @@ class Node:
 
 
 def walk(heads: Iterable[Output], edges: Callable[[Node], Sequence[Output]]) -> list[Node]:
-    """The nodes that `heads` reach, each after its inputs, in MXNet's order. A loop, since graphs are deep."""
+    """The nodes that `heads` depend on, in MXNet's topological order. Graphs are too deep for recursion."""
     order: list[Node] = []
     seen: set[Node] = set()
     stack: list[tuple[Node | None, Iterable[Output]]] = [(None, iter(heads))]
@@ -107,12 +109,13 @@ def walk(heads: Iterable[Output], edges: Callable[[Node], Sequence[Output]]) -> 
             stack.append((unseen, iter(edges(unseen))))
         else:
             stack.pop()
-            order += [node] if node else []
+            if node:
+                order.append(node)
     return order
 
 
 class Graph:
-    """Some tensors, and all that they are computed from. Variables of one name are one input."""
+    """The output tensors (`heads`) and all nodes that they depend on. Variables with the same name are one input."""
 
     def __init__(self, heads: Iterable[Output]) -> None:
         self.heads = tuple(heads)
@@ -123,17 +126,17 @@ class Graph:
 
     @cached_property
     def live_nodes(self) -> list[Node]:
-        """The nodes that inference needs, which leaves out whatever feeds only a label."""
+        """The nodes that inference needs. Those that only compute a label are left out."""
         return walk(self.heads, lambda node: node.operands)
 
     @cached_property
     def steps(self) -> list[Node]:
-        """The live nodes that compute."""
+        """The live nodes that are not variables."""
         return [node for node in self.live_nodes if not node.is_variable]
 
     @cached_property
     def variables(self) -> list[Node]:
-        """In the order of the walk, but that those with a `POSITION` trade places so as to follow it."""
+        """The variables in topological order, except that those with a `POSITION` are sorted by it."""
         variables = [node for node in self.nodes if node.is_variable]
         placed = [node for node in variables if POSITION in node.attrs]
         ordered = iter(sorted(placed, key=lambda node: attrs.parse(node.attrs[POSITION], int)))
@@ -141,7 +144,7 @@ class Graph:
 
     @cached_property
     def input_names(self) -> list[str]:
-        """The live variables, each once, in the order of `variables`."""
+        """The distinct names of the live variables, in the order of `variables`."""
         live = {node.name for node in self.live_nodes if node.is_variable}
         return list(dict.fromkeys(node.name for node in self.variables if node.name in live))
 

@@ -12,23 +12,23 @@ from symbols.core.graph import Graph, Node, Output
 
 
 def infer(graph: Graph, given: Mapping[str, Type]) -> dict[Output, Type]:
-    """The type of every live tensor and every variable, as far as it can be known.
+    """Infer the type of every live tensor and every variable, as far as possible.
 
-    The types in `given` are used in place, so they show afterwards what the graph fixes of its inputs.
+    The types in `given` are updated in place with what the graph determines about its inputs.
     """
     types = infer_dtypes(graph, given)
     pending, unknown = graph.steps, -1
-    # A later node can settle what an earlier one needed, so go round until a round teaches nothing.
+    # A later node can determine a size that an earlier one needs, so repeat until a round makes no progress.
     while pending:
         pending = [node for node in pending if not _infer_shapes(node, types)]
-        before, unknown = unknown, sum(map(_unknowns, types.values()))
+        before, unknown = unknown, sum(map(_count_unknown_sizes, types.values()))
         if unknown == before:
             break
     return types
 
 
 def infer_dtypes(graph: Graph, given: Mapping[str, Type]) -> dict[Output, Type]:
-    """Like `infer`, for the element types alone. One that nothing fixes is float32."""
+    """Like `infer`, but only for element types. A type that nothing determines is float32."""
     variables = {node.name: _variable_type(node, given.get(node.name) or Type()) for node in graph.variables}
     types = {Output(node): variables[node.name] for node in graph.variables}
     for node in graph.steps:
@@ -43,7 +43,7 @@ def infer_dtypes(graph: Graph, given: Mapping[str, Type]) -> dict[Output, Type]:
 
 
 def _variable_type(node: Node, known: Type) -> Type:
-    """What the caller says of a variable comes before what the variable declares."""
+    """Complete the caller's type with the shape and element type that the variable declares."""
     known.name = repr(node.name)
     with located(node):
         if not known.has_dtype and node.attrs.get("__dtype__", "-1") != "-1":
@@ -56,7 +56,7 @@ def _variable_type(node: Node, known: Type) -> Type:
 
 
 def _infer_shapes(node: Node, types: dict[Output, Type]) -> bool:
-    """Learn what one node can tell; true when there is no more to learn from it."""
+    """Apply one node's shape rules. Returns whether all its shapes are now fully known."""
     operands, results = [types[source] for source in node.operands], [types[output] for output in node.outputs]
     with located(node), contextlib.suppress(Undetermined):
         for result, shape in zip(results, node.op.result_shapes(*operands), strict=True):
@@ -68,5 +68,6 @@ def _infer_shapes(node: Node, types: dict[Output, Type]) -> bool:
     return all(each.is_static for each in operands + results)
 
 
-def _unknowns(each: Type) -> int:
+def _count_unknown_sizes(each: Type) -> int:
+    """A tensor of unknown rank counts for more than any shape can have."""
     return sum(isinstance(dim, Size) for dim in each.shape) if each.has_shape else 1 << 16

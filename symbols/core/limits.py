@@ -1,28 +1,28 @@
-"""Bounds on input, far above any real model, so that a damaged file is refused before it takes time or memory."""
+"""Limits on input. They are far above any real model, and reject a damaged file before it uses up time or memory."""
 
 NODES = 1_000_000
-"""In one symbol file, subgraphs included."""
+"""The most nodes in one symbol file, including those of subgraphs."""
 
 NESTING = 32
-"""Of subgraphs in a graph."""
+"""The deepest nesting of subgraphs."""
 
 OUTPUTS = 65_536
-"""Of one node."""
+"""The most outputs of one node."""
 
 RANK = 32
-"""Of one array."""
+"""The most axes of one array."""
 
 ELEMENTS = 1 << 36
-"""Of one tensor in a graph."""
+"""The most elements of one tensor in a graph."""
 
 JSON_BYTES = 1 << 29
-"""Of a symbol file."""
+"""The largest size of a symbol file."""
 
 UNPACKED_BYTES = 1 << 35
-"""Of all that one archive holds, and of the sparse or compressed arrays of one file once they are dense."""
+"""The largest unpacked size of one archive, and of the sparse or compressed arrays in one file."""
 
 FILES = 100_000
-"""In one folder or archive, with those inside it."""
+"""The most files in one folder or archive, including nested ones."""
 
 ARCHIVE_NESTING = 4
-"""Of archives in an archive."""
+"""The deepest nesting of archives."""

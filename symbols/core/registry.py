@@ -1,4 +1,4 @@
-"""How an operator is declared, and the table of all operators.
+"""The base classes of operators, and the table of all operators.
 
 An operator is a class. Its annotated fields are its attributes, in MXNet's order, and the parameters of its `run` are
 its inputs. Everything else (parsing, the `sym.` and `nd.` functions, the docs) is derived from that.
@@ -11,7 +11,19 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, dataclass_transform, get_origin, get_type_hints
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Generic,
+    Protocol,
+    Self,
+    TypeAlias,
+    TypeVar,
+    dataclass_transform,
+    get_origin,
+    get_type_hints,
+)
 
 import numpy as np
 
@@ -35,7 +47,7 @@ _USUAL_WEIGHT_NAMES = ("weight", "bias", "gamma", "beta", "moving_mean", "moving
 
 
 class _Context:
-    """What an operator knows besides its attributes."""
+    """The parts of a node that an operator needs besides its attributes."""
 
     subgraphs: tuple[Graph, ...] = ()
     numpy_shapes: bool = False
@@ -51,13 +63,13 @@ class Operator(_Context):
     auxiliary: ClassVar[tuple[str, ...]] = ()
     """The inputs that MXNet lists as auxiliary states."""
     any_dtype: ClassVar[tuple[str, ...]] = ()
-    """The inputs, such as indices, that need not share the element type of the rest."""
+    """The inputs, such as indices, whose element type may differ from that of the others."""
     floats_only: ClassVar[bool] = False
-    """Whether integers are refused as the inputs' shared element type."""
+    """Whether the inputs' common element type must be a floating-point type."""
     is_foldable: ClassVar[bool] = True
-    """Whether an export may store the result in its place when the inputs are constants."""
+    """Whether constant folding may replace the operator with its result."""
     has_label: ClassVar[bool] = False
-    """Whether there is a last input, `label`, that only training reads. No method is given it."""
+    """Whether there is a last input, `label`, that only training reads. It is not passed to any method."""
     weight_inputs: ClassVar[tuple[str, ...]] = _USUAL_WEIGHT_NAMES
     """The inputs that hold learned parameters."""
     shape_inputs: ClassVar[tuple[str, ...]] = ()
@@ -72,13 +84,13 @@ class Operator(_Context):
     """Whether it adds up elements. An input whose sum is used as a length or an index is a mask."""
 
     infer: ClassVar[Callable[..., Shape | list[Shape]]]
-    """From the inputs' `Type`s to the output's shape, or a list of them. It checks and fills in the inputs' too."""
+    """Takes a `Type` for each input, checks and completes their shapes, and returns the output shape or shapes."""
     run: ClassVar[Callable[..., Array | Sequence[Array]]]
-    """From arrays to an array, or a list of them. It leaves its inputs alone; its results are cast for it."""
+    """Computes the output or outputs from arrays, without modifying them. The caller casts to the result types."""
 
-    def __init__(self, **values: Any) -> None:
-        for name in values.keys() - self.fields().keys():
-            raise GraphError(f"there is no attribute {name!r}{suggestion(name, self.fields())}")
+    def __init__(self, **values: object) -> None:
+        if unknown := sorted(values.keys() - self.fields().keys()):
+            raise GraphError(f"there is no attribute {unknown[0]!r}{suggestion(unknown[0], self.fields())}")
         self.__dict__.update(values)
         for name in self.fields():
             require(hasattr(self, name), f"attribute {name!r} is missing")
@@ -91,10 +103,10 @@ class Operator(_Context):
         return {name: getattr(self, name) for name in self.fields()}
 
     def validate(self) -> None:
-        """Refuse attributes that parse, and make no sense."""
+        """Raise an error if the attributes are out of range or contradict each other."""
 
     def takes(self, name: str) -> bool:
-        """Whether these attributes call for the optional input `name`, which is one that defaults to `None`."""
+        """Whether the optional input `name` (a parameter of `run` that defaults to `None`) is present."""
         return True
 
     def output_count(self) -> int:
@@ -105,50 +117,50 @@ class Operator(_Context):
         return ["output"] if count == 1 else [f"output{index}" for index in range(count)]
 
     def infer_dtype(self, *inputs: Any) -> DType | list[DType]:
-        """The element type of all outputs, or of each. It reads no shape.
+        """The element type of all outputs, or a list with one for each. This must not depend on shapes.
 
-        By default the inputs share one, which the result has too unless a `dtype` attribute says otherwise.
+        By default all inputs and outputs have the same type, unless a `dtype` attribute gives that of the outputs.
         """
         named = zip(self.parameters(), inputs) if self.any_dtype else (("", each) for each in inputs)
         tied = [each for name, each in named if each is not None and name not in self.any_dtype]
         common = next((each.dtype for each in tied if each.has_dtype), FLOAT32)
-        require(common.kind == "f" or not self.floats_only, f"it needs floating-point inputs, and is given {common}")
+        require(common.kind == "f" or not self.floats_only, f"the inputs must be floating-point, not {common}")
         for each in tied:
             each.expect_dtype(common)
         declared = getattr(self, "dtype", None)
         return declared if isinstance(declared, np.dtype) else common
 
     def infer_backwards(self, results: Sequence[Type], *inputs: Any) -> None:
-        """Fill in sizes of the inputs from what later nodes fix of the results, where no shared `Size` does that."""
+        """Infer input sizes from the results' sizes, where they do not already share a `Size`."""
 
     def label_shape(self, data: Type) -> Shape:
         return data.shape
 
     def index_limits(self, *inputs: Any) -> dict[str, Dim]:
-        """The inputs that hold indices or lengths, each with the size that its values stay below, given the `Type`s."""
+        """For each input that holds indices or lengths, the exclusive upper bound of its values. Takes `Type`s."""
         return {}
 
     def inner_rounding(self, *inputs: Any) -> float:
-        """How far two right results may be apart on these arrays, through rounding that no input takes part in."""
+        """How much two correct results may differ on these arrays because of rounding inside the operator."""
         return 0.0
 
     def is_random(self) -> bool:
-        """Whether the result is sampled, so that it can be neither folded nor compared."""
+        """Whether the result is random, so that it cannot be folded or compared element by element."""
         return False
 
     def samples(self) -> bool:
-        """Whether it is random itself, or anything in its subgraphs is."""
+        """Whether this operator or any in its subgraphs is random."""
         return self.is_random() or any(node.op.samples() for graph in self.subgraphs for node in graph.steps)
 
     def is_open(self) -> bool:
-        """Whether the attributes leave a size of the result to be inferred from its use; see `sized`."""
+        """Whether a size of the result must be inferred from how the result is used, as in `zeros((0, 8))`."""
         return False
 
     def sized(self, shape: Shape) -> Self:
-        """An open operator, once inference has found the shape of its result."""
+        """A copy of the operator with the result shape that inference has found."""
         return self.replace(shape=shape)
 
-    def replace(self, **values: Any) -> Self:
+    def replace(self, **values: object) -> Self:
         changed = copy.copy(self)
         changed.__dict__.update(values)
         return changed
@@ -166,7 +178,7 @@ class Operator(_Context):
     @classmethod
     @functools.cache
     def parameters(cls) -> dict[str, inspect.Parameter]:
-        """Every input that the operator may compute on."""
+        """All inputs of the operator, including optional ones."""
         return dict(list(inspect.signature(cls.run).parameters.items())[1:])
 
     @classmethod
@@ -190,18 +202,20 @@ class Operator(_Context):
         return op
 
     def input_names(self) -> list[str]:
-        """The inputs that these attributes call for; a variadic one is left out."""
+        """The names of the inputs that are present with these attributes, except a variadic one."""
         fixed = [each for each in self.parameters().values() if each.kind is not each.VAR_POSITIONAL]
         names = [each.name for each in fixed if each.default is not None or self.takes(each.name)]
         return names + ["label"] * self.has_label
 
     def spread(self, operands: Sequence[T]) -> list[T | None]:
-        """Arrange a node's operands as arguments: `None` stands for each optional input that it does not take."""
+        """Arrange a node's operands as arguments for `infer` or `run`, with `None` for each absent optional input."""
         names = self.input_names()[: -1 if self.has_label else None]
         if self.is_variadic():
-            require(len(operands) >= max(len(names), 1), "it has too few inputs")
+            require(len(operands) >= max(len(names), 1), "the node has too few inputs")
             return list(operands)
-        require(len(operands) == len(names), f"it takes the inputs ({', '.join(names)}), and has {len(operands)}")
+        require(
+            len(operands) == len(names), f"expected the inputs ({', '.join(names)}), but got {len(operands)} inputs"
+        )
         given = dict(zip(names, operands))
         return [given.get(name) for name in self.parameters()]
 
@@ -215,9 +229,9 @@ class Operator(_Context):
         shapes = self.infer(*self.spread(operands))
         shapes = shapes if isinstance(shapes, list) else [shapes]
         if any(isinstance(dim, int) and dim < 0 for shape in shapes for dim in shape):
-            raise ShapeError(f"inputs of shape {', '.join(str(each.shape) for each in operands)} are too small for it")
+            raise ShapeError(f"the inputs are too small: {', '.join(str(each.shape) for each in operands)}")
         if any(math.prod(dim or 1 for dim in shape if type(dim) is int) > limits.ELEMENTS for shape in shapes):
-            raise ShapeError(f"a result of shape {shapes[0]} is past the limit of {limits.ELEMENTS:,} elements")
+            raise ShapeError(f"a result of shape {shapes[0]} exceeds the limit of {limits.ELEMENTS:,} elements")
         return shapes
 
     def result_types(self, *operands: Type) -> list[Type]:
@@ -225,7 +239,7 @@ class Operator(_Context):
         return [Type(*pair) for pair in zip(self.result_shapes(*operands), dtypes, strict=True)]
 
     def compute(self, *operands: Array) -> list[Array]:
-        """Check the arrays, so that no kernel is given shapes it cannot take, and run."""
+        """Run the operator, after checking the inputs so that no kernel gets shapes that it cannot handle."""
         names = [f"input {name!r}" for name in self.input_names()] + ["an input"] * len(operands)
         types = self.result_types(*(Type(x.shape, x.dtype, name) for x, name in zip(operands, names)))
         with np.errstate(all="ignore"):
@@ -238,10 +252,31 @@ class Operator(_Context):
         return arrays
 
 
+class TensorLike(Protocol):
+    """What a `Composite` computes on: a type during inference, an array in the engine, an ONNX value in the export."""
+
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def ndim(self) -> int: ...
+    def __neg__(self) -> Self: ...
+    def __add__(self, other: TensorLike | float, /) -> Self: ...
+    def __sub__(self, other: TensorLike | float, /) -> Self: ...
+    def __mul__(self, other: TensorLike | float, /) -> Self: ...
+    def __truediv__(self, other: TensorLike | float, /) -> Self: ...
+    def __rtruediv__(self, other: float, /) -> Self: ...
+
+
+Results: TypeAlias = TensorLike | Sequence[TensorLike]
+"""What `compose` returns: one output, or a list of them."""
+
+
 class Composer(Generic[T]):
     """Applies operators to types, arrays or ONNX values alike: `F.sum(x, axis=(1,))`, or `F(operator, x)`.
 
-    Attributes are given as the operator's fields hold them. An input that is `None` is left out.
+    Attributes are passed as Python values. An input that is `None` is omitted.
     """
 
     def __init__(self, apply: Callable[..., list[T]]) -> None:
@@ -256,7 +291,7 @@ class Composer(Generic[T]):
 
 
 class Composite(Operator):
-    """An operator that is a composition of others. Its `compose(F, *inputs)` serves inference, engine and export."""
+    """An operator that is built from others. Inference, the engine and the export all use `compose(F, *inputs)`."""
 
     compose: ClassVar[Callable[..., Any]]
 
@@ -274,18 +309,32 @@ class Composite(Operator):
 
 
 def operator(name: str, *aliases: str) -> Callable[[Declared], Declared]:
-    """Enter an `Operator` subclass in the table. A `Custom` operator goes by the name `Custom:<op_type>`."""
+    """Register an `Operator` subclass. Use it as a class decorator.
 
-    def enter(declared: Declared) -> Declared:
+    Args:
+        name: The operator's name in symbol files. A `Custom` operator is named `Custom:<op_type>`.
+        aliases: Other names of the same operator.
+
+    Returns:
+        A decorator that registers the class, replacing any operator of that name, and returns it.
+
+    Example:
+        >>> @operator("Custom:double")
+        ... class Double(Composite):
+        ...     def compose(self, F, data):
+        ...         return F.elemwise_add(data, data)
+    """
+
+    def register(declared: Declared) -> Declared:
         declared.name, declared.aliases = name, aliases
         OPERATORS.update(dict.fromkeys((name, *aliases), declared))
         return declared
 
-    return enter
+    return register
 
 
-def variant(family: Declared, name: str, *aliases: str, **members: Any) -> Declared:
-    """Enter one row of a family's table: a subclass that differs in `members`. Functions among them take no `self`."""
+def variant(family: Declared, name: str, *aliases: str, **members: object) -> Declared:
+    """Register a subclass of `family` that differs only in `members`. Functions among them become static methods."""
     body = {key: staticmethod(value) if callable(value) else value for key, value in members.items()}
     declared: Any = type(name, (family,), {"__doc__": family.__doc__, "__module__": family.__module__, **body})
     return operator(name, *aliases)(declared)

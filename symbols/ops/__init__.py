@@ -1,4 +1,4 @@
-"""The operators, one family a module. Importing this package fills the table in `symbols.core.registry`."""
+"""The operators, with one module for each family. Importing this package registers them in `symbols.core.registry`."""
 
 import importlib
 import pkgutil

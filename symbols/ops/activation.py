@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from symbols.core.dims import Array, Shape, Type, unify
+from symbols.core.dims import Array, Shape, Type, static, unify
 from symbols.core.errors import ShapeError, located
 from symbols.core.registry import Operator, lookup, operator
 from symbols.ops.products import widened
@@ -16,7 +16,7 @@ from symbols.runtime import kernels
 
 _SELU_ALPHA, _SELU_GAIN = 1.6732632423543772, 1.0507009873554805
 
-# The other activations are operators of their own too.
+# The activations that do not also exist as separate operators.
 _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "softrelu": lambda x: np.logaddexp(x, 0),
     "log_sigmoid": lambda x: -np.logaddexp(-x, 0),
@@ -26,7 +26,7 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 
 @operator("Activation", "_npx_activation")
 class Activation(Operator):
-    """Applies the function that `act_type` names to each element. The last two came with MXNet 2."""
+    """Applies the function that `act_type` names to each element. MXNet 2 added `log_sigmoid` and `mish`."""
 
     floats_only = True
 
@@ -43,7 +43,7 @@ class Activation(Operator):
 
 @operator("LeakyReLU", "_npx_leaky_relu")
 class LeakyReLU(Operator):
-    """The rectifiers that let negative values through. `prelu` has a slope for each index along axis 1."""
+    """ReLU variants that are not zero for negative values. `prelu` has a slope for each index along axis 1."""
 
     floats_only = True
 
@@ -57,16 +57,16 @@ class LeakyReLU(Operator):
 
     @property
     def fixed_slope(self) -> float:
-        """At inference, `rrelu` has the mean of the slopes that it was trained with."""
+        """At inference, `rrelu` uses the mean of the range of slopes that it was trained with."""
         return (self.lower_bound + self.upper_bound) / 2 if self.act_type == "rrelu" else self.slope
 
     @staticmethod
     def slope_shape(data: Shape, gamma: Shape) -> Shape:
-        """How `gamma` lies along the first two axes of the data: along the second if it can."""
+        """The shape in which `gamma` is broadcast over the first two axes. A vector lies along axis 1 if it fits."""
         leading = data[:2]
         if len(gamma) == 1 and len(leading) == 2:
-            misfit = isinstance(data[1], int) and isinstance(gamma[0], int) and gamma[0] not in (1, data[1])
-            return (*gamma, 1) if misfit and gamma[0] == data[0] else (1, *gamma)
+            mismatch = isinstance(data[1], int) and isinstance(gamma[0], int) and gamma[0] not in (1, data[1])
+            return (*gamma, 1) if mismatch and gamma[0] == data[0] else (1, *gamma)
         if len(gamma) > len(leading):
             raise ShapeError(f"gamma of shape {gamma} has too many axes for data of shape {data}")
         return gamma or (1,) * len(leading)
@@ -74,7 +74,7 @@ class LeakyReLU(Operator):
     def infer(self, data: Type, gamma: Type | None) -> Shape:
         if gamma:
             slopes = gamma.shape if gamma.has_shape else gamma.expect(*data.shape[1:2] or (1,))
-            with located(f"gamma of shape {slopes} does not suit data of shape {data.shape}"):
+            with located(f"gamma of shape {slopes} does not match data of shape {data.shape}"):
                 for dim, count in zip(data.shape, self.slope_shape(data.shape, slopes)):
                     if count != 1:
                         unify(dim, count)
@@ -82,7 +82,7 @@ class LeakyReLU(Operator):
 
     def run(self, data: Array, gamma: Array | None = None) -> Array:
         if gamma is not None:
-            slopes = gamma.reshape(Type(self.slope_shape(data.shape, gamma.shape)).static_shape)
+            slopes = gamma.reshape(static(self.slope_shape(data.shape, gamma.shape)))
             return kernels.activation.leaky(data, slopes)
         if self.act_type in ("leaky", "rrelu"):
             return kernels.activation.leaky(data, np.full((1,) * min(data.ndim - 1, 2), self.fixed_slope))

@@ -1,4 +1,4 @@
-"""The two products of multi-head attention, on projections that are stored side by side within each head."""
+"""The two matrix products of multi-head attention, for queries, keys and values that are interleaved by head."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from symbols.ops.products import matmul
 
 
 class Interleaved(Operator):
-    """Its projections have the shape (time, batch, heads * parts * depth)."""
+    """Base class. The projections have the shape (time, batch, heads * parts * depth)."""
 
     floats_only = True
 
@@ -23,10 +23,13 @@ class Interleaved(Operator):
         require(self.heads > 0, "heads must be positive")
 
     def sizes(self, projections: Type, parts: int) -> tuple[Dim, Dim, Dim]:
-        """Time, batch, and the width of one part over all heads."""
+        """The number of steps, the batch size, and the width of one part (queries, keys or values) over all heads."""
         time, batch, width = projections.expect(None, None, None)
         if isinstance(width, int):
-            require(width and width % (self.heads * parts) == 0, f"{width} is no multiple of {parts} times the heads")
+            require(
+                width and width % (self.heads * parts) == 0,
+                f"the last axis has size {width}, which is not a multiple of {parts} * heads",
+            )
         return time, batch, width // parts
 
     def part(self, projections: Array, parts: int, index: int) -> Array:

@@ -1,10 +1,10 @@
-"""Functions of two operands, element by element: each in the forms for equal shapes, broadcasting and scalars."""
+"""Element-wise functions of two operands. Each has forms for equal shapes, for broadcasting and for a scalar."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,16 @@ from symbols.core.registry import Operator, operator, variant
 T = TypeVar("T")
 
 
+class _HasDType(Protocol):
+    @property
+    def dtype(self) -> DType: ...
+
+
+TensorT = TypeVar("TensorT", bound=_HasDType)
+
+
 def as_element(number: float, dtype: DType) -> Array:
-    """A number in an array's type, converted as C does it: truncated, and wrapped into a narrow integer."""
+    """Convert a number to an element type as C does: for an integer type, it is truncated and wraps around."""
     with np.errstate(all="ignore"):
         return np.array(number).astype(INT64 if dtype.kind in "iu" else dtype).astype(dtype)
 
@@ -31,7 +39,7 @@ def _power(a: Array, b: Array) -> Array:
     return a * a * a if b.ndim == 0 and b == 3 else a**b  # GELU's cube: `pow` is slow for a negative base
 
 
-_PREDICATES: dict[str, Callable[..., Any]] = {
+_PREDICATES: dict[str, Callable[[Array, Array], Array]] = {
     "equal": np.equal,
     "not_equal": np.not_equal,
     "greater": np.greater,
@@ -42,7 +50,7 @@ _PREDICATES: dict[str, Callable[..., Any]] = {
     "logical_or": np.logical_or,
     "logical_xor": np.logical_xor,
 }
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[[Array, Array], Array]] = {
     **_PREDICATES,
     "add": np.add,
     "sub": np.subtract,
@@ -57,11 +65,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 class Binary(Operator):
-    """What all forms share. The operands are brought to one element type, and `function` is applied in it."""
+    """Base class. The operands are cast to a common element type, and then `function` is applied."""
 
     function: ClassVar[str]
     is_numpy: ClassVar[bool] = False
-    """Whether it belongs to `mx.np`, where operands may differ in type, tests give booleans, and `/` gives floats."""
+    """Whether it belongs to `mx.np`, where operands may differ in type, comparisons give booleans and `/` floats."""
 
     def __init_subclass__(cls) -> None:
         cls.is_inequality = getattr(cls, "function", "").startswith(("greater", "lesser"))
@@ -70,7 +78,7 @@ class Binary(Operator):
         return self.is_numpy and self.function in _PREDICATES
 
     def working_dtype(self, *dtypes: DType) -> DType:
-        """The widest floating type among the operands, else the integer type that holds them all."""
+        """The widest floating-point type among the operands, or else the integer type that can hold them all."""
         widest = np.result_type(*([each for each in dtypes if each.kind == "f"] or dtypes))
         if self.is_numpy and self.function == "div" and widest.kind != "f":
             return FLOAT32
@@ -84,12 +92,12 @@ class Binary(Operator):
         return BOOL if self.gives_booleans() else working
 
     def apply(self, lhs: Array, rhs: Array, dtype: DType) -> Array:
-        dtype = np.dtype(np.int8) if dtype == BOOL else dtype  # NumPy does little arithmetic on booleans
+        dtype = np.dtype(np.int8) if dtype == BOOL else dtype  # NumPy cannot subtract booleans
         return _FUNCTIONS[self.function](lhs.astype(dtype, copy=False), rhs.astype(dtype, copy=False))
 
 
 class Broadcast(Binary):
-    """Combines two arrays whose shapes broadcast. `x % 0` is 0, and outside `mx.np` a test gives the inputs' type."""
+    """Combines two arrays with broadcasting. `x % 0` is 0. Outside `mx.np`, a comparison has the inputs' type."""
 
     def infer(self, lhs: Type, rhs: Type) -> Shape:
         return broadcast(lhs.shape, rhs.shape)
@@ -99,7 +107,7 @@ class Broadcast(Binary):
 
 
 class Elementwise(Broadcast):
-    """Combines two arrays of one shape. `x % 0` is 0, and a test gives the inputs' type."""
+    """Combines two arrays of the same shape. `x % 0` is 0, and a comparison has the inputs' type."""
 
     def infer(self, lhs: Type, rhs: Type) -> Shape:
         return common_shape(lhs, rhs)
@@ -132,7 +140,7 @@ class Scalar(Binary):
 
 
 class ReversedScalar(Scalar):
-    """Combines a number, on the left, with an array. It is first cast to the array's type unless `is_int` is false."""
+    """Like the scalar form, but with the number as the left operand."""
 
     def ordered(self, data: T, number: T) -> tuple[T, T]:
         return number, data
@@ -168,11 +176,11 @@ _ARITHMETIC = {
     "minimum": ("_minimum _Minimum", "broadcast_minimum", "_minimum_scalar _MinimumScalar _npi_minimum_scalar"),
     "hypot": ("_hypot _Hypot", "broadcast_hypot", "_hypot_scalar _HypotScalar _npi_hypot_scalar"),
 }
-_TESTS = {
+_COMPARISONS = {
     name: (f"_{name} _{name.title()}", f"broadcast_{name}", f"_{name}_scalar _{name.title().replace('_', '')}Scalar")
     for name in _PREDICATES
 }
-for _function, _forms in (_ARITHMETIC | _TESTS).items():
+for _function, _forms in (_ARITHMETIC | _COMPARISONS).items():
     for _family, _names in zip((Elementwise, Broadcast, Scalar, ReversedScalar), _forms):
         variant(_family, *_names.split(), function=_function)
 
@@ -195,7 +203,7 @@ for _function in ("maximum", "minimum", "hypot"):
 
 @operator("add_n", "ElementWiseSum", "_sparse_add_n", "_sparse_ElementWiseSum")
 class AddN(Operator):
-    """The sum of any number of arrays of one shape."""
+    """The sum of any number of arrays of the same shape."""
 
     def infer(self, *args: Type) -> Shape:
         return common_shape(*args)
@@ -206,7 +214,7 @@ class AddN(Operator):
 
 @operator("where", "_sparse_where")
 class Where(Operator):
-    """Takes from `x` where `condition` is not zero, else from `y`. A condition of one axis chooses whole rows."""
+    """Takes from `x` where `condition` is not zero, else from `y`. A 1-D condition selects whole rows."""
 
     any_dtype = ("condition",)
 
@@ -221,12 +229,12 @@ class Where(Operator):
 
 
 class NumpyWhere(Operator):
-    """A choice between operands that broadcast, any of which may be a number."""
+    """Base class of NumPy's `where`. The operands are broadcast, and either may be a number."""
 
     any_dtype = ("condition",)
 
-    def branches(self, *arrays: Any) -> tuple[Any, Any]:
-        """What is taken where the condition holds and where it does not, from the inputs that follow it."""
+    def branches(self, *arrays: TensorT) -> tuple[TensorT | Array, TensorT | Array]:
+        """The values for a true and for a false condition, given the inputs that follow the condition."""
         raise NotImplementedError
 
     def infer(self, *inputs: Type) -> Shape:
@@ -235,9 +243,9 @@ class NumpyWhere(Operator):
 
 @operator("_npi_where")
 class WhereArrays(NumpyWhere):
-    """Takes from `x` where `condition` is not zero, else from `y`. The three broadcast."""
+    """Takes from `x` where `condition` is not zero, else from `y`. All three are broadcast."""
 
-    def branches(self, *arrays: Any) -> tuple[Any, Any]:
+    def branches(self, *arrays: TensorT) -> tuple[TensorT | Array, TensorT | Array]:
         return arrays[0], arrays[1]
 
     def run(self, condition: Array, x: Array, y: Array) -> Array:
@@ -250,7 +258,7 @@ class WhereScalarElse(NumpyWhere):
 
     scalar: float = 0
 
-    def branches(self, *arrays: Any) -> tuple[Any, Any]:
+    def branches(self, *arrays: TensorT) -> tuple[TensorT | Array, TensorT | Array]:
         return as_element(self.scalar, arrays[0].dtype), arrays[0]
 
     def run(self, condition: Array, x: Array) -> Array:
@@ -261,7 +269,7 @@ class WhereScalarElse(NumpyWhere):
 class WhereElseScalar(WhereScalarElse):
     """Takes from the array where `condition` is not zero, else `scalar`."""
 
-    def branches(self, *arrays: Any) -> tuple[Any, Any]:
+    def branches(self, *arrays: TensorT) -> tuple[TensorT | Array, TensorT | Array]:
         return super().branches(*arrays)[::-1]
 
 
@@ -272,7 +280,7 @@ class WhereScalars(NumpyWhere):
     x: float = 0
     y: float = 0
 
-    def branches(self, *arrays: Any) -> tuple[Any, Any]:
+    def branches(self, *arrays: TensorT) -> tuple[TensorT | Array, TensorT | Array]:
         return as_element(self.x, FLOAT32), as_element(self.y, FLOAT32)
 
     def run(self, condition: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Bounding boxes. Four numbers make one: its `corner`s (left, top, right, bottom), or its `center` and its size."""
+"""Bounding boxes, in the format `corner` (left, top, right, bottom) or `center` (x, y, width, height)."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def convert(boxes: Array, source: Format, target: Format) -> Array:
 
 
 def best(scores: Array, count: int) -> Array:
-    """The indices of the `count` highest scores, or of all if that is not positive, in order. Ties keep theirs."""
+    """The indices of the `count` highest scores (all if `count` is not positive), best first. The sort is stable."""
     keys = -widened(scores)
     if not 0 < count < len(keys):
         return np.argsort(keys, kind="stable")
@@ -34,7 +34,7 @@ def best(scores: Array, count: int) -> Array:
 
 @operator("_contrib_box_nms", "_contrib_box_non_maximum_suppression", "_npx_box_nms")
 class BoxNMS(Operator):
-    """Sorts rows by score, drops those that overlap a better one of their class, and pads with rows of -1.
+    """Non-maximum suppression: sorts rows by score, drops those that overlap a better one, and pads with -1.
 
     A negative `overlap_thresh` cannot be exported.
     """
@@ -53,7 +53,7 @@ class BoxNMS(Operator):
     out_format: Format = "corner"
 
     def output_names(self) -> list[str]:
-        return ["output0"]  # MXNet has a hidden one
+        return ["output0"]  # numbered, because MXNet has a second, hidden output
 
     @property
     def is_by_class(self) -> bool:
@@ -66,12 +66,17 @@ class BoxNMS(Operator):
     def validate(self) -> None:
         columns = self._columns()
         require(min(columns) >= 0, "coord_start and score_index cannot be negative")
-        require(len(set(columns)) == len(columns), "id_index, score_index and the coordinates share a column")
+        require(
+            len(set(columns)) == len(columns), "id_index, score_index and the coordinates must use different columns"
+        )
 
     def infer(self, data: Type) -> Shape:
-        require(data.ndim >= 2, "data needs an axis of rows and one of columns")
+        require(data.ndim >= 2, "data must have at least two axes")
         width, last = data.shape[-1], max(self._columns())
-        require(not isinstance(width, int) or last < width, f"it reads column {last}, and rows have only {width}")
+        require(
+            not isinstance(width, int) or last < width,
+            f"the attributes refer to column {last}, but data has only {width} columns",
+        )
         return data.shape
 
     def run(self, data: Array) -> Array:
@@ -94,7 +99,7 @@ class BoxNMS(Operator):
         corners = convert(widened(rows[:, box]), self.in_format, "corner")
         classes = rows[:, self.id_index] if self.is_by_class else None
         rows = rows[kernels.boxes.survivors(corners, self.overlap_thresh, classes)]
-        # MXNet takes a box whose first number is negative for padding, and leaves its format alone.
+        # MXNet treats a box whose first coordinate is negative as padding, and does not convert its format.
         boxes = rows[:, box]
         rows[:, box] = np.where(boxes[:, :1] < 0, boxes, convert(boxes, self.in_format, self.out_format))
         return rows
@@ -143,7 +148,7 @@ class BoxDecode(Operator):
         return data.shape
 
     def run(self, data: Array, anchors: Array) -> Array:
-        # With the four numbers as the first axis, NumPy's inner loops are long ones.
+        # Moving the coordinates to the first axis makes NumPy's inner loops long, which is faster.
         offsets, boxes = (
             np.ascontiguousarray(np.moveaxis(each, 2, 0))
             for each in (widened(data), convert(widened(anchors), self.format, "center"))

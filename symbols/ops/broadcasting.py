@@ -1,17 +1,17 @@
-"""Making a tensor larger by repeating its elements."""
+"""Operators that enlarge a tensor by repeating its elements."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import Array, Shape, Type, normalize_axes, normalize_axis, replace_dims, unify
+from symbols.core.dims import Array, Shape, Type, normalize_axes, normalize_axis, replace_dims, static, unify
 from symbols.core.errors import ShapeError, require
 from symbols.core.registry import Operator, operator
 
 
 class Broadcasting(Operator):
-    """Stretches the first input's axes of size 1."""
+    """Base class. Expands the first input's axes of size 1 to the `target` shape."""
 
     def target(self, *shapes: Shape) -> Shape:
         raise NotImplementedError
@@ -26,13 +26,13 @@ class Broadcasting(Operator):
             raise ShapeError(f"shape {data.shape} cannot be broadcast to {target}") from None
         return target
 
-    def stretch(self, data: Array, *others: Array) -> Array:
-        return np.broadcast_to(data, Type(self.target(data.shape, *(each.shape for each in others))).static_shape)
+    def expand(self, data: Array, *others: Array) -> Array:
+        return np.broadcast_to(data, static(self.target(data.shape, *(each.shape for each in others))))
 
 
 class _ByAttributes(Broadcasting):
     def run(self, data: Array) -> Array:
-        return self.stretch(data)
+        return self.expand(data)
 
 
 @operator("broadcast_to")
@@ -68,7 +68,7 @@ class BroadcastAxis(_ByAttributes):
     size: Ints = ()
 
     def validate(self) -> None:
-        require(len(self.axis) == len(self.size), "axis and size must be of one length")
+        require(len(self.axis) == len(self.size), "axis and size must have the same length")
 
     def target(self, *shapes: Shape) -> Shape:
         return replace_dims(shapes[0], dict(zip(normalize_axes(self.axis, len(shapes[0])), self.size)))
@@ -87,19 +87,19 @@ class BroadcastLike(Broadcasting):
     def target(self, *shapes: Shape) -> Shape:
         lhs, rhs = shapes
         if self.lhs_axes is None or self.rhs_axes is None:
-            require(len(lhs) == len(rhs), "without axes, both inputs must be of one rank")
+            require(len(lhs) == len(rhs), "without axes, both inputs must have the same rank")
             return rhs
-        require(len(self.lhs_axes) == len(self.rhs_axes), "lhs_axes and rhs_axes must be of one length")
+        require(len(self.lhs_axes) == len(self.rhs_axes), "lhs_axes and rhs_axes must have the same length")
         sizes = (rhs[normalize_axis(axis, len(rhs))] for axis in self.rhs_axes)
         return replace_dims(lhs, dict(zip(normalize_axes(self.lhs_axes, len(lhs)), sizes)))
 
     def run(self, lhs: Array, rhs: Array) -> Array:
-        return self.stretch(lhs, rhs)
+        return self.expand(lhs, rhs)
 
 
 @operator("tile", "_npi_tile")
 class Tile(Operator):
-    """Repeats the whole tensor along each axis. Of its shape and `reps`, the shorter gains ones in front."""
+    """Repeats the whole tensor along each axis. The shorter of its shape and `reps` is padded with leading ones."""
 
     reps: Ints
 

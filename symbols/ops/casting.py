@@ -1,4 +1,4 @@
-"""Operators that pass their input on, as it is or in another element type."""
+"""Operators that return their input, unchanged or cast to another element type."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from symbols.core.dims import FLOAT16, FLOAT32, Array, DType, Shape, Type, commo
 from symbols.core.errors import require
 from symbols.core.registry import Operator, operator, variant
 
-# Mixed precision moves between these, and leaves every other type alone.
+# Automatic mixed precision only casts between these types.
 _MIXED = (FLOAT16, FLOAT32)
 
 
@@ -29,7 +29,7 @@ variant(Identity, "make_loss", "_sparse_make_loss", output_names=lambda: ["loss"
 
 @operator("MakeLoss")
 class MakeLoss(Identity):
-    """Returns its input, which training takes for a loss."""
+    """Returns its input, which training treats as a loss."""
 
     grad_scale: float = 1
     valid_thresh: float = 0
@@ -46,7 +46,7 @@ class GradientMultiplier(Identity):
 
 @operator("cast_storage", "_sparse_cast_storage")
 class CastStorage(Identity):
-    """Returns its input: every array is held densely."""
+    """Returns its input: all arrays are stored as dense arrays."""
 
     stype: Literal["csr", "default", "row_sparse"]
 
@@ -72,7 +72,7 @@ class SparsenessPenalty(Operator):
 
 @operator("_identity_with_attr_like_rhs")
 class IdentityLike(Operator):
-    """Returns `lhs`, and ties its shape to that of `rhs`."""
+    """Returns `lhs`, which must have the same shape as `rhs`."""
 
     shape_inputs = ("rhs",)
 
@@ -85,7 +85,7 @@ class IdentityLike(Operator):
 
 @operator("Cast", "cast", "_npi_cast", "_npx_cast")
 class Cast(Identity):
-    """Converts to another element type. Fractions are cut off towards zero."""
+    """Converts to another element type. Fractions are truncated towards zero."""
 
     copies_values = True
     dtype: DType
@@ -93,7 +93,7 @@ class Cast(Identity):
 
 @operator("amp_cast", "_npi_amp_cast")
 class AmpCast(Cast):
-    """Converts float16 and float32 data to another element type, and passes any other on."""
+    """Converts float16 and float32 data to another element type, and returns other data unchanged."""
 
     def infer_dtype(self, data: Type) -> DType:
         return self.dtype if data.default_dtype(FLOAT32) in _MIXED else data.dtype
@@ -101,7 +101,7 @@ class AmpCast(Cast):
 
 @operator("amp_multicast", "_npi_amp_multicast")
 class AmpMulticast(Operator):
-    """Brings its float16 and float32 inputs to the widest type among them or, with `cast_narrow`, the narrowest."""
+    """Casts its float16 and float32 inputs to the widest type among them or, with `cast_narrow`, the narrowest."""
 
     num_outputs: int
     cast_narrow: bool = False
@@ -113,7 +113,7 @@ class AmpMulticast(Operator):
         return self.num_outputs
 
     def infer_dtype(self, *data: Type) -> list[DType]:
-        require(len(data) == self.num_outputs, f"it has {len(data)} inputs for {self.num_outputs} outputs")
+        require(len(data) == self.num_outputs, f"num_outputs is {self.num_outputs}, but there are {len(data)} inputs")
         dtypes = [each.default_dtype(FLOAT32) for each in data]
         preferred = FLOAT16 if self.cast_narrow else FLOAT32
         return [preferred if each in _MIXED and preferred in dtypes else each for each in dtypes]

@@ -1,7 +1,7 @@
 """Loops and branches.
 
-A subgraph reads nothing from outside by itself. Each of its variables, counted in the order of `Graph.variables`,
-stands for one operand of the node, and the `*_locs` attributes say which.
+A subgraph cannot refer to outer tensors directly. Each of its variables, in the order of `Graph.variables`, is bound
+to one operand of the node. The `*_locs` attributes say which.
 """
 
 from __future__ import annotations
@@ -27,32 +27,32 @@ class ControlFlow(Operator):
     num_outputs: int
 
     wiring: ClassVar[Callable[..., list[tuple[Sequence[int], int]]]]
-    """For each subgraph, the operand that each of its variables stands for, and the number of its heads."""
+    """For each subgraph, the operand that each of its variables is bound to, and the number of its heads."""
 
     def validate(self) -> None:
         wiring = self.wiring()
         require(self.num_outputs > 0, "num_outputs must be positive")
-        require(len(self.subgraphs) == len(wiring), f"it needs {len(wiring)} subgraphs, and has {len(self.subgraphs)}")
+        require(len(self.subgraphs) == len(wiring), f"expected {len(wiring)} subgraphs, but got {len(self.subgraphs)}")
         for graph, (positions, heads) in zip(self.subgraphs, wiring):
-            require(len(graph.heads) == heads, f"a subgraph has {len(graph.heads)} outputs, where {heads} are needed")
+            require(len(graph.heads) == heads, f"a subgraph has {len(graph.heads)} outputs, but {heads} are expected")
             fits = len(positions) == len(graph.variables) and min(positions, default=0) >= 0
-            require(fits, f"its locations do not match the {len(graph.variables)} inputs of a subgraph")
+            require(fits, f"the *_locs attributes do not match the {len(graph.variables)} inputs of a subgraph")
 
     def output_count(self) -> int:
         return self.num_outputs
 
     def spread(self, operands: Sequence[T]) -> list[T | None]:
         read = (position for positions, _ in self.wiring() for position in positions)
-        require(len(operands) > max(read, default=-1), "it has too few inputs")
+        require(len(operands) > max(read, default=-1), "the node has too few inputs")
         return list(operands)
 
     def compute(self, *operands: Array) -> list[Array]:
-        """The nodes inside check their own shapes as they run, so those of a branch that is not taken need not fit."""
+        """Shapes are checked by the inner nodes as they run, since a branch that is not taken may be invalid."""
         self.result_dtypes(*(Type(x.shape, x.dtype) for x in operands))
         return list(self.run(*operands))
 
     def bind(self, subgraph: int, operands: Sequence[T]) -> dict[str, T]:
-        """What each variable of a subgraph stands for."""
+        """The operand of each variable of a subgraph, by name."""
         positions, _ = self.wiring()[subgraph]
         return {node.name: operands[at] for node, at in zip(self.subgraphs[subgraph].variables, positions)}
 
@@ -60,7 +60,7 @@ class ControlFlow(Operator):
         return evaluate(self.subgraphs[subgraph], self.bind(subgraph, operands))
 
     def head_dtypes(self, subgraph: int, operands: Sequence[Type]) -> list[DType]:
-        """Like `head_types`. A shape that a variable declares is not passed on: it may be that of a slice."""
+        """The element types of a subgraph's outputs. Declared shapes are ignored, as they may be those of slices."""
         graph, inner = self.subgraphs[subgraph], [Type(None, x.dtype if x.has_dtype else None) for x in operands]
         types = infer_dtypes(graph, self.bind(subgraph, inner))
         for each, found in zip(operands, inner):
@@ -69,7 +69,7 @@ class ControlFlow(Operator):
         return [types[head].dtype for head in graph.heads]
 
     def head_types(self, subgraph: int, operands: Sequence[Type]) -> list[Type]:
-        """Infer a subgraph, which also fills in the operands."""
+        """The types of a subgraph's outputs. Inferring them also completes the types of the operands."""
         names = [each.name for each in operands]
         types = infer(self.subgraphs[subgraph], self.bind(subgraph, operands))
         for each, name in zip(operands, names):
@@ -78,19 +78,19 @@ class ControlFlow(Operator):
 
 
 class Loop(ControlFlow):
-    """Its body gives `num_out_data` values that are stacked, then the next value of each state."""
+    """Base class. The body returns `num_out_data` values to stack, followed by the next value of each state."""
 
     num_out_data: int
 
     body: ClassVar[int] = 0
     """Which subgraph is the body."""
     state_positions: ClassVar[Callable[..., Sequence[int]]]
-    """The operands that are the first values of the states."""
+    """The positions of the operands that are the initial states."""
 
     def validate(self) -> None:
         super().validate()
         stacked = self.num_outputs - len(self.state_positions())
-        require(0 <= self.num_out_data == stacked, "num_outputs must be num_out_data and one for each state")
+        require(0 <= self.num_out_data == stacked, "num_outputs must be num_out_data plus the number of states")
 
     def states(self, operands: Sequence[T]) -> list[T]:
         return [operands[at] for at in self.state_positions()]
@@ -132,7 +132,7 @@ class Loop(ControlFlow):
             stacked, following = self.split(self.head_types(self.body, self.with_states(data, states)))
 
     def finish(self, steps: Sequence[Sequence[Array]], data: Sequence[Array]) -> list[Array]:
-        """The results, from what each step gave to be stacked and the operands as the last one left them."""
+        """The loop's results, from the values that each step returned for stacking and the final operands."""
         if any(len({x.shape for x in column}) > 1 for column in zip(*steps)):
             raise ShapeError("an output of the loop changes its shape from step to step")
         if steps or not self.num_out_data:
@@ -144,9 +144,9 @@ class Loop(ControlFlow):
 
 @operator("_foreach", "_npx_foreach")
 class Foreach(Loop):
-    """Runs its body on each slice of the data along axis 0, and carries states. The slices of a vector have size 1.
+    """Runs its body on each slice of the data along axis 0, and carries states. The slices of a vector have shape (1,).
 
-    A loop of MXNet 2 whose body does not read one of its states is refused.
+    An MXNet 2 loop whose body ignores one of its states is not supported.
     """
 
     in_state_locs: Ints
@@ -155,17 +155,20 @@ class Foreach(Loop):
     in_state_index: Ints | None = None
 
     def validate(self) -> None:
-        require(self.in_data_locs, "it has no data to loop over")
+        require(self.in_data_locs, "in_data_locs is empty, so there is no data to loop over")
         if self.in_state_index is not None and (
             self.in_state_index != tuple(range(len(self.in_state_locs)))
             or len(self.in_state_locs) < self.num_outputs - self.num_out_data
         ):
-            raise UnsupportedError("attribute 'in_state_index': the body must read every state")
+            raise UnsupportedError("attribute 'in_state_index': a body that ignores a state is not supported")
         super().validate()
 
     def wiring(self) -> list[tuple[Sequence[int], int]]:
         locations = self.in_data_locs + self.in_state_locs + self.remain_locs
-        require(sorted(locations) == list(range(len(locations))), "its locations must name each input of the body once")
+        require(
+            sorted(locations) == list(range(len(locations))),
+            "the *_locs attributes must list each input of the body once",
+        )
         return [(sorted(range(len(locations)), key=locations.__getitem__), self.num_outputs)]
 
     def state_positions(self) -> Sequence[int]:
@@ -173,7 +176,7 @@ class Foreach(Loop):
 
     def infer(self, *data: Type) -> list[Shape]:
         sequences = data[: len(self.in_data_locs)]
-        require(all(each.ndim for each in sequences), "it cannot loop over a scalar")
+        require(all(each.ndim for each in sequences), "the data to loop over must have at least one axis")
         length = sequences[0].shape[0]
         slices = [Type(each.expect(length, *each.shape[1:])[1:] or (1,), each.dtype) for each in sequences]
         stacked, states = self.split(self.head_types(0, [*slices, *data[len(slices) :]]))
@@ -192,7 +195,7 @@ class Foreach(Loop):
 
 @operator("_while_loop", "_npx_while_loop")
 class WhileLoop(Loop):
-    """Runs its body while a condition holds. Stacked outputs have `max_iterations` rows; those not reached are 0."""
+    """Runs its body while a condition holds. Stacked outputs have `max_iterations` rows; unused rows are 0."""
 
     body = 1
 
@@ -234,10 +237,10 @@ class WhileLoop(Loop):
 
 @operator("_onnx_loop")
 class OnnxLoop(Loop):
-    """ONNX's Loop, which MXNet lacks: its limit is an input, and stacked outputs have a row for each step that ran.
+    """ONNX's Loop. Unlike in MXNet, the step limit is an input, and stacked outputs have a row for each step run.
 
-    The inputs are the limit, the condition, the states and whatever else the body reads. To the body, the first is the
-    number of the step. Its first head is the next condition.
+    The inputs are the limit, the condition, the states and any other tensors that the body reads. The body receives the
+    step number in place of the limit, and its first output is the next condition.
     """
 
     input_locs: Ints
@@ -249,7 +252,7 @@ class OnnxLoop(Loop):
         return range(2, 2 + self.num_outputs - self.num_out_data)
 
     def infer_dtype(self, *data: Type) -> list[DType]:
-        require(len(data) >= 2 + len(self.state_positions()), "it has too few inputs")
+        require(len(data) >= 2 + len(self.state_positions()), "the node has too few inputs")
         data[0].expect_dtype(INT64)
         data[1].expect_dtype(BOOL)
         return super().infer_dtype(*data)
@@ -262,12 +265,12 @@ class OnnxLoop(Loop):
         return [(steps, *each.shape) for each in stacked] + [each.shape for each in states]
 
     def run(self, *data: Array) -> list[Array]:
-        require(data[0].shape == data[1].shape == (), "its limit and its condition must be scalars")
-        operands, steps, going = list(data), list[list[Array]](), bool(data[1])
-        while going and len(steps) < data[0]:
+        require(data[0].shape == data[1].shape == (), "the step limit and the condition must be scalars")
+        operands, steps, is_running = list(data), list[list[Array]](), bool(data[1])
+        while is_running and len(steps) < data[0]:
             heads = self.call(0, [np.array(len(steps), INT64), *operands[1:]])
             stacked, states = self.split(heads)
-            operands, going = self.with_states(operands, states), _holds(heads[0])
+            operands, is_running = self.with_states(operands, states), _holds(heads[0])
             steps.append(stacked)
         return self.finish(steps, operands)
 
@@ -286,22 +289,22 @@ class Cond(ControlFlow):
 
     def infer_dtype(self, *data: Type) -> list[DType]:
         _, then, otherwise = (self.head_dtypes(subgraph, data) for subgraph in range(3))
-        require(then == otherwise, "the results of its branches differ in element type")
+        require(then == otherwise, "the two branches must return the same element types")
         return then
 
     def infer(self, *data: Type) -> list[Shape]:
         _expect_condition(*self.head_types(0, data))
-        fitting, misfits = [], []
+        valid, errors = [], []
         for branch in (1, 2):
             try:
-                fitting.append(self._shapes(branch, data))
+                valid.append(self._shapes(branch, data))
             except Undetermined:
                 raise
-            except ShapeError as misfit:  # it may be meant for other sizes; to run or translate it fails in any case
-                misfits.append(misfit)
-        if not fitting:
-            raise misfits[0]
-        return [_either(*pair, "a result of the branches") for pair in zip(fitting[0], fitting[-1])]
+            except ShapeError as error:  # the branch may be for other input sizes; running it will still fail
+                errors.append(error)
+        if not valid:
+            raise errors[0]
+        return [_either(*pair, "a result of the branches") for pair in zip(valid[0], valid[-1])]
 
     def _shapes(self, branch: int, data: Sequence[Type]) -> list[Shape]:
         inner, originals = detached(data)
@@ -314,7 +317,7 @@ class Cond(ControlFlow):
 
 
 def detached(types: Sequence[Type]) -> tuple[list[Type], dict[Size, Dim]]:
-    """The types with a copy of each unknown size, and each copy's original. What a branch needs holds only in it."""
+    """Copy the types with new unknown sizes, so that a branch cannot constrain the originals. Also maps them back."""
     shapes = [each.shape if each.has_shape else () for each in types]
     copies: dict[Dim, Size] = {dim: Size() for shape in shapes for dim in shape if isinstance(dim, Size)}
     inner = [
@@ -325,15 +328,15 @@ def detached(types: Sequence[Type]) -> tuple[list[Type], dict[Size, Dim]]:
 
 
 def _either(a: Shape, b: Shape, what: str) -> Shape:
-    """What is known of a tensor that has one of two shapes."""
+    """The shape of a tensor that may have either of two shapes."""
     if len(a) != len(b):
-        raise UnsupportedError(f"{what} has shape {a} or {b}, and the number of its axes must be fixed")
+        raise UnsupportedError(f"{what} has shape {a} or {b}, but a rank that varies is not supported")
     return tuple(ours if same(ours, theirs) else Size() for ours, theirs in zip(a, b))
 
 
 def _expect_condition(condition: Type) -> None:
     if condition.has_shape and any(isinstance(dim, int) and dim != 1 for dim in condition.shape):
-        raise ShapeError(f"its condition must be one value, and has shape {condition.shape}")
+        raise ShapeError(f"the condition must be a single value, but has shape {condition.shape}")
 
 
 def _holds(condition: Array) -> bool:

@@ -1,33 +1,34 @@
-"""Convolution and its relatives."""
+"""Convolution, transposed convolution and upsampling."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import Array, Dim, Shape, Type, product
+from symbols.core.dims import Array, Dim, Shape, SizeT, Type, product, static
 from symbols.core.errors import ShapeError, require
 from symbols.core.registry import Operator, operator, variant
 from symbols.runtime import kernels
 
+T = TypeVar("T")
 Layout = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"]
 
 
 def per_axis(name: str, values: Ints, rank: int, least: int) -> Ints:
-    """Check an attribute that has a number for each spatial axis. The least that is allowed is also the default."""
+    """Validate an attribute with one number for each spatial axis. `least` is both the minimum and the default."""
     require(len(values) in (0, rank), f"{name} {values} needs one number for each of the kernel's {rank} axes")
     require(all(value >= least for value in values), f"{name} {values} must be at least {least}")
     return values or (least,) * rank
 
 
 def window_count(size: Dim, extent: int, stride: int, padding: int) -> Dim:
-    """How many windows fit along an axis to which `padding` is added in all."""
+    """How many windows fit along an axis. `padding` is the total of both ends."""
     if isinstance(size, int) and size + padding < extent:
-        raise ShapeError(f"a window of {extent} does not fit in a size of {size}, padded to {size + padding}")
+        raise ShapeError(f"the window of size {extent} is larger than the padded input of size {size + padding}")
     return (size + (padding - extent + stride)) // stride
 
 
@@ -50,21 +51,21 @@ class Sliding(Operator):
     pad: Ints = ()
 
     def validate(self) -> None:
-        require(1 <= len(self.kernel) <= 3, "kernel needs one to three axes")
+        require(1 <= len(self.kernel) <= 3, "kernel must have one to three axes")
         for name, least in (("kernel", 1), ("stride", 1), ("dilate", 1), ("pad", 0)):
             setattr(self, name, per_axis(name, getattr(self, name), len(self.kernel), least))
 
     @property
     def extents(self) -> list[int]:
-        """How far the dilated window reaches."""
+        """The size of the dilated window along each axis."""
         return [(size - 1) * gap + 1 for size, gap in zip(self.kernel, self.dilate)]
 
-    def output_sizes(self, sizes: Sequence[Dim]) -> list[Any]:
+    def output_sizes(self, sizes: Sequence[Dim]) -> list[Dim]:
         rows = zip(sizes, self.extents, self.stride, self.pad)
         return [window_count(size, extent, stride, 2 * pad) for size, extent, stride, pad in rows]
 
     def geometry(self, sizes: Ints) -> tuple[Sequence[int], ...]:
-        return self.kernel, self.stride, self.dilate, self.pad, self.output_sizes(sizes)
+        return self.kernel, self.stride, self.dilate, self.pad, static(self.output_sizes(sizes))
 
 
 @operator("im2col")
@@ -92,12 +93,15 @@ class Convolution(Sliding):
         super().validate()
         require(self.num_filter > 0 and self.num_group > 0, "num_filter and num_group must be positive")
         require(self.num_filter % self.num_group == 0, "num_group must divide num_filter")
-        require(not self.layout or len(self.layout) == len(self.kernel) + 2, "the layout does not suit the kernel")
+        require(
+            not self.layout or len(self.layout) == len(self.kernel) + 2,
+            "layout does not match the number of axes of kernel",
+        )
 
     def takes(self, name: str) -> bool:
         return not self.no_bias
 
-    def _arranged(self, first: Any, channels: Any, *sizes: Any) -> tuple[Any, ...]:
+    def _arranged(self, first: T, channels: T, *sizes: T) -> tuple[T, ...]:
         return (first, channels, *sizes) if channel_axis(self.layout) == 1 else (first, *sizes, channels)
 
     def _input_channels(self, weight: Type) -> Dim:
@@ -128,7 +132,7 @@ variant(Convolution, "Convolution_v1")
 
 
 class _Adjusted(Sliding):
-    """The attributes that come between the window's and the filters' in Deconvolution."""
+    """A separate base class, so that Deconvolution's attributes are in the same order as in MXNet."""
 
     adj: Ints = ()
     target_shape: Ints = ()
@@ -136,7 +140,7 @@ class _Adjusted(Sliding):
 
 @operator("Deconvolution", "_npx_deconvolution")
 class Deconvolution(Convolution, _Adjusted):
-    """Transposed convolution over one to three axes. A `target_shape` takes the place of `pad` and `adj`."""
+    """Transposed convolution over one to three axes. A `target_shape` overrides `pad` and `adj`."""
 
     no_bias: bool = True
 
@@ -153,8 +157,8 @@ class Deconvolution(Convolution, _Adjusted):
     def _input_channels(self, weight: Type) -> Dim:
         return weight.expect(*self._arranged(None, self.num_filter // self.num_group, *self.kernel))[0]
 
-    def crops(self, sizes: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-        """How much of the whole result is cut off at the start of each axis, and at the end."""
+    def crops(self, sizes: Sequence[SizeT]) -> tuple[list[SizeT | int], list[SizeT | int]]:
+        """How much is cropped from the full result at the start and at the end of each axis."""
         if not self.has_target:
             return list(self.pad), [pad - adj for pad, adj in zip(self.pad, self.adj)]
         rows = zip(sizes, self.stride, self.extents, self.target_shape)
@@ -163,23 +167,25 @@ class Deconvolution(Convolution, _Adjusted):
             raise ShapeError(f"target_shape {self.target_shape} is too large for sizes {tuple(sizes)}")
         return [(each + 1) // 2 for each in excess], [each // 2 for each in excess]
 
-    def output_sizes(self, sizes: Sequence[Dim]) -> list[Any]:
+    def output_sizes(self, sizes: Sequence[Dim]) -> list[Dim]:
         rows = zip(sizes, self.stride, self.extents, *self.crops(sizes))
         grown = [size * stride + (extent - stride - start - end) for size, stride, extent, start, end in rows]
         if any(isinstance(size, int) and size <= 0 for size in (*sizes, *grown)):
-            raise ShapeError(f"nothing is left of sizes {tuple(sizes)}")
+            raise ShapeError(f"the input size {tuple(sizes)} is too small: the output would be empty")
         return list(self.target_shape) or grown
 
     def _filter(self, data: Array, weight: Array) -> Array:
         sizes = data.shape[2:]
         geometry = self.kernel, self.stride, self.dilate, self.crops(sizes)[0], sizes
-        return kernels.convolution.deconvolve(data, weight, self.num_group, geometry, self.output_sizes(sizes))
+        return kernels.convolution.deconvolve(data, weight, self.num_group, geometry, static(self.output_sizes(sizes)))
 
 
 @operator("UpSampling")
 class UpSampling(Operator):
-    """Enlarges images by a whole factor. `nearest` repeats pixels, and brings further inputs to the first one's size;
-    `bilinear` is a transposed convolution with whatever weight it is given."""
+    """Enlarges images by an integer factor.
+
+    `nearest` repeats pixels, and enlarges further inputs to the same size. `bilinear` is a transposed convolution.
+    """
 
     scale: int
     num_filter: int = 0
@@ -188,7 +194,10 @@ class UpSampling(Operator):
 
     def validate(self) -> None:
         require(self.scale > 0, "scale must be positive")
-        require(self.sample_type == "nearest" or self.num_filter > 0, "bilinear needs the channels as num_filter")
+        require(
+            self.sample_type == "nearest" or self.num_filter > 0,
+            "bilinear upsampling needs num_filter, the number of channels",
+        )
 
     def input_names(self) -> list[str]:
         return ["data", "weight"] if self.sample_type == "bilinear" else []
@@ -210,7 +219,10 @@ class UpSampling(Operator):
             channels += shape[1] if self.multi_input_mode == "concat" else 0
             if each.is_static and data[0].is_static:
                 factor = height // (shape[2] or 1)
-                require((shape[2] * factor, shape[3] * factor) == (height, width), f"no factor fits {each.name}")
+                require(
+                    (shape[2] * factor, shape[3] * factor) == (height, width),
+                    f"{each.name} cannot be enlarged to {height} x {width} by an integer factor",
+                )
         return batch, channels, height, width
 
     def run(self, *data: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The cost volume of optical flow."""
+"""The correlation layer that optical flow networks use to compute a cost volume."""
 
 from __future__ import annotations
 
@@ -39,8 +39,8 @@ class Correlation(Operator):
     @property
     def shifts(self) -> range:
         """The displacements along either axis."""
-        reach = self.max_displacement // self.stride2 * self.stride2
-        return range(-reach, reach + 1, self.stride2)
+        farthest = self.max_displacement // self.stride2 * self.stride2
+        return range(-farthest, farthest + 1, self.stride2)
 
     def infer(self, data1: Type, data2: Type) -> Shape:
         data1.expect(None, None, None, None)

@@ -1,4 +1,4 @@
-"""Tensors made from attributes, or from the shape of another."""
+"""Operators that create a tensor from their attributes, or from the shape of another tensor."""
 
 from __future__ import annotations
 
@@ -8,14 +8,26 @@ from typing import ClassVar, Self
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import FLOAT32, FLOAT64, INT64, Array, DType, Shape, Size, Type, Undetermined, normalize_axis
+from symbols.core.dims import (
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    Array,
+    DType,
+    Shape,
+    Size,
+    Type,
+    Undetermined,
+    normalize_axis,
+    static,
+)
 from symbols.core.errors import require
 from symbols.core.registry import Operator, operator, variant
 from symbols.ops.binary import as_element
 
 
 class Filled(Operator):
-    """One number all over. A size of 0, or of -1 in NumPy mode, is inferred from the use of the result."""
+    """A tensor filled with one number. A size of 0, or of -1 in NumPy mode, is inferred from the use of the result."""
 
     number: ClassVar[float]
 
@@ -32,15 +44,15 @@ class Filled(Operator):
         return any(map(self._is_unknown, self.shape)) or not (self.shape or self.numpy_shapes)
 
     def sized(self, shape: Shape) -> Self:
-        return self.replace(shape=shape, numpy_shapes=True)  # now every size means what it says
+        return self.replace(shape=shape, numpy_shapes=True)  # so that a size of 0 now means empty
 
     def infer(self) -> Shape:
         if self.is_open() and not self.shape:
-            raise Undetermined("its shape is not given")
+            raise Undetermined("attribute 'shape' is missing, and the shape cannot be inferred")
         return tuple(Size() if self._is_unknown(size) else size for size in self.shape)
 
     def run(self) -> Array:
-        shape = Type(self.infer(), name="the result").static_shape
+        shape = static(self.infer())
         return np.full(shape, as_element(self.content(), self.dtype or FLOAT32))
 
 
@@ -50,7 +62,7 @@ variant(Filled, "_ones", "_npi_ones", number=1)
 
 @operator("_full", "_npi_full")
 class Full(Filled):
-    """`value` all over. A size of 0, or of -1 in NumPy mode, is inferred from the use of the result."""
+    """A tensor filled with `value`. A size of 0, or of -1 in NumPy mode, is inferred from the use of the result."""
 
     value: float
 
@@ -59,7 +71,7 @@ class Full(Filled):
 
 
 class FilledLike(Operator):
-    """One number all over, in the shape and type of `data`."""
+    """A tensor with the shape and type of `data`, filled with one number."""
 
     shape_inputs = ("data",)
     number: ClassVar[float]
@@ -80,7 +92,7 @@ variant(FilledLike, "ones_like", "_np_ones_like", number=1)
 
 @operator("_npi_full_like")
 class FullLike(FilledLike):
-    """`fill_value` all over, in the shape of `data`."""
+    """A tensor with the shape of `data`, filled with `fill_value`."""
 
     fill_value: float
     dtype: DType | None = None
@@ -119,10 +131,10 @@ class NumpyEye(Eye):
 
 
 class Progression(Operator):
-    """Evenly spaced numbers, each `repeat` times over."""
+    """Evenly spaced numbers, each repeated `repeat` times."""
 
     def terms(self, dtype: DType) -> tuple[Array, Array, int]:
-        """The first number and the step, in the type to compute in, and how often each number comes."""
+        """The start and the step, in the type that is used for the computation, and the repeat count."""
         values = self.attributes()
         # MXNet casts these to the result's type first, so an integer range with a step of 1.5 has a step of 1.
         start, step = (as_element(values[name], dtype) for name in ("start", "step"))
@@ -131,13 +143,13 @@ class Progression(Operator):
 
     def generate(self, shape: Shape, dtype: DType) -> Array:
         start, step, repeat = self.terms(dtype)
-        sizes = Type(shape, name="the result").static_shape
+        sizes = static(shape)
         return (start + (np.arange(math.prod(sizes)) // repeat).astype(step.dtype) * step).reshape(sizes)
 
 
 @operator("_arange", "_npi_arange")
 class Arange(Progression):
-    """The numbers from `start` up to, and without, `stop`. With `infer_range`, the use of the result says how many."""
+    """The numbers from `start` to `stop` (exclusive). With `infer_range`, the length is inferred from later nodes."""
 
     is_range = True
     _inferred = None

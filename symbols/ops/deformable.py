@@ -1,4 +1,4 @@
-"""Deformable convolution. `offset` has a y and an x for each deformable group and each tap of the kernel."""
+"""Deformable convolution. `offset` has a y and an x for each deformable group and each kernel position (tap)."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from symbols.ops.sampling import sample
 
 
 class Deformable(Sliding):
-    """A convolution that reads the image with zeros all round it, bilinearly, wherever its taps have been moved."""
+    """Base class. Samples the zero-padded image bilinearly at the shifted kernel positions."""
 
     floats_only = True
 
@@ -26,24 +26,24 @@ class Deformable(Sliding):
     no_bias: bool = False
 
     def validate(self) -> None:
-        require(len(self.kernel) == 2, "kernel needs two axes")
+        require(len(self.kernel) == 2, "kernel must have two axes")
         require(self.num_deformable_group > 0, "num_deformable_group must be positive")
         super().validate()
-        self._rigid().validate()
+        self._regular_convolution().validate()
 
     def takes(self, name: str) -> bool:
         return not self.no_bias
 
-    def _rigid(self) -> Convolution:
+    def _regular_convolution(self) -> Convolution:
         return Convolution(**{name: getattr(self, name) for name in Convolution.fields()})
 
     def tap_origins(self) -> Array:
-        """The y and x (taps, 2, 1, 1) that the first window reads, before its offsets."""
+        """The positions (y, x) that the first window reads before offsets are added, with shape (taps, 2, 1, 1)."""
         taps = np.indices(self.kernel).reshape(2, -1).T * self.dilate - self.pad
         return taps[:, :, None, None].astype(FLOAT32)
 
     def _infer(self, data: Type, offset: Type, mask: Type | None, weight: Type, bias: Type | None) -> Shape:
-        batch, _, *sizes = shape = self._rigid().infer(data, weight, bias)
+        batch, _, *sizes = shape = self._regular_convolution().infer(data, weight, bias)
         channels, groups = data.shape[1], self.num_deformable_group
         require(
             not isinstance(channels, int) or channels % groups == 0, "num_deformable_group must divide the channels"
@@ -56,11 +56,11 @@ class Deformable(Sliding):
 
     def _run(self, data: Array, offset: Array, mask: Array | None, weight: Array, bias: Array | None) -> Array:
         groups, taps, sizes = self.num_deformable_group, math.prod(self.kernel), offset.shape[2:]
-        rigid = self.tap_origins() + np.indices(sizes, FLOAT32) * np.array(self.stride, FLOAT32)[:, None, None]
+        positions = self.tap_origins() + np.indices(sizes, FLOAT32) * np.array(self.stride, FLOAT32)[:, None, None]
         filters = widened(weight).reshape(self.num_group, self.num_filter // self.num_group, -1)
         out = np.empty((len(data), self.num_filter, *sizes), filters.dtype)
         for n, image in enumerate(data):  # one at a time, since the columns are many times an image's size
-            y, x = np.moveaxis(offset[n].reshape(groups, taps, 2, *sizes) + rigid, 2, 0)
+            y, x = np.moveaxis(offset[n].reshape(groups, taps, 2, *sizes) + positions, 2, 0)
             _, height, width = image.shape
             if mask is None:
                 gain = (y >= 0) & (y < height) & (x >= 0) & (x < width)
@@ -74,7 +74,7 @@ class Deformable(Sliding):
 
 @operator("_contrib_DeformableConvolution", "DeformableConvolution", "_npx_deformable_convolution")
 class DeformableConvolution(Deformable):
-    """Convolution whose taps are moved by `offset`. The last row and column reach one pixel out; beyond lie zeros."""
+    """Convolution whose taps are moved by `offset`. The last row and column extend by one pixel, and then are zero."""
 
     layout: Literal["NCHW"] | None = None
 

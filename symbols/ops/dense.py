@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import Array, Shape, Type, normalize_axis, product
+from symbols.core.dims import Array, Shape, Type, normalize_axis, product, static
 from symbols.core.errors import require
 from symbols.core.registry import Operator, operator
 from symbols.ops.products import matmul
@@ -32,9 +32,10 @@ class FullyConnected(Operator):
 
     def infer(self, data: Type, weight: Type, bias: Type | None) -> Shape:
         weight.expect(self.num_hidden, None)
-        if bias:  # a sparse one is a column
-            bias.expect(self.num_hidden, *[1] * (bias.has_shape and bias.ndim == 2))
-        require(data.ndim, "data needs an axis")
+        if bias:
+            is_column = bias.has_shape and bias.ndim == 2  # as MXNet stores a sparse bias
+            bias.expect(*((self.num_hidden, 1) if is_column else (self.num_hidden,)))
+        require(data.ndim, "data must have at least one axis")
         kept = 1 if self.flatten else data.ndim - 1
         weight.expect(self.num_hidden, product(data.shape[kept:]))
         return *data.shape[:kept], self.num_hidden
@@ -48,7 +49,7 @@ class FullyConnected(Operator):
 
 @operator("Dropout", "_npx_dropout")
 class Dropout(Operator):
-    """Does nothing at inference, unless `mode` is `always`: then it drops elements at random, alike along `axes`."""
+    """Returns its input, unless `mode` is `always`. Then it drops random elements, sharing the mask along `axes`."""
 
     p: float = 0.5
     mode: Literal["always", "training"] = "training"
@@ -62,7 +63,7 @@ class Dropout(Operator):
 
     @property
     def gain(self) -> float:
-        """The factor of the elements that are kept."""
+        """The factor by which the remaining elements are scaled."""
         return 1 / (1 - self.p) if self.p < 1 else 0.0
 
     def mask_shape(self, shape: Shape) -> Shape:
@@ -77,5 +78,5 @@ class Dropout(Operator):
     def run(self, data: Array) -> Array:
         if not self.is_random():
             return data
-        kept = generator.random(Type(self.mask_shape(data.shape)).static_shape) >= self.p
+        kept = generator.random(static(self.mask_shape(data.shape))) >= self.p
         return data * np.where(kept, self.gain, 0)

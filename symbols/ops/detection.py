@@ -15,7 +15,7 @@ from symbols.runtime import kernels
 
 @operator("_contrib_MultiBoxPrior", "_npx_multibox_prior", "MultiBoxPrior")
 class MultiBoxPrior(Operator):
-    """Anchors round each pixel, in fractions of the image: each size at the first ratio, then the other ratios."""
+    """Anchors around each pixel, relative to the image size: each size at the first ratio, then the other ratios."""
 
     floats_only = True
 
@@ -26,8 +26,11 @@ class MultiBoxPrior(Operator):
     offsets: Floats = (0.5, 0.5)
 
     def validate(self) -> None:
-        require(self.sizes and self.ratios and min(self.ratios) > 0, "it needs sizes, and positive ratios")
-        require(len(self.steps) == len(self.offsets) == 2, "steps and offsets each need a y and an x")
+        require(
+            self.sizes and self.ratios and min(self.ratios) > 0,
+            "sizes and ratios must not be empty, and ratios must be positive",
+        )
+        require(len(self.steps) == len(self.offsets) == 2, "steps and offsets must each have two values, y and x")
         require(self.steps[0] * self.steps[1] >= 0, "steps must be given for both axes, or for neither")
 
     @property
@@ -42,7 +45,7 @@ class MultiBoxPrior(Operator):
         return np.hstack([-half, half]).astype(FLOAT32)
 
     def infer(self, data: Type) -> Shape:
-        require(data.ndim >= 4, "data needs the axes (N, C, H, W)")
+        require(data.ndim >= 4, "data must have the axes (N, C, H, W)")
         require(0 not in data.shape[2:4], "the image is empty")
         return 1, data.shape[2] * data.shape[3] * (len(self.sizes) + len(self.ratios) - 1), 4
 
@@ -56,7 +59,7 @@ class MultiBoxPrior(Operator):
 
 @operator("_contrib_MultiBoxDetection", "_npx_multibox_detection", "MultiBoxDetection")
 class MultiBoxDetection(Operator):
-    """Rows of (class, score, corners), best first; a suppressed one has class -1.
+    """Detections as rows of (class, score, corners), best first. A suppressed detection has class -1.
 
     Class 0 of `cls_prob` is the background, whatever `background_id` says, as in MXNet.
     """
@@ -72,7 +75,7 @@ class MultiBoxDetection(Operator):
     nms_topk: int = -1
 
     def validate(self) -> None:
-        require(len(self.variances) == 4, "variances needs four numbers")
+        require(len(self.variances) == 4, "variances must have four values")
 
     @property
     def decoder(self) -> BoxDecode:
@@ -86,7 +89,7 @@ class MultiBoxDetection(Operator):
 
     @property
     def allowed_overlap(self) -> float | None:
-        """The most that survivors overlap, since to reach `nms_threshold` is too much. None if nothing is sorted."""
+        """The largest overlap that is kept, which is just below `nms_threshold`. None if suppression is disabled."""
         return (
             float(np.nextafter(np.float32(self.nms_threshold), np.float32(0))) if 0 < self.nms_threshold <= 1 else None
         )

@@ -11,7 +11,7 @@ from symbols.core.registry import Operator, operator
 
 @operator("diag")
 class Diag(Operator):
-    """Puts a vector on diagonal `k` of a matrix. From more axes, takes that diagonal of two as a new last axis."""
+    """Builds a matrix with a vector on diagonal `k`, or extracts diagonal `k` of two axes as a new last axis."""
 
     k: int = 0
     axis1: int = 0
@@ -31,7 +31,7 @@ class Diag(Operator):
 
 @operator("_npi_tril")
 class Tril(Operator):
-    """Sets the elements above diagonal `k` of the last two axes to zero. A vector stands for each row of a square."""
+    """Sets the elements above diagonal `k` of the last two axes to zero. A vector is broadcast to a square."""
 
     k: int = 0
 

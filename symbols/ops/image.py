@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from symbols.core.attrs import Floats, Ints
-from symbols.core.dims import FLOAT32, INT32, Array, Dim, DType, Shape, Size, Type
+from symbols.core.dims import FLOAT32, INT32, Array, Dim, DType, Shape, Size, Type, static
 from symbols.core.errors import require
 from symbols.core.registry import Operator, operator
 from symbols.ops.sampling import linear_taps, position_rounding
@@ -19,7 +19,7 @@ WEIGHT_ONE = 2048
 
 
 def _image_shape(data: Type) -> Shape:
-    require(data.ndim in (3, 4), "data needs three axes, or four for a batch")
+    require(data.ndim in (3, 4), "data must have three axes, or four for a batch")
     return data.shape
 
 
@@ -49,7 +49,7 @@ class Normalize(Operator):
         require(self.mean and self.std, "mean and std cannot be empty")
 
     def statistics(self) -> list[Array]:
-        """The mean and the deviation, laid out to broadcast."""
+        """The mean and the standard deviation, reshaped for broadcasting."""
         return [np.array(x[:1] if len(set(x)) == 1 else x, FLOAT32)[:, None, None] for x in (self.mean, self.std)]
 
     def infer(self, data: Type) -> Shape:
@@ -73,12 +73,15 @@ class Crop(Operator):
     height: int
 
     def validate(self) -> None:
-        require(min(self.x, self.y) >= 0 and min(self.width, self.height) > 0, "the rectangle is empty or outside")
+        require(
+            min(self.x, self.y) >= 0 and min(self.width, self.height) > 0,
+            "x and y must not be negative, and width and height must be positive",
+        )
 
     def infer(self, data: Type) -> Shape:
         *batch, height, width, channels = _image_shape(data)
         for size, end in ((height, self.y + self.height), (width, self.x + self.width)):
-            require(not isinstance(size, int) or end <= size, f"the rectangle ends at {end}, and the image at {size}")
+            require(not isinstance(size, int) or end <= size, f"the crop ends at {end}, but the image has size {size}")
         return *batch, self.height, self.width, channels
 
     def run(self, data: Array) -> Array:
@@ -87,9 +90,9 @@ class Crop(Operator):
 
 @operator("_image_resize", "_npx__image_resize")
 class Resize(Operator):
-    """Resizes as OpenCV does, to `size`: width and height, or one number for both or, with `keep_ratio`, the lesser.
+    """Resizes as OpenCV does. `size` is (width, height), or one number: both, or the short side with `keep_ratio`.
 
-    `interp` is nearest (0), linear, cubic, area or Lanczos (4). With the last three, a byte may be 1 away from MXNet's.
+    `interp` is nearest (0), linear, cubic, area or Lanczos (4). With the last three, a uint8 result may be off by 1.
     The last two are exported only for a fixed height and width.
     """
 
@@ -98,13 +101,13 @@ class Resize(Operator):
     interp: Literal[0, 1, 2, 3, 4] = 1
 
     def validate(self) -> None:
-        require(len(self.size) in (1, 2) and min(self.size) > 0, "size needs one or two positive numbers")
+        require(len(self.size) in (1, 2) and min(self.size) > 0, "size must be one or two positive numbers")
 
     @property
     def is_proportional(self) -> bool:
         return self.keep_ratio and len(self.size) == 1
 
-    def _target(self, height: Dim, width: Dim) -> tuple[Any, ...]:
+    def _target(self, height: Dim, width: Dim) -> Shape:
         if not self.is_proportional:
             return self.size[-1], self.size[0]
         if isinstance(height, int) and isinstance(width, int):
@@ -120,8 +123,8 @@ class Resize(Operator):
         return position_rounding(data, data.shape[-3:-1])
 
     def taps(self, sizes: Ints) -> list[tuple[Array, Array]]:
-        """For the rows and for the columns: the old ones that each new one is made of, and their weights."""
-        pairs = list(zip(sizes, self._target(*sizes)))
+        """For the rows and for the columns: the source indices of each output position, and their weights."""
+        pairs = list(zip(sizes, static(self._target(*sizes))))
         return [_taps(self.interp, *pair, shrinks=all(new <= old for old, new in pairs)) for pair in pairs]
 
     def run(self, data: Array) -> Array:
@@ -157,7 +160,7 @@ def _taps(interp: int, old: int, new: int, *, shrinks: bool) -> tuple[Array, Arr
     elif shrinks:
         indices = starts + np.arange(int(step) + 2)
         weights = np.maximum(np.minimum(indices + 1, (places + 1) * step) - np.maximum(indices, places * step), 0)
-    else:  # unless both axes shrink, OpenCV's areas are a blend of two pixels
+    else:  # unless both axes shrink, OpenCV's area interpolation blends two pixels
         spill = np.maximum(places + 1 - (starts + 1) * (new / old), 0).astype(FLOAT32) % 1
         indices, weights = starts + np.arange(2), np.hstack([1 - spill, spill])
     return indices.astype(np.int64).clip(0, old - 1), weights / weights.sum(axis=1, keepdims=True)

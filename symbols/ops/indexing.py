@@ -1,22 +1,22 @@
-"""Reading and writing at indices. These may be of any type, and lose their fractions."""
+"""Operators that read or write at indices. Indices may have any element type, and are truncated to integers."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from symbols.core.attrs import Ints
 from symbols.core.dims import FLOAT32, INT64, Array, Dim, DType, Shape, Size, Type, normalize_axis, replace_dims
 from symbols.core.errors import GraphError, require
-from symbols.core.registry import Composer, Composite, Operator, operator
+from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
 from symbols.ops.binary import as_element
 from symbols.runtime import kernels
 
 
-def _within(indices: Array, size: int, mode: str) -> Array:
-    """Indices into an axis of `size`. Those outside it are clipped, wrapped or, unless they count back, refused."""
+def _in_range(indices: Array, size: int, mode: str) -> Array:
+    """Convert indices to the range [0, size). `mode` says whether those outside are clipped, wrapped or an error."""
     whole = indices.astype(INT64)
     require(size or not whole.size, "an empty axis cannot be indexed")
     if mode == "raise" and (outside := whole[(whole < -size) | (whole >= size)]).size:
@@ -25,18 +25,18 @@ def _within(indices: Array, size: int, mode: str) -> Array:
 
 
 def _coordinates(indices: Array, shape: Ints) -> tuple[Array, ...]:
-    return tuple(_within(row, size, "raise") for row, size in zip(indices, shape))
+    return tuple(_in_range(row, size, "raise") for row, size in zip(indices, shape))
 
 
-def _addressed(indices: Type, shape: Shape) -> Shape:
-    """The shape of what coordinates, one row for each leading axis, select from a tensor of `shape`."""
+def _selected_shape(indices: Type, shape: Shape) -> Shape:
+    """The shape that `indices`, with one row for each leading axis, selects from a tensor of `shape`."""
     (depth,) = Type(indices.shape[:1] or (0,), name="the first axis of the indices").static_shape
     require(0 < depth <= len(shape), f"the indices must have from 1 to {len(shape)} rows, one for each axis")
     return indices.shape[1:] + shape[depth:]
 
 
-def _smallest(shape: Shape) -> Dim:
-    """A limit for coordinates along all these axes. With several of unknown size, only index 0 is sure to be there."""
+def _common_limit(shape: Shape) -> Dim:
+    """An upper bound for indices that is valid on all these axes. If a size is unknown, only index 0 is safe."""
     known = [dim for dim in shape if isinstance(dim, int)]
     return shape[0] if len(shape) == 1 else min(known) if len(known) == len(shape) else 1
 
@@ -63,7 +63,7 @@ class Embedding(Operator):
         return {"data": self.input_dim}
 
     def run(self, data: Array, weight: Array) -> Array:
-        return kernels.indexing.take_rows(weight, _within(data, len(weight), "clip"))
+        return kernels.indexing.take_rows(weight, _in_range(data, len(weight), "clip"))
 
 
 @operator("_contrib_SparseEmbedding")
@@ -75,7 +75,7 @@ class SparseEmbedding(Embedding):
 
 @operator("take", "_npi_take")
 class Take(Operator):
-    """Takes slices along an axis. Indices out of range are clipped, wrapped or refused."""
+    """Takes slices along an axis. Indices out of range are clipped, wrapped or an error."""
 
     any_dtype = ("indices",)
 
@@ -90,7 +90,7 @@ class Take(Operator):
         return {"indices": a.shape[self.axis]}
 
     def run(self, a: Array, indices: Array) -> Array:
-        return a.take(_within(indices, a.shape[self.axis], self.mode), self.axis)
+        return a.take(_in_range(indices, a.shape[self.axis], self.mode), self.axis)
 
 
 @operator("pick", "_npx_pick", "choose_element_0index")
@@ -117,7 +117,7 @@ class Pick(Operator):
 
     def run(self, data: Array, index: Array) -> Array:
         index = index if index.ndim == data.ndim else np.expand_dims(index, self.axis)
-        out = np.take_along_axis(data, _within(index, data.shape[self.axis], self.mode), self.axis)
+        out = np.take_along_axis(data, _in_range(index, data.shape[self.axis], self.mode), self.axis)
         return out.squeeze(self.axis) if self.drops_axis(data.ndim) else out
 
 
@@ -130,8 +130,8 @@ class BatchTake(Composite):
     def index_limits(self, a: Type, indices: Type) -> dict[str, Dim]:
         return {"indices": a.shape[-1]}
 
-    def compose(self, F: Composer[Any], a: Any, indices: Any) -> Any:
-        require(a.ndim == 2, "a must be a matrix")
+    def compose(self, F: Composer, a: TensorLike, indices: TensorLike) -> TensorLike:
+        require(a.ndim == 2, "input 'a' must be a matrix")
         return F.pick(a, indices, keepdims=indices.ndim == 2)
 
 
@@ -162,10 +162,10 @@ class GatherND(Operator):
     any_dtype = ("indices",)
 
     def infer(self, data: Type, indices: Type) -> Shape:
-        return _addressed(indices, data.shape)
+        return _selected_shape(indices, data.shape)
 
     def index_limits(self, data: Type, indices: Type) -> dict[str, Dim]:
-        return {"indices": _smallest(data.shape[: Type(indices.shape[:1]).static_shape[0]])}
+        return {"indices": _common_limit(data.shape[: Type(indices.shape[:1]).static_shape[0]])}
 
     def run(self, data: Array, indices: Array) -> Array:
         return data[_coordinates(indices, data.shape)]
@@ -173,18 +173,18 @@ class GatherND(Operator):
 
 @operator("scatter_nd")
 class ScatterND(Operator):
-    """Writes `data` into zeros at coordinates, as gather_nd reads. Of two writes to one place, either may stay."""
+    """Writes `data` into zeros at coordinates, as gather_nd reads. With duplicate indices, either value may remain."""
 
     any_dtype = ("indices",)
 
     shape: Ints
 
     def infer(self, data: Type, indices: Type) -> Shape:
-        data.expect(*_addressed(indices, self.shape))
+        data.expect(*_selected_shape(indices, self.shape))
         return self.shape
 
     def index_limits(self, data: Type, indices: Type) -> dict[str, Dim]:
-        return {"indices": _smallest(self.shape[: Type(indices.shape[:1]).static_shape[0]])}
+        return {"indices": _common_limit(self.shape[: Type(indices.shape[:1]).static_shape[0]])}
 
     def run(self, data: Array, indices: Array) -> Array:
         out = np.zeros(self.shape, data.dtype)
@@ -208,7 +208,7 @@ class IndexCopy(Operator):
 
     def run(self, old_tensor: Array, index_vector: Array, new_tensor: Array) -> Array:
         out = old_tensor.copy()
-        out[_within(index_vector, len(out), "raise")] = new_tensor
+        out[_in_range(index_vector, len(out), "raise")] = new_tensor
         return out
 
 
@@ -262,7 +262,7 @@ class _Flattened(Operator):
         return np.array([math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))], INT64)
 
     def bounded(self) -> Ints:
-        """The shape, whose first size is not used, and may be -1."""
+        """The shape, with 1 in place of a first size of -1, which MXNet allows because it does not use it."""
         return max(self.shape[0], 1), *self.shape[1:]
 
 

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from symbols.core import limits
 from symbols.core.attrs import Ints
-from symbols.core.dims import Array, Dim, Shape, Size, Type, common_shape, normalize_axis, replace_dims, same, unify
+from symbols.core.dims import (
+    Array,
+    Shape,
+    Size,
+    SizeT,
+    Type,
+    common_shape,
+    normalize_axis,
+    replace_dims,
+    same,
+    unify,
+)
 from symbols.core.errors import ShapeError, require
-from symbols.core.registry import Composer, Composite, Operator, operator
+from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
 
 
 @operator("Concat", "concat", "_sparse_concat")
@@ -21,7 +32,7 @@ class Concat(Operator):
 
     copies_values = True
     inferred_inputs: ClassVar[int] = 1
-    """How many inputs of unknown size may share, equally, what the others leave of the result."""
+    """How many inputs of unknown size can be inferred from the result. They are assumed to be equally large."""
 
     dim: int = 1
 
@@ -38,7 +49,7 @@ class Concat(Operator):
         if isinstance(total, int) and 0 < len(unknown) <= self.inferred_inputs:
             left = total - sum(size for size in sizes if isinstance(size, int))
             if left < 0:
-                raise ShapeError(f"inputs of sizes {sizes} cannot make up {total}")
+                raise ShapeError(f"inputs of sizes {sizes} cannot be concatenated to size {total}")
             for size in unknown:
                 unify(size, left // len(unknown))
 
@@ -63,7 +74,7 @@ class NumpyConcatenate(Composite):
     def output_names(self) -> Sequence[str]:
         return ["out"]
 
-    def compose(self, F: Composer[Any], *data: Any) -> Any:
+    def compose(self, F: Composer, *data: TensorLike) -> TensorLike:
         axis = self.dim if self.axis == 0 else self.axis
         return F.Concat(*(F.Reshape(x, shape=(-1,)) if axis is None else x for x in data), dim=axis or 0)
 
@@ -72,7 +83,7 @@ class NumpyConcatenate(Composite):
 class VStack(Composite):
     """Joins tensors along the first axis, with vectors and scalars as rows."""
 
-    def compose(self, F: Composer[Any], *data: Any) -> Any:
+    def compose(self, F: Composer, *data: TensorLike) -> TensorLike:
         return F.Concat(*(F.Reshape(x, shape=(1, -1)) if x.ndim < 2 else x for x in data), dim=0)
 
 
@@ -83,13 +94,13 @@ class HStack(Composite):
     def output_names(self) -> Sequence[str]:
         return ["out"]
 
-    def compose(self, F: Composer[Any], *data: Any) -> Any:
+    def compose(self, F: Composer, *data: TensorLike) -> TensorLike:
         return F.Concat(*(x if x.ndim else F.Reshape(x, shape=(1,)) for x in data), dim=int(data[0].ndim > 1))
 
 
 @operator("stack", "_npi_stack")
 class Stack(Operator):
-    """Joins tensors of one shape along a new axis."""
+    """Joins tensors of the same shape along a new axis."""
 
     axis: int = 0
 
@@ -103,10 +114,10 @@ class Stack(Operator):
 
 
 class Splitting(Operator):
-    """Cuts an axis into parts. With `squeeze_axis` each part has size 1 there, and loses the axis."""
+    """Splits an axis into parts. With `squeeze_axis` each part has size 1 on that axis, which is removed."""
 
-    def lengths(self, size: Any) -> list[Any]:
-        """The size of each part. That of the whole may be anything that has arithmetic."""
+    def lengths(self, size: SizeT) -> Sequence[SizeT | int]:
+        """The size of each part, given the size of the axis."""
         raise NotImplementedError
 
     def infer(self, data: Type) -> list[Shape]:
@@ -126,7 +137,7 @@ class Splitting(Operator):
 
 @operator("SliceChannel", "split", "_npx_slice_channel")
 class SliceChannel(Splitting):
-    """Cuts an axis into equal parts. With `squeeze_axis` each part has size 1 there, and loses the axis."""
+    """Splits an axis into equal parts. With `squeeze_axis` each part has size 1 on that axis, which is removed."""
 
     num_outputs: int
     axis: int = 1
@@ -141,7 +152,7 @@ class SliceChannel(Splitting):
     def output_names(self) -> Sequence[str]:
         return [f"output{index}" for index in range(self.num_outputs)]
 
-    def lengths(self, size: Dim) -> list[Dim]:
+    def lengths(self, size: SizeT) -> Sequence[SizeT | int]:
         if isinstance(size, int) and size % self.num_outputs:
             raise ShapeError(f"size {size} cannot be split into {self.num_outputs} equal parts")
         return [size // self.num_outputs] * self.num_outputs
@@ -153,7 +164,7 @@ class SliceChannel(Splitting):
 
 @operator("_split_v2", "_npi_split", "_npi_array_split")
 class SplitV2(Splitting):
-    """Cuts an axis into parts that start at `indices`, or into `sections` parts of which the first may be longer."""
+    """Splits an axis into parts that start at `indices`, or into `sections` parts of which the first may be longer."""
 
     indices: Ints
     axis: int = 1
@@ -168,7 +179,7 @@ class SplitV2(Splitting):
     def output_count(self) -> int:
         return self.sections if self.sections > 0 else len(self.indices)
 
-    def lengths(self, size: Any) -> list[Any]:
+    def lengths(self, size: SizeT) -> Sequence[SizeT | int]:
         if self.sections > 0:
             return [(size + extra) // self.sections for extra in reversed(range(self.sections))]
-        return [end - start for start, end in itertools.pairwise([*self.indices, size])]
+        return [*(end - start for start, end in itertools.pairwise(self.indices)), size - self.indices[-1]]

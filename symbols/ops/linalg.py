@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from symbols.core.dims import Array, Dim, Shape, Type, normalize_axis, unify
 from symbols.core.errors import require
-from symbols.core.registry import Composer, Composite, Operator, operator
+from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
 from symbols.ops.products import matmul, widened
+
+T = TypeVar("T")
 
 
 def _side(matrices: Type) -> Dim:
-    require(matrices.ndim >= 2, f"{matrices.name} should hold square matrices")
+    require(matrices.ndim >= 2, f"{matrices.name} must hold square matrices")
     return unify(*matrices.shape[-2:])
 
 
@@ -31,7 +33,10 @@ class Gemm2(_Product):
 
     def order(self, ndim: int, transposed: bool) -> list[int]:
         """The order of axes that brings an operand's rows and columns last."""
-        require(ndim >= 2 and normalize_axis(self.axis, ndim) < ndim - 1, "the rows need an axis before the last")
+        require(
+            ndim >= 2 and normalize_axis(self.axis, ndim) < ndim - 1,
+            "the inputs must be matrices, and 'axis' must not be their last axis",
+        )
         rows = self.axis % ndim
         matrix = [rows, ndim - 1]
         return [axis for axis in range(ndim - 1) if axis != rows] + (matrix[::-1] if transposed else matrix)
@@ -54,7 +59,7 @@ class Gemm2(_Product):
 class BatchDot(Composite, _Product):
     """The product of each pair of matrices."""
 
-    def compose(self, F: Composer[Any], lhs: Any, rhs: Any) -> Any:
+    def compose(self, F: Composer, lhs: TensorLike, rhs: TensorLike) -> TensorLike:
         return F(Gemm2(**self.attributes()), lhs, rhs)
 
 
@@ -66,7 +71,7 @@ class Gemm(Composite, _Product):
     beta: float = 1.0
     axis: int = -2
 
-    def compose(self, F: Composer[Any], A: Any, B: Any, C: Any) -> Any:
+    def compose(self, F: Composer, A: TensorLike, B: TensorLike, C: TensorLike) -> TensorLike:
         product = F(Gemm2(**{name: getattr(self, name) for name in Gemm2.fields()}), A, B)
         if self.beta == 0:  # as in BLAS, C is then not read
             return product
@@ -80,7 +85,7 @@ class Syrk(Composite):
     transpose: bool = False
     alpha: float = 1.0
 
-    def compose(self, F: Composer[Any], A: Any) -> Any:
+    def compose(self, F: Composer, A: TensorLike) -> TensorLike:
         return F(Gemm2(transpose_a=self.transpose, transpose_b=not self.transpose, alpha=self.alpha), A, A)
 
 
@@ -93,7 +98,7 @@ class Trmm(Operator):
     lower: bool = True
     alpha: float = 1.0
 
-    def multiply(self, F: Composer[Any], triangle: Any, B: Any) -> Any:
+    def multiply(self, F: Composer, triangle: T, B: T) -> T:
         if self.rightside:
             return F(Gemm2(transpose_b=self.transpose, alpha=self.alpha), B, triangle)
         return F(Gemm2(transpose_a=self.transpose, alpha=self.alpha), triangle, B)
@@ -141,7 +146,7 @@ class MakeDiag(Operator):
     offset: int = 0
 
     def infer(self, A: Type) -> Shape:
-        require(A.ndim, "it takes no scalar")
+        require(A.ndim, "input 'A' must have at least one axis")
         side = A.shape[-1] + abs(self.offset)
         return (*A.shape[:-1], side, side)
 
@@ -156,5 +161,5 @@ class MakeDiag(Operator):
 class SumLogDiag(Composite):
     """The sum of the logarithms of each matrix's diagonal."""
 
-    def compose(self, F: Composer[Any], A: Any) -> Any:
+    def compose(self, F: Composer, A: TensorLike) -> TensorLike:
         return F.sum(F.log(F(ExtractDiag(), A)), axis=(-1,), keepdims=A.ndim == 2)

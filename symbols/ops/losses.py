@@ -1,17 +1,17 @@
-"""Loss heads. At inference each gives its prediction, and its label and its attributes for training go unread."""
+"""Loss heads. At inference each returns its prediction, and ignores its label and its training attributes."""
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 from symbols.core.dims import Shape, Type, product
-from symbols.core.registry import Composer, Composite, operator
+from symbols.core.registry import Composer, Composite, TensorLike, operator
 
 
 class _Head(Composite):
     has_label = True
 
-    def compose(self, F: Composer[Any], data: Any) -> Any:
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
         return data
 
 
@@ -31,7 +31,7 @@ class SoftmaxOutput(_Head):
     def label_shape(self, data: Type) -> Shape:
         return (data.shape[0], product(data.shape[2:])) if self.multi_output else data.shape[:-1]
 
-    def compose(self, F: Composer[Any], data: Any) -> Any:
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
         if self.multi_output or self.preserve_shape or data.ndim == 2:
             return F.softmax(data, axis=1 if self.multi_output else -1)
         return F.reshape_like(F.softmax(F.Flatten(data)), data)
@@ -46,25 +46,25 @@ class _Regression(_Head):
 
 @operator("LinearRegressionOutput", "_sparse_LinearRegressionOutput")
 class LinearRegressionOutput(_Regression):
-    """The data itself, which was trained for the least squared error."""
+    """Returns its input. Training minimises the squared error."""
 
 
 @operator("MAERegressionOutput", "_sparse_MAERegressionOutput")
 class MAERegressionOutput(_Regression):
-    """The data itself, which was trained for the least absolute error."""
+    """Returns its input. Training minimises the absolute error."""
 
 
 @operator("LogisticRegressionOutput", "_sparse_LogisticRegressionOutput")
 class LogisticRegressionOutput(_Regression):
     """The sigmoid of the data."""
 
-    def compose(self, F: Composer[Any], data: Any) -> Any:
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
         return F.Activation(data, act_type="sigmoid")
 
 
 @operator("SVMOutput")
 class SVMOutput(_Head):
-    """The data itself, which was trained with a hinge loss."""
+    """Returns its input. Training minimises a hinge loss."""
 
     margin: float = 1.0
     regularization_coefficient: float = 1.0

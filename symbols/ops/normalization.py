@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from symbols.core.dims import FLOAT16, FLOAT32, Array, DType, Shape, Type, normalize_axis
 from symbols.core.errors import require
-from symbols.core.registry import Composer, Composite, Operator, operator, variant
+from symbols.core.registry import Composer, Composite, Operator, Results, TensorLike, operator, variant
 from symbols.runtime import kernels
 
 
 class _WithMoments(Operator):
-    """A layer that can also return the mean and the spread that it divided by."""
+    """A layer that can also return the mean and the standard deviation or variance."""
 
     floats_only = True
 
@@ -42,8 +42,8 @@ class BatchNorm(_WithMoments):
 
     def infer_dtype(self, data: Type, *statistics: Type) -> list[DType]:
         dtype = data.default_dtype(FLOAT32)
-        require(dtype.kind == "f", f"it needs floating-point inputs, and is given {dtype}")
-        # Half-precision models keep these in float32, though old ones did not.
+        require(dtype.kind == "f", f"data must be floating-point, not {dtype}")
+        # float16 models normally keep the statistics in float32, but old ones have them in float16.
         moments = [each.default_dtype(FLOAT32 if dtype == FLOAT16 else dtype) for each in statistics][-2:]
         return [dtype, *moments][: self.output_count()]
 
@@ -56,7 +56,7 @@ class BatchNorm(_WithMoments):
         inverse_std = 1 / np.sqrt(moving_var.astype(np.float64) + self.eps)
         scale = inverse_std if self.fix_gamma else inverse_std * gamma
         out = kernels.normalization.scale_shift(data, scale, beta, self.axis % data.ndim, moving_mean)
-        return [out, moving_mean, inverse_std][: self.output_count()]  # MXNet's "var" is the inverse deviation
+        return [out, moving_mean, inverse_std][: self.output_count()]  # MXNet's "var" is 1 / std
 
 
 variant(BatchNorm, "BatchNorm_v1")
@@ -74,7 +74,15 @@ class SyncBatchNorm(BatchNorm):
 class BatchNormWithReLU(Composite, BatchNorm):
     """BatchNorm, then ReLU."""
 
-    def compose(self, F: Composer[Any], data: Any, gamma: Any, beta: Any, moving_mean: Any, moving_var: Any) -> Any:
+    def compose(
+        self,
+        F: Composer,
+        data: TensorLike,
+        gamma: TensorLike,
+        beta: TensorLike,
+        moving_mean: TensorLike,
+        moving_var: TensorLike,
+    ) -> Results:
         results = F(BatchNorm(**self.attributes()), data, gamma, beta, moving_mean, moving_var)
         return [F.relu(results[0]), *results[1:]] if self.output_mean_var else F.relu(results)
 
@@ -108,7 +116,7 @@ class InstanceNorm(Operator):
     eps: float = 1e-3
 
     def infer(self, data: Type, gamma: Type, beta: Type) -> Shape:
-        require(data.ndim >= 3, "data needs at least one axis after the channels")
+        require(data.ndim >= 3, "data must have at least one axis after the channels")
         beta.expect(*gamma.expect(data.shape[1]))
         return data.shape
 
@@ -132,7 +140,7 @@ class GroupNorm(_WithMoments):
         return len(gamma) == 1 and isinstance(gamma[0], int) and gamma[0] != self.num_groups
 
     def infer(self, data: Type, gamma: Type, beta: Type) -> list[Shape]:
-        require(data.ndim >= 3, "data needs at least one axis after the channels")
+        require(data.ndim >= 3, "data must have at least one axis after the channels")
         batch, channels = data.shape[:2]
         require(not isinstance(channels, int) or channels % self.num_groups == 0, "num_groups must divide the channels")
         beta.expect(

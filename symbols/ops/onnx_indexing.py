@@ -1,8 +1,8 @@
-"""Operators that MXNet lacks, for imported models: those that read, write or find indices."""
+"""Indexing operators of ONNX that MXNet does not have. Imported models use them."""
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -79,7 +79,7 @@ class ScatterND(Scatter):
     def infer(self, data: Type, indices: Type, updates: Type) -> Shape:
         require(indices.ndim, "indices needs at least one axis")
         if isinstance(depth := indices.shape[-1], int):
-            require(depth <= data.ndim, f"there are {depth} coordinates for {data.ndim} axes")
+            require(depth <= data.ndim, f"each index has {depth} coordinates, but data has only {data.ndim} axes")
             updates.expect(*indices.shape[:-1], *data.shape[depth:])
         return data.shape
 
@@ -95,7 +95,7 @@ class NonZero(Operator):
         return INT64
 
     def infer(self, data: Type) -> Shape:
-        require(data.ndim, "it takes no scalar")
+        require(data.ndim, "data must have at least one axis")
         return data.ndim, Size()
 
     def run(self, data: Array) -> Array:
@@ -104,7 +104,7 @@ class NonZero(Operator):
 
 @operator("_onnx_unique")
 class Unique(Operator):
-    """ONNX's Unique along an axis: the distinct slices, where each first stands, which each was, and their counts."""
+    """ONNX's Unique along an axis: the distinct slices, their first indices, the inverse indices and the counts."""
 
     axis: int = 0
     sorted: bool = True
@@ -127,7 +127,7 @@ class Unique(Operator):
 
 @operator("_onnx_nms")
 class NonMaxSuppression(Operator):
-    """ONNX's NonMaxSuppression: a row of (image, class, box) for each box that stays."""
+    """ONNX's NonMaxSuppression: a row of (image, class, box) for each selected box."""
 
     floats_only = True
     any_dtype = ("limit",)
@@ -138,7 +138,7 @@ class NonMaxSuppression(Operator):
     def takes(self, name: str) -> bool:
         return self.has_floor
 
-    def infer_dtype(self, *inputs: Any) -> DType:
+    def infer_dtype(self, *inputs: Type | None) -> DType:
         super().infer_dtype(*inputs)
         return INT64
 

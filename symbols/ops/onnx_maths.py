@@ -1,4 +1,4 @@
-"""Operators that MXNet lacks, for imported models: rounding to even, C's remainder, and resizing in every mode."""
+"""ONNX's Round, Mod with `fmod` and Resize, which MXNet does not have. Imported models use them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _NEAREST: dict[str, Callable[[Array], Array]] = {
 
 @operator("_onnx_round")
 class Round(Rounding):
-    """Rounds to whole numbers, and halves to the even one."""
+    """Rounds to the nearest integer, with ties to even."""
 
     def function(self, x: Array) -> Array:
         return np.rint(x)
@@ -44,7 +44,7 @@ class Fmod(Operator):
 
 @operator("_onnx_resize")
 class Resize(Sized):
-    """ONNX's Resize. `target` has a number for each of `axes`: a scale if it is floating, else a size.
+    """ONNX's Resize. `target` has a number for each of `axes`: scales if it is floating-point, and else sizes.
 
     `antialias` and keeping the aspect ratio export from opset 18, and `half_pixel_symmetric` from 19.
     """
@@ -67,7 +67,7 @@ class Resize(Sized):
         return self.coordinate_transformation_mode == "tf_crop_and_resize"
 
     def plan(self, sizes: Array, target: Array) -> tuple[Array, Array]:
-        """The scale and the new size of each axis. Like runtimes it works in float32, which decides ties."""
+        """The scale and the new size of each axis. This uses float32, as runtimes do, so that ties agree."""
         old = sizes.astype(FLOAT32)
         if target.dtype.kind == "f":
             return target.astype(FLOAT32), (old * target.astype(FLOAT32)).astype(INT64)
@@ -96,7 +96,7 @@ class Resize(Sized):
         return out if roi is None else np.where(outside, self.extrapolation_value, out)
 
     def _sources(self, size: int, scale: np.float32, count: int, start: np.float32, end: np.float32) -> Array:
-        """Where in the old axis each position of the new one lies."""
+        """The source coordinate of each output position along one axis."""
         places, mode = np.arange(count, dtype=FLOAT32), self.coordinate_transformation_mode
         if mode == "asymmetric":
             return places / scale
@@ -112,7 +112,7 @@ class Resize(Sized):
         return (places + 0.5) / scale - 0.5
 
     def _taps(self, sources: Array, size: int, scale: float) -> tuple[Array, Array]:
-        """The old positions that each new one is made of, and their weights."""
+        """The source indices of each output position, and their weights."""
         narrowing = min(scale, 1) if self.antialias else 1
         reach = int(np.ceil((1 if self.mode == "linear" else 2) / narrowing))
         indices = np.floor(sources)[:, None] + np.arange(1 - reach, reach + 1)

@@ -1,14 +1,14 @@
-"""Operators that MXNet lacks, for imported models: those that read their sizes from other tensors."""
+"""Operators of ONNX that take sizes from other tensors, which MXNet does not have. Imported models use them."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import INT64, Array, Shape, Size, Type, normalize_axes
+from symbols.core.dims import INT64, Array, DType, Shape, Size, Type, normalize_axes
 from symbols.core.errors import ShapeError, require
 from symbols.core.registry import Operator, operator
 
@@ -16,7 +16,7 @@ KEPT = -2
 
 
 class ValueChecked(Operator):
-    """An operator whose sizes or indices are values, which only NumPy gets to check."""
+    """An operator whose sizes or indices are only known at run time. NumPy's errors about them become `ShapeError`."""
 
     def compute(self, *operands: Array) -> list[Array]:
         try:
@@ -26,26 +26,27 @@ class ValueChecked(Operator):
 
 
 class Sized(ValueChecked):
-    """`shape` is what is known of the result's: a size, -1 for an unknown one, or -2 for that of the first input."""
+    """`shape` describes the result: each item is a size, -1 if unknown, or -2 for the first input's size."""
 
     shape: Ints
 
-    def infer(self, *inputs: Any) -> Shape:
-        require(KEPT not in self.shape[inputs[0].ndim :], f"shape {self.shape} keeps an axis that is not there")
+    def infer(self, data: Type, *others: Type | None) -> Shape:
+        require(
+            KEPT not in self.shape[data.ndim :], f"shape {self.shape} refers to an axis that the input does not have"
+        )
         return tuple(
-            inputs[0].shape[axis] if size == KEPT else Size() if size == -1 else size
-            for axis, size in enumerate(self.shape)
+            data.shape[axis] if size == KEPT else Size() if size == -1 else size for axis, size in enumerate(self.shape)
         )
 
 
 def integers(vector: Array, count: int) -> list[int]:
-    require(vector.shape == (count,), f"it needs {count} integers, and is given an array of shape {vector.shape}")
+    require(vector.shape == (count,), f"expected {count} integers, but got an array of shape {vector.shape}")
     return vector.astype(INT64).tolist()
 
 
 @operator("_onnx_reshape")
 class Reshape(Sized):
-    """ONNX's Reshape, to sizes that are computed."""
+    """ONNX's Reshape, to sizes that are inputs."""
 
     any_dtype = ("sizes",)
 
@@ -58,7 +59,7 @@ class Reshape(Sized):
 
 @operator("_onnx_expand")
 class Expand(Sized):
-    """ONNX's Expand: broadcasts against sizes that are computed."""
+    """ONNX's Expand: broadcasts against sizes that are inputs."""
 
     any_dtype = ("sizes",)
 
@@ -68,7 +69,7 @@ class Expand(Sized):
 
 @operator("_onnx_tile")
 class Tile(Sized):
-    """ONNX's Tile, with counts that are computed."""
+    """ONNX's Tile, with counts that are inputs."""
 
     any_dtype = ("repeats",)
 
@@ -78,7 +79,7 @@ class Tile(Sized):
 
 @operator("_onnx_range")
 class Range(Sized):
-    """ONNX's Range, between bounds that are computed."""
+    """ONNX's Range, between bounds that are inputs."""
 
     def run(self, start: Array, limit: Array, delta: Array) -> Array:
         require(delta.item(), "delta cannot be 0")
@@ -93,7 +94,7 @@ def onnx_slice(start: int, end: int, step: int, size: int) -> slice:
 
 @operator("_onnx_slice")
 class Slice(Sized):
-    """ONNX's Slice, between bounds that are computed."""
+    """ONNX's Slice, between bounds that are inputs."""
 
     any_dtype = ("starts", "ends")
 
@@ -112,7 +113,7 @@ class Slice(Sized):
 
 @operator("_onnx_pad")
 class Pad(Sized):
-    """ONNX's Pad, by amounts that are computed; a negative one crops. `wrap` exports from opset 19."""
+    """ONNX's Pad, by amounts that are inputs; a negative one crops. `wrap` exports from opset 19."""
 
     any_dtype = ("pads",)
 
@@ -127,16 +128,15 @@ class Pad(Sized):
         kept = tuple(slice(first, -last or None) for first, last in crops)
         if value is None:
             return np.pad(data[kept], widths + crops, self.mode)
-        return np.pad(data, widths + crops, constant_values=value.reshape(()))[
-            kept
-        ]  # a crop may reach into the padding
+        padded = np.pad(data, widths + crops, constant_values=value.reshape(()))
+        return padded[kept]  # cropped last, since a crop may extend into the padding of the other end
 
 
 @operator("_onnx_keep")
 class Keep(Operator):
     """Returns its first input. The others are inputs of an imported model that nothing else in it reads."""
 
-    def infer_dtype(self, *data: Type) -> Any:
+    def infer_dtype(self, *data: Type) -> DType | list[DType]:
         return super().infer_dtype(data[0])
 
     def infer(self, *data: Type) -> Shape:

@@ -1,16 +1,18 @@
-"""Putting elements in another order. Sorting keeps equal elements in the order that they had."""
+"""Operators that reorder elements. All sorts are stable."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from symbols.core.attrs import Ints
 from symbols.core.dims import FLOAT32, Array, DType, Shape, Type, normalize_axes, normalize_axis, replace_dims
 from symbols.core.errors import ShapeError, require
-from symbols.core.registry import Composer, Composite, Operator, operator
+from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
+
+T = TypeVar("T")
 
 
 @operator("reverse", "flip", "_npi_flip")
@@ -32,7 +34,7 @@ class Reverse(Operator):
 
 @operator("_np_roll", "_npi_roll")
 class Roll(Operator):
-    """Shifts elements round along axes or, if that is None, the flattened tensor. An axis's last shift counts."""
+    """Shifts elements cyclically along `axis`, or in the flattened tensor. Of repeated axes, the last one applies."""
 
     shift: Ints
     axis: Ints | None = None
@@ -60,7 +62,7 @@ class Roll(Operator):
 class TopK(Operator):
     """The `k` largest or smallest elements along an axis, or of the flattened tensor; all of them if `k` is 0.
 
-    It returns their values, their indices, both, or a mask. Of equal elements, the first comes first.
+    It returns their values, their indices, both, or a mask. Equal elements keep their order.
     """
 
     axis: int | None = -1
@@ -75,7 +77,7 @@ class TopK(Operator):
     def output_names(self) -> Sequence[str]:
         return ["output0"] if self.ret_typ == "value" else super().output_names()
 
-    def returned(self, values: Any, indices: Any) -> list[Any]:
+    def returned(self, values: T, indices: T) -> list[T]:
         return {"both": [values, indices], "indices": [indices]}.get(self.ret_typ, [values])
 
     def infer_dtype(self, data: Type) -> list[DType]:
@@ -85,7 +87,7 @@ class TopK(Operator):
         shape = (data.size,) if self.axis is None else data.shape
         axis = normalize_axis(self.axis or 0, len(shape))
         if isinstance(size := shape[axis], int) and self.k > size:
-            raise ShapeError(f"k is {self.k}, and there are only {size} elements to choose from")
+            raise ShapeError(f"k is {self.k}, but there are only {size} elements to choose from")
         shape = replace_dims(shape, {axis: self.k}) if self.k > 0 else shape
         return [data.shape] if self.ret_typ == "mask" else self.returned(shape, shape)
 
@@ -111,17 +113,17 @@ class Sort(Composite):
     def output_names(self) -> Sequence[str]:
         return ["output0"]
 
-    def compose(self, F: Composer[Any], data: Any) -> Any:
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
         return F.topk(data, k=0, ret_typ="value", **self.attributes())
 
 
 @operator("argsort", "_npi_argsort")
 class ArgSort(Composite):
-    """The indices that sort along an axis, or the flattened tensor. Of equal elements, the first comes first."""
+    """The indices that sort along an axis, or the flattened tensor. Equal elements keep their order."""
 
     axis: int | None = -1
     is_ascend: bool = True
     dtype: DType = FLOAT32
 
-    def compose(self, F: Composer[Any], data: Any) -> Any:
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
         return F.topk(data, k=0, **self.attributes())

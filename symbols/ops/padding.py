@@ -15,7 +15,7 @@ from symbols.ops.binary import as_element
 
 class Padding(Operator):
     def widths(self) -> list[Ints]:
-        """For each axis, how much comes before it and after it."""
+        """The padding before and after each axis."""
         raise NotImplementedError
 
     def filler(self) -> float:
@@ -23,7 +23,7 @@ class Padding(Operator):
 
     def validate(self) -> None:
         is_valid = all(len(pair) == 2 and min(pair) >= 0 for pair in self.widths())
-        require(self.widths() and is_valid, "pad_width needs two widths for each axis, neither of them negative")
+        require(self.widths() and is_valid, "pad_width must have two non-negative widths for each axis")
 
     def infer(self, data: Type) -> Shape:
         shape = data.expect(*[None] * len(self.widths()))
@@ -39,7 +39,7 @@ class Padding(Operator):
 
 @operator("Pad", "pad")
 class Pad(Padding):
-    """Pads with a constant, the edge, or a mirror image that leaves the edge out and is shorter than the axis."""
+    """Pads with a constant, the edge value, or a reflection, which must be shorter than the axis."""
 
     mode: Literal["constant", "edge", "reflect"]
     pad_width: Ints

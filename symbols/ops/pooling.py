@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import Array, Shape, Type
+from symbols.core.dims import Array, Dim, Shape, Type, static
 from symbols.core.errors import require
-from symbols.core.registry import Composer, Composite, Operator, operator
+from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
 from symbols.ops.convolution import Layout, per_axis, spatial_axes, window_count
 from symbols.ops.products import widened
 from symbols.runtime import kernels
@@ -37,24 +37,26 @@ class Pooling(Operator):
         if self.global_pool:
             return
         rank = len(self.kernel)
-        require(1 <= rank <= 3, "kernel needs one to three axes")
-        require(not self.layout or len(self.layout) == rank + 2, "the layout does not suit the kernel")
-        for name, least in (("kernel", 1), ("stride", 1), ("pad", 0)):  # MXNet ignores numbers that are left over
+        require(1 <= rank <= 3, "kernel must have one to three axes")
+        require(not self.layout or len(self.layout) == rank + 2, "layout does not match the number of axes of kernel")
+        for name, least in (("kernel", 1), ("stride", 1), ("pad", 0)):  # MXNet ignores extra values
             setattr(self, name, per_axis(name, getattr(self, name)[:rank], rank, least))
-        require(self.pooling_convention != "same" or not any(self.pad), "the same convention takes no pad")
+        require(
+            self.pooling_convention != "same" or not any(self.pad), "pad must be 0 when pooling_convention is 'same'"
+        )
 
     @property
     def overhangs(self) -> list[int]:
-        """Along each axis, the most that the last window may reach past the padding."""
-        reach = {"valid": [1] * len(self.kernel), "full": self.stride, "same": self.kernel}[self.pooling_convention]
-        return [each - 1 for each in reach]
+        """How far the last window may extend beyond the padding, along each axis."""
+        limits = {"valid": [1] * len(self.kernel), "full": self.stride, "same": self.kernel}[self.pooling_convention]
+        return [each - 1 for each in limits]
 
     @property
     def counted_pad(self) -> Ints:
         """The padding that counts towards a mean's divisor. An overhang never does."""
         return (0,) * len(self.pad) if self.count_include_pad is False else self.pad
 
-    def output_sizes(self, sizes: Shape) -> list[Any]:
+    def output_sizes(self, sizes: Shape) -> list[Dim]:
         if self.global_pool:
             return [1] * len(sizes)
         rows = zip(sizes, self.kernel, self.stride, self.pad, self.overhangs)
@@ -62,7 +64,7 @@ class Pooling(Operator):
 
     def infer(self, data: Type) -> Shape:
         shape = data.shape if self.global_pool else data.expect(None, None, *[None] * len(self.kernel))
-        require(3 <= len(shape) <= 5, "data needs one to three axes besides the batch and the channels")
+        require(3 <= len(shape) <= 5, "data must have one to three axes besides the batch and the channels")
         axes = spatial_axes(self.layout, len(shape))
         return *shape[: axes.start], *self.output_sizes(shape[axes.start : axes.stop]), *shape[axes.stop :]
 
@@ -72,8 +74,8 @@ class Pooling(Operator):
         if self.global_pool:
             whole = {"kernel": sizes, "stride": (), "pad": (), "pooling_convention": "valid", "global_pool": False}
             return Pooling(**self.attributes() | whole).run(data)
-        windows = {}
-        for axis, count, extent, stride, pad in zip(axes, self.output_sizes(sizes), self.kernel, self.stride, self.pad):
+        windows, counts = {}, static(self.output_sizes(sizes))
+        for axis, count, extent, stride, pad in zip(axes, counts, self.kernel, self.stride, self.pad):
             starts = np.arange(count) * stride - pad
             windows[axis] = starts, starts + extent
         if self.pool_type == "max":
@@ -86,15 +88,15 @@ class Pooling(Operator):
 
     @property
     def power(self) -> int:
-        """What is summed is the data to this power, and not its magnitude."""
+        """The power to which the data is raised before summing. As in MXNet, no absolute value is taken."""
         return self.p_value if self.pool_type == "lp" and self.p_value else 1
 
 
 @operator("Pooling_v1")
 class PoolingV1(Composite, Pooling):
-    """The first Pooling, for images. Its padding is zeros even for a maximum, and a mean counts the whole window."""
+    """The old Pooling, for images. It pads with zeros even for a maximum, and a mean divides by the whole window."""
 
-    def compose(self, F: Composer[Any], data: Any) -> Any:
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
         pooling = Pooling(**self.attributes())
         if self.global_pool:
             return F(pooling, data)
@@ -116,7 +118,7 @@ class AdaptiveAveragePooling(Operator):
 
     def validate(self) -> None:
         sizes = self.output_size * 2 if len(self.output_size) == 1 else self.output_size
-        require(len(sizes) <= 2, "output_size has at most two numbers")
+        require(len(sizes) <= 2, "output_size must have at most two numbers")
         self.output_size = per_axis("output_size", sizes, 2, 1)
 
     def infer(self, data: Type) -> Shape:

@@ -19,13 +19,13 @@ _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 
 
 def widened(x: Array) -> Array:
-    """BLAS has no float16."""
+    """Cast float16, which BLAS does not support, to float32. Other types are unchanged."""
     return x.astype(FLOAT32) if x.dtype == FLOAT16 else x
 
 
 def matmul(a: Array, b: Array) -> Array:
     a, b = widened(a), widened(b)
-    if a.ndim > 2 and b.ndim == 2:  # one large product beats a stack of small ones
+    if a.ndim > 2 and b.ndim == 2:  # one large product is faster than many small ones
         return (a.reshape(math.prod(a.shape[:-1]), a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])
     return np.matmul(a, b)
 
@@ -39,7 +39,7 @@ class MatMul(Operator):
     """The matrix product of NumPy: leading axes broadcast, and a vector counts as a row or a column."""
 
     def infer(self, a: Type, b: Type) -> Shape:
-        require(a.ndim and b.ndim, "it takes no scalars")
+        require(a.ndim and b.ndim, "both inputs must have at least one axis")
         unify(a.shape[-1], b.shape[-min(b.ndim, 2)])
         columns = b.shape[-1:] if b.ndim > 1 else ()
         return (*broadcast(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *columns)
@@ -60,7 +60,10 @@ class Contraction(Operator):
         """The summed axes of each operand, checked and counted from the front."""
         left, right = self.summed(a_ndim, b_ndim)
         left, right = [normalize_axis(at, a_ndim) for at in left], [normalize_axis(at, b_ndim) for at in right]
-        require(len(left) == len(right) == len(set(left)) == len(set(right)), "the summed axes do not pair up")
+        require(
+            len(left) == len(right) == len(set(left)) == len(set(right)),
+            "both inputs must have the same number of summed axes, with no axis repeated",
+        )
         return left, right
 
     def infer(self, a: Type, b: Type) -> Shape:
@@ -68,7 +71,7 @@ class Contraction(Operator):
         for ours, theirs in zip(left, right):
             unify(a.shape[ours], b.shape[theirs])
         shape = tuple(x.shape[axis] for x, axes in ((a, left), (b, right)) for axis in other_axes(x.ndim, axes))
-        return shape or (1,) * self.keeps_an_axis
+        return (1,) if self.keeps_an_axis and not shape else shape
 
     def run(self, a: Array, b: Array) -> Array:
         out = np.tensordot(widened(a), widened(b), self.pairs(a.ndim, b.ndim))
@@ -117,7 +120,10 @@ class TensorDotOfEnds(Contraction):
     axes: int
 
     def summed(self, a_ndim: int, b_ndim: int) -> tuple[Sequence[int], Sequence[int]]:
-        require(0 <= self.axes <= min(a_ndim, b_ndim), f"there are not {self.axes} axes to sum over")
+        require(
+            0 <= self.axes <= min(a_ndim, b_ndim),
+            f"'axes' is {self.axes}, but must be from 0 to the rank of either input",
+        )
         return range(-self.axes, 0), range(self.axes)
 
 
@@ -129,10 +135,10 @@ class Einsum(Operator):
     optimize: int = 0
 
     def terms(self, ranks: Sequence[int]) -> tuple[list[str], str]:
-        """A letter for each axis of the operands and of the result, with no ellipsis and nothing implied."""
+        """The subscripts of the operands and of the result in explicit form, with one letter for each axis."""
         operands, arrow, result = self.subscripts.replace(" ", "").partition("->")
         terms = operands.split(",")
-        problem = f"subscripts {self.subscripts!r} do not fit inputs of rank {', '.join(map(str, ranks))}"
+        problem = f"subscripts {self.subscripts!r} do not match inputs of rank {', '.join(map(str, ranks))}"
         require(len(terms) == len(ranks) and all(map(_TERM.fullmatch, [*terms, result])), problem)
         if not arrow:
             result = "..." + "".join(sorted(each for each in string.ascii_letters if operands.count(each) == 1))

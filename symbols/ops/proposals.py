@@ -1,4 +1,4 @@
-"""Region proposals. Their boxes count pixels, both ends included, so a width is `right - left + 1`."""
+"""Region proposals. Box coordinates are inclusive pixel indices, so the width of a box is `right - left + 1`."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from symbols.runtime import kernels
 
 @operator("_contrib_MultiProposal")
 class MultiProposal(Operator):
-    """The best regions of each image as rows of (image, corners); too few are repeated to fill the table.
+    """The best regions of each image, as rows of (image, corners). If there are too few, they are repeated.
 
     A row of `im_info` is an image's height, width and scale. A negative `threshold` cannot be exported.
     """
@@ -35,7 +35,10 @@ class MultiProposal(Operator):
     iou_loss: bool = False
 
     def validate(self) -> None:
-        require(self.scales and self.ratios and min(self.ratios) > 0, "it needs scales, and positive ratios")
+        require(
+            self.scales and self.ratios and min(self.ratios) > 0,
+            "scales and ratios must not be empty, and ratios must be positive",
+        )
         require(
             min(self.rpn_post_nms_top_n, self.feature_stride) > 0,
             "rpn_post_nms_top_n and feature_stride must be positive",
@@ -52,8 +55,8 @@ class MultiProposal(Operator):
         ratios, scales = np.array(self.ratios, FLOAT32), np.array(self.scales, FLOAT32)
         widths = np.floor(np.sqrt(np.floor(self.feature_stride**2 / ratios)) + 0.5)
         sizes = np.stack([widths, np.floor(widths * ratios + 0.5)], axis=1)[:, None] * scales[:, None]
-        reach = (sizes.reshape(-1, 2) - 1) / 2
-        return np.hstack([-reach, reach]) + (self.feature_stride - 1) / 2
+        half_sizes = (sizes.reshape(-1, 2) - 1) / 2
+        return np.hstack([-half_sizes, half_sizes]) + (self.feature_stride - 1) / 2
 
     def infer(self, cls_prob: Type, bbox_pred: Type, im_info: Type) -> list[Shape]:
         anchors = len(self.scales) * len(self.ratios)
@@ -86,8 +89,8 @@ class MultiProposal(Operator):
         else:
             sizes = anchors[..., 2:] - anchors[..., :2] + 1
             centres = deltas[..., :2] * sizes + (anchors[..., :2] + (sizes - 1) / 2)
-            reach = (np.exp(deltas[..., 2:]) * sizes - 1) / 2
-            boxes = np.concatenate([centres - reach, centres + reach], axis=2)
+            half_sizes = (np.exp(deltas[..., 2:]) * sizes - 1) / 2
+            boxes = np.concatenate([centres - half_sizes, centres + half_sizes], axis=2)
         extent, least = im_info[[1, 0]], self.rpn_min_size * im_info[2]
         boxes = np.maximum(np.minimum(boxes, np.tile(extent, 2) - 1), 0)
         small = (boxes[..., 2:] - boxes[..., :2] + 1 < least).any(axis=2)

@@ -1,22 +1,24 @@
-"""Samplers. Each distribution comes with a given shape, with another tensor's, and with its parameters as inputs."""
+"""Random operators. Each distribution has three forms: a given shape, another tensor's shape, or parameter tensors."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import FLOAT32, FLOAT64, INT32, Array, DType, Shape, Size, Type, broadcast, common_shape
+from symbols.core.dims import FLOAT32, FLOAT64, INT32, Array, DType, Shape, Size, Type, broadcast, common_shape, static
 from symbols.core.errors import require
 from symbols.core.registry import Operator, operator
 from symbols.runtime.rng import generator
 
+T = TypeVar("T")
+
 _LARGEST_RATE = 1e18  # NumPy counts in int64
 
-_DRAWS: dict[str, Callable[..., Array]] = {
+_GENERATORS: dict[str, Callable[..., Array]] = {
     "uniform": lambda low, high, shape: low + generator.random(shape) * (high - low),
     "normal": lambda loc, scale, shape: loc + generator.standard_normal(shape) * scale,
     "gamma": lambda alpha, beta, shape: generator.standard_gamma(np.where(alpha > 0, alpha, np.nan), shape) * beta,
@@ -27,15 +29,15 @@ _DRAWS: dict[str, Callable[..., Array]] = {
 
 
 class Sampler(Operator):
-    """Draws from a distribution that has one or two parameters."""
+    """Base class. Generates values from a distribution that has one or two parameters."""
 
     distribution: ClassVar[str]
 
     def is_random(self) -> bool:
         return True
 
-    def arguments(self, *inputs: Any) -> list[Any]:
-        """The parameters, each a number or one of the inputs. By default, the attributes that are not the result's."""
+    def arguments(self, *inputs: T | None) -> Sequence[T | float | None]:
+        """The distribution's parameters, each a number or one of the inputs. By default they are attributes."""
         return [value for name, value in self.attributes().items() if name not in ("shape", "size", "dtype")]
 
     def added_axes(self) -> int:
@@ -44,16 +46,19 @@ class Sampler(Operator):
 
     def infer_dtype(self, *inputs: Type) -> DType:
         dtype = self.attributes().get("dtype") or (INT32 if self.distribution == "randint" else FLOAT32)
-        require((dtype.kind == "f") != (self.distribution == "randint"), f"it cannot draw {dtype}")
+        require(
+            (dtype.kind == "f") != (self.distribution == "randint"),
+            f"the {self.distribution} distribution cannot generate {dtype}",
+        )
         return dtype
 
     def draw(self, *inputs: Array) -> Array:
-        shape = Type(self.result_shapes(*(Type(x.shape) for x in inputs))[0]).static_shape
+        shape = static(self.result_shapes(*(Type(x.shape) for x in inputs))[0])
         parameters = (
             x.astype(FLOAT64).reshape(x.shape + (1,) * self.added_axes()) if isinstance(x, np.ndarray) else x
             for x in self.arguments(*inputs)
         )
-        return _DRAWS[self.distribution](*parameters, shape)
+        return _GENERATORS[self.distribution](*parameters, shape)
 
 
 class _Uniform(Sampler):
@@ -131,7 +136,7 @@ class _Like(Sampler):
 
     def infer_dtype(self, *inputs: Type) -> DType:
         dtype = inputs[0].default_dtype(FLOAT32)
-        require(dtype.kind == "f", f"it cannot draw {dtype}")
+        require(dtype.kind == "f", f"the {self.distribution} distribution cannot generate {dtype}")
         return dtype
 
     def infer(self, data: Type) -> Shape:
@@ -143,12 +148,12 @@ class _Like(Sampler):
 
 @operator("_random_uniform", "random_uniform", "uniform")
 class RandomUniform(_Shaped, _Uniform):
-    """Samples evenly between `low` and `high`."""
+    """Samples uniformly between `low` and `high`."""
 
 
 @operator("_random_normal", "random_normal", "normal")
 class RandomNormal(_Shaped, _Normal):
-    """Samples the normal distribution with mean `loc` and deviation `scale`."""
+    """Samples the normal distribution with mean `loc` and standard deviation `scale`."""
 
 
 @operator("_random_gamma", "random_gamma")
@@ -168,7 +173,7 @@ class RandomPoisson(_Shaped, _Poisson):
 
 @operator("_random_randint", "random_randint", "_npi_random_randint")
 class RandomIntegers(_Shaped, _Integers):
-    """Samples the integers from `low` up to, and without, `high`."""
+    """Samples the integers from `low` to `high` (exclusive)."""
 
 
 @operator("_random_uniform_like")
@@ -200,7 +205,7 @@ class _PerElement(Sampler):
     shape: Ints = ()
     dtype: DType | None = None
 
-    def arguments(self, *inputs: Any) -> list[Any]:
+    def arguments(self, *inputs: T | None) -> Sequence[T | float | None]:
         return list(inputs)
 
     def added_axes(self) -> int:
@@ -222,7 +227,7 @@ class SampleUniform(_PerElement):
 
 @operator("_sample_normal", "sample_normal")
 class SampleNormal(_PerElement):
-    """Normal samples of the given `shape` for each mean and deviation."""
+    """Normal samples of the given `shape` for each mean and standard deviation."""
 
     distribution = "normal"
 
@@ -261,7 +266,7 @@ class SamplePoisson(_PerElement):
 
 
 class _Broadcasting(Sampler):
-    """A sampler of `mx.np`. Each parameter that is no attribute is an input."""
+    """A random operator of `mx.np`. Each parameter is either an attribute or an input."""
 
     size: Ints | None = None
     dtype: DType = FLOAT32
@@ -269,7 +274,7 @@ class _Broadcasting(Sampler):
     def takes(self, name: str) -> bool:
         return super().arguments()[name == "input2"] is None
 
-    def arguments(self, *inputs: Any) -> list[Any]:
+    def arguments(self, *inputs: T | None) -> Sequence[T | float | None]:
         tensors = (x for x in inputs if x is not None)
         return [next(tensors) if number is None else number for number in super().arguments()]
 
@@ -294,21 +299,21 @@ class _Moments(Sampler):
 
 @operator("_npi_uniform")
 class NumpyUniform(_Broadcasting, _Bounds):
-    """Samples evenly between bounds that are numbers or arrays."""
+    """Samples uniformly between bounds that are numbers or arrays."""
 
     distribution = "uniform"
 
 
 @operator("_npi_normal")
 class NumpyNormal(_Broadcasting, _Moments):
-    """Samples normal distributions whose mean and deviation are numbers or arrays."""
+    """Samples normal distributions whose mean and standard deviation are numbers or arrays."""
 
     distribution = "normal"
 
 
 @operator("_sample_multinomial", "sample_multinomial")
 class SampleMultinomial(Operator):
-    """Draws positions along the last axis by their probabilities; with `get_prob`, also gives their logarithms."""
+    """Samples indices of the last axis, which holds probabilities. `get_prob` adds their log-probabilities."""
 
     shape: Ints = ()
     get_prob: bool = False
@@ -324,15 +329,15 @@ class SampleMultinomial(Operator):
         return [self.dtype, data.default_dtype(FLOAT32)][: self.output_count()]
 
     def infer(self, data: Type) -> list[Shape]:
-        require(data.ndim and data.shape[-1] != 0, "there is nothing to choose from")
+        require(data.ndim and data.shape[-1] != 0, "data must have a last axis that is not empty")
         return [data.shape[:-1] + self.shape or (1,)] * self.output_count()
 
     def run(self, data: Array) -> list[Array]:
         rows, choices = data.reshape(-1, data.shape[-1]), data.shape[-1]
-        # Each row's cumulative distribution is shifted by its number, so that one search serves them all.
+        # Each row's cumulative distribution is shifted by its row index, so that one search covers all rows.
         numbers, totals = np.arange(len(rows))[:, None], rows.cumsum(1, FLOAT64)
-        ladder = np.nan_to_num(totals / totals[:, -1:], nan=1).clip(0, 1) + numbers
+        cumulative = np.nan_to_num(totals / totals[:, -1:], nan=1).clip(0, 1) + numbers
         points = generator.random((len(rows), math.prod(self.shape))) + numbers
-        drawn = (np.searchsorted(ladder.ravel(), points, "right") - numbers * choices).clip(0, choices - 1)
+        drawn = (np.searchsorted(cumulative.ravel(), points, "right") - numbers * choices).clip(0, choices - 1)
         results = [drawn, np.log(np.take_along_axis(rows, drawn, 1))][: self.output_count()]
         return [each.reshape(data.shape[:-1] + self.shape or (1,)) for each in results]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from operator import mul
+from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from symbols.core.attrs import Floats
-from symbols.core.dims import Array, Dim, Shape, Type
+from symbols.core.dims import Array, Dim, Shape, SizeT, Type
 from symbols.core.errors import ShapeError, require
 from symbols.core.registry import Operator, operator
 from symbols.ops.sequences import checked_lengths
@@ -49,7 +51,7 @@ _OUTPUT_NAMES = ("output", "state_output", "statecell_output")
 
 
 class Weights(NamedTuple, Generic[T]):
-    """Those of one direction of one layer."""
+    """The weights of one direction of one layer."""
 
     input_weight: T
     hidden_weight: T
@@ -93,8 +95,11 @@ class RNN(_Recurrent):
         require(self.output_size > 0, "projection_size must be positive")
         low, high = self.lstm_state_clip_min, self.lstm_state_clip_max
         ordered = low is high if low is None or high is None else low <= high
-        require(ordered, "lstm_state_clip_min and lstm_state_clip_max go together, the smaller first")
-        require(self.mode == "lstm" or not (self.projection_size or self.state_range), "only an LSTM projects or clips")
+        require(ordered, "lstm_state_clip_min and lstm_state_clip_max must both be given, with min <= max")
+        require(
+            self.mode == "lstm" or not (self.projection_size or self.state_range),
+            "projection_size and state clipping need mode 'lstm'",
+        )
 
     @property
     def cell(self) -> str:
@@ -125,20 +130,23 @@ class RNN(_Recurrent):
         return self.mode == "lstm" if name == "state_cell" else self.use_sequence_length
 
     def output_count(self) -> int:
-        return 1 + self.state_outputs * (2 if self.mode == "lstm" else 1)
+        if not self.state_outputs:
+            return 1
+        return 3 if self.mode == "lstm" else 2
 
-    def unpack(self, width: Any, take: Callable[[Any, Any, list[Any]], T]) -> list[list[Weights[T]]]:
-        """The weights by layer and direction, for inputs of `width`. `take(start, stop, shape)` cuts one out."""
-        position = 0
+    def unpack(
+        self, width: SizeT, take: Callable[[SizeT | int, SizeT | int, list[SizeT | int]], T]
+    ) -> list[list[Weights[T]]]:
+        """The weights by layer and direction, for inputs of `width`. `take(start, stop, shape)` extracts one."""
+        position: SizeT | int = 0
 
-        def cut(*shape: Any) -> T:
+        def cut(*shape: SizeT | int) -> T:
             nonlocal position
-            start, position = position, position + math.prod(shape)
+            start, position = position, position + functools.reduce(mul, shape)
             return take(start, position, list(shape))
 
-        widths = [width] * self.directions + [self.directions * self.output_size] * self.directions * (
-            self.num_layers - 1
-        )
+        layer_widths: list[SizeT | int] = [width, *[self.directions * self.output_size] * (self.num_layers - 1)]
+        widths = [each for each in layer_widths for _ in range(self.directions)]
         matrices = [
             (
                 cut(self.rows, columns),
@@ -159,14 +167,16 @@ class RNN(_Recurrent):
         finals += [state_cell.expect(cells, batch, self.state_size)] if state_cell else []
         if sequence_length:
             sequence_length.expect(batch)
-        # The first layer's input weights are the only ones whose number the attributes do not give.
+        # The first layer's input weights are the only ones whose size does not follow from the attributes.
         each_cell = self.rows * (self.output_size + 2) + (self.projection_size or 0) * self.state_size
         fixed = cells * each_cell + (cells - self.directions) * self.rows * joined
         (count,) = parameters.expect(fixed + self.directions * self.rows * width)
         if isinstance(count, int):
             width, rest = divmod(count - fixed, self.directions * self.rows)
             if rest or width < 0:
-                raise ShapeError(f"{parameters.name} has {count} values, which fits no size of input")
+                raise ShapeError(
+                    f"{parameters.name} has {count} values, which does not match these attributes for any input size"
+                )
             data.expect(steps, batch, width)
         return [(steps, batch, joined), *finals][: self.output_count()]
 
@@ -221,7 +231,9 @@ class OnnxRecurrent(_Recurrent):
         for name in ("activations", "activation_alpha", "activation_beta"):
             require(len(getattr(self, name)) in (0, count), f"{name} needs {count} items")
         for values, users in ((self.activation_alpha, ALPHAS), (self.activation_beta, BETAS)):
-            require(values or users.keys().isdisjoint(self.activations), "its activations need an alpha or a beta")
+            require(
+                values or users.keys().isdisjoint(self.activations), "activation_alpha or activation_beta is missing"
+            )
 
     @property
     def directions(self) -> int:

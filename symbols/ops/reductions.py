@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Array, DType, Shape, Type, normalize_axis
+from symbols.core.dims import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Array, DType, Shape, Type, normalize_axis, static
 from symbols.core.errors import UnsupportedError, require
-from symbols.core.registry import Composer, Composite, Operator, operator, variant
+from symbols.core.registry import Composer, Composite, Operator, Results, TensorLike, operator, variant
 from symbols.ops.binary import divide
 
 
@@ -28,9 +28,9 @@ def _count(x: Array, axes: Ints) -> int:
     return math.prod(x.shape[axis] for axis in axes)
 
 
-_FUNCTIONS: dict[str, Callable[[Array, Ints], Any]] = {
+_FUNCTIONS: dict[str, Callable[[Array, Ints], Array | np.generic]] = {
     "sum": _sum,
-    "mean": lambda x, axes: divide(_sum(x, axes), np.array(_count(x, axes) or 1)),  # of nothing, it is 0
+    "mean": lambda x, axes: divide(_sum(x, axes), np.array(_count(x, axes) or 1)),  # 0 if empty
     "prod": lambda x, axes: np.prod(x, axes, _accumulator(x)),
     "nansum": lambda x, axes: np.nansum(x, axes, _accumulator(x)),
     "nanprod": lambda x, axes: np.nanprod(x, axes, _accumulator(x)),
@@ -47,22 +47,22 @@ SELECTIONS = ("max", "min", "argmax", "argmin")
 
 
 class Reduction(Operator):
-    """What all reductions share. Each declares `axis` and `keepdims` itself, in MXNet's order."""
+    """Base class. Each subclass declares `axis` and `keepdims` itself, in MXNet's order."""
 
     function: ClassVar[str] = ""
     is_numpy: ClassVar[bool] = False
     """Whether it belongs to `mx.np`, where a result may have no axis, and `axis=()` means none and not all."""
 
     if TYPE_CHECKING:
-        axis: Any = None
+        axis: Ints | int | None = None
         keepdims: bool = False
 
     def axes(self, ndim: int) -> Ints:
         """The axes to reduce, checked and counted from the front."""
         if self.axis is None or (self.axis == () and not self.is_numpy):
             return tuple(range(ndim))
-        axes = tuple(normalize_axis(axis, ndim) for axis in np.atleast_1d(self.axis).tolist())
-        require(len(set(axes)) == len(axes), f"axis {self.axis} names an axis twice")
+        axes = tuple(normalize_axis(axis, ndim) for axis in ((self.axis,) if isinstance(self.axis, int) else self.axis))
+        require(len(set(axes)) == len(axes), f"axis {self.axis} contains the same axis twice")
         return axes
 
     def reduced_shape(self, shape: Shape) -> Shape:
@@ -71,16 +71,15 @@ class Reduction(Operator):
         return kept if kept or self.is_numpy else (1,)
 
     def reduce(self, data: Array, axes: Ints) -> Array:
-        return _FUNCTIONS[self.function](data, axes)
+        return np.asarray(_FUNCTIONS[self.function](data, axes))
 
     def infer(self, data: Type) -> Shape:
         is_empty = any(data.shape[axis] == 0 for axis in self.axes(data.ndim))
-        require(not (is_empty and self.function in SELECTIONS), "an axis of size 0 has no element to choose")
+        require(not (is_empty and self.function in SELECTIONS), "the maximum or minimum of an empty axis is undefined")
         return self.reduced_shape(data.shape)
 
     def run(self, data: Array) -> Array:
-        shape: Any = self.reduced_shape(data.shape)
-        return np.reshape(self.reduce(data, self.axes(data.ndim)), shape)
+        return np.reshape(self.reduce(data, self.axes(data.ndim)), static(self.reduced_shape(data.shape)))
 
 
 class Reduce(Reduction):
@@ -110,11 +109,11 @@ class _NumpyReduction(Reduction):
 
     def validate(self) -> None:
         if self.attributes().get("initial") is not None:
-            raise UnsupportedError("attribute 'initial' is not supported, as it is not by MXNet")
+            raise UnsupportedError("attribute 'initial' is not supported here or in MXNet; remove it")
 
 
 class Accumulate(_NumpyReduction):
-    """NumPy's reduction, but that a sum or product keeps an integer type. `initial` is refused."""
+    """NumPy's reduction, except that a sum or product keeps an integer type. `initial` is not supported."""
 
     axis: Ints | None = None
     dtype: DType | None = None
@@ -135,7 +134,7 @@ class Accumulate(_NumpyReduction):
 
 
 class Extreme(_NumpyReduction):
-    """The largest or smallest element, as in NumPy. `initial` is refused."""
+    """The largest or smallest element, as in NumPy. `initial` is not supported."""
 
     axis: Ints | None = None
     keepdims: bool = False
@@ -180,7 +179,7 @@ for _function in ("argmax", "argmin"):
 class ArgmaxChannel(Composite):
     """`argmax` along axis 1."""
 
-    def compose(self, F: Composer[Any], data: Any) -> Any:
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
         return F.argmax(data, axis=1)
 
 
@@ -194,13 +193,13 @@ class Moments(Composite):
     def output_count(self) -> int:
         return 2
 
-    def compose(self, F: Composer[Any], data: Any) -> Any:
+    def compose(self, F: Composer, data: TensorLike) -> Results:
         squares = F.square(F.broadcast_sub(data, F.mean(data, axis=self.axes, keepdims=True)))
         return [F.mean(each, axis=self.axes, keepdims=self.keepdims) for each in (data, squares)]
 
 
 class Spread(_NumpyReduction):
-    """The variance or the standard deviation. The sum of squares is divided by the count less `ddof`."""
+    """The variance or the standard deviation. The sum of squares is divided by the count minus `ddof`."""
 
     axis: Ints | None = None
     dtype: DType | None = None
@@ -211,7 +210,7 @@ class Spread(_NumpyReduction):
         return [self.function]
 
     def rounds_steps(self, given: DType) -> bool:
-        """MXNet keeps the mean and the squares in the input's type, which shows where float16 gives a wider result."""
+        """MXNet keeps the mean and the squares in the input's type, which matters if `dtype` is wider than float16."""
         return given == FLOAT16 and self.dtype is not None and self.dtype != FLOAT16
 
     def reduce(self, data: Array, axes: Ints) -> Array:
@@ -250,7 +249,7 @@ class Norm(Reduction):
 
 @operator("_npi_norm")
 class NumpyNorm(_NumpyReduction):
-    """A vector or matrix norm, as in NumPy. The spectral and nuclear norms need singular values, and are refused."""
+    """A vector or matrix norm, as in NumPy. The spectral and nuclear norms are not supported."""
 
     ord: float = 2
     axis: Ints | None = None
@@ -258,7 +257,7 @@ class NumpyNorm(_NumpyReduction):
     flag: int = -1
 
     def output_names(self) -> Sequence[str]:
-        return ["output0"]  # MXNet has hidden ones
+        return ["output0"]  # numbered, because MXNet has more, hidden outputs
 
     def order(self) -> float:
         """A `flag` of -2 asks for the length of the flattened array, and one of 1 for the Frobenius norm."""
@@ -274,15 +273,15 @@ class NumpyNorm(_NumpyReduction):
         if len(axes) != 2 or self.flag in (-2, 1):
             return None
         if abs(self.ord) == 2:
-            raise UnsupportedError("attribute 'ord': a norm of singular values is not supported")
+            raise UnsupportedError("attribute 'ord': the spectral and nuclear norms are not supported")
         require(abs(self.ord) in (1, math.inf), f"a matrix has no norm of order {self.ord}")
         return axes[0] if abs(self.ord) == 1 else axes[1]
 
     def infer(self, data: Type) -> Shape:
         axes = self.axes(data.ndim)
-        require(self.flag == -2 or len(axes) <= 2, "a norm is taken over one axis or two")
+        require(self.flag == -2 or len(axes) <= 2, "a norm must be taken over one or two axes")
         if self.summed_axis(axes) is not None or math.isinf(self.order()):
-            require(all(data.shape[axis] != 0 for axis in axes), "an axis of size 0 has no element to choose")
+            require(all(data.shape[axis] != 0 for axis in axes), "the maximum or minimum of an empty axis is undefined")
         return self.reduced_shape(data.shape)
 
     def reduce(self, data: Array, axes: Ints) -> Array:

@@ -1,18 +1,17 @@
 """Pooling over regions of interest. A row of `rois` is (image, left, top, right, bottom).
 
-A region is cut into bins, and what is known of them has the axes (region, class, row, column), with pairs of (x, y)
-after those. A region of an image that is not there, such as image -1, gives zeros.
+A region is divided into bins. Arrays that describe bins have the axes (region, class, row, column), followed by an axis
+for (x, y) if they hold coordinates. A region whose image index is out of range, such as -1, gives zeros.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import FLOAT32, INT64, Array, Dim, Shape, Type
+from symbols.core.dims import FLOAT32, INT64, Array, Shape, SizeT, Type
 from symbols.core.errors import require
 from symbols.core.registry import Operator, operator
 from symbols.ops.products import widened
@@ -20,7 +19,7 @@ from symbols.runtime import kernels
 
 
 def _rounded(x: Array) -> Array:
-    """Halves go away from zero."""
+    """Round to the nearest integer, with ties away from zero."""
     return np.trunc(x + np.copysign(0.5, x))
 
 
@@ -46,14 +45,14 @@ class RegionPooling(Operator):
 
     @property
     def scale(self) -> float:
-        """`spatial_scale` in single precision, as MXNet holds it: that decides on which pixel an edge falls."""
+        """`spatial_scale` in single precision, as in MXNet. Its rounding decides on which pixel an edge falls."""
         return float(np.float32(self.attributes()["spatial_scale"]))
 
     def validate(self) -> None:
         require(len(self.bins) == 2 and min(self.bins) > 0, "pooled_size must be a positive height and width")
         require(0 < self.scale <= 1, "spatial_scale must be above 0, and at most 1")
 
-    def output_channels(self, channels: Dim) -> Any:
+    def output_channels(self, channels: SizeT) -> SizeT | int:
         cells = math.prod(self.cells)
         require(not isinstance(channels, int) or channels % cells == 0, f"the channels must be a multiple of {cells}")
         return channels // cells
@@ -102,7 +101,7 @@ class ROIPooling(RegionPooling):
 
 @operator("_contrib_ROIAlign")
 class ROIAlign(RegionPooling):
-    """The mean of bilinear samples in each bin of each region: `sample_ratio` each way, or else one a pixel."""
+    """The mean of bilinear samples in each bin of each region: `sample_ratio` per axis, or else one per pixel."""
 
     pooled_size: Ints
     spatial_scale: float
@@ -136,10 +135,10 @@ class PositionSensitive(RegionPooling):
         super().validate()
         require(min(self.output_dim, *self.cells) > 0, "output_dim and group_size must be positive")
 
-    def output_channels(self, channels: Dim) -> Any:
+    def output_channels(self, channels: SizeT) -> SizeT | int:
         needed = self.output_dim * math.prod(self.cells)
         require(
-            not isinstance(channels, int) or channels >= needed, f"data needs {needed} channels, and has {channels}"
+            not isinstance(channels, int) or channels >= needed, f"data needs {needed} channels, but has {channels}"
         )
         return self.output_dim
 

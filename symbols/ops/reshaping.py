@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from symbols.core.dims import (
     DType,
     Shape,
     Size,
+    SizeT,
     Type,
     normalize_axes,
     normalize_axis,
@@ -26,9 +27,9 @@ from symbols.core.registry import Operator, operator
 
 
 def _fit(source: Shape, target: Sequence[Dim]) -> Shape:
-    """Work out the -1 in `target`, or else tie its number of elements to that of `source`."""
+    """Infer the -1 in `target`. If there is none, unify its number of elements with that of `source`."""
     problem = ShapeError(f"shape {source} cannot be reshaped to {tuple(target)}")
-    # Sizes that stand on both sides say nothing about the others.
+    # Unknown sizes that occur on both sides cancel.
     had, wanted = list(source), []
     for dim in target:
         if isinstance(dim, Size) and dim in had:
@@ -47,18 +48,18 @@ def _fit(source: Shape, target: Sequence[Dim]) -> Shape:
     return tuple(target)
 
 
-def _split(whole: Any, parts: Ints) -> list[Any]:
-    """One size as two, either of which may be given as -1."""
+def _split(whole: SizeT, parts: Ints) -> list[SizeT | int]:
+    """Split a size into two factors, one of which may be given as -1."""
     require(len(parts) == 2 and all(part > 0 or part == -1 for part in parts), f"{parts} cannot split an axis in two")
     require(max(parts) > 0, "only one part of a split axis can be -1")
-    sizes: list[Any] = [whole // max(parts) if part == -1 else part for part in parts]
+    sizes: list[SizeT | int] = [whole // max(parts) if part == -1 else part for part in parts]
     if isinstance(whole, int) and sizes[0] * sizes[1] != whole:
         raise ShapeError(f"size {whole} cannot be split into {parts}")
     return sizes
 
 
 class Reshaping(Operator):
-    """Gives the elements, in their order, a shape in which some numbers are codes."""
+    """Base class. Some numbers in the target shape are special codes, which `meanings` lists."""
 
     copies_values = True
     meanings: ClassVar[dict[int, str]] = {}
@@ -66,21 +67,21 @@ class Reshaping(Operator):
     def codes(self) -> Ints:
         raise NotImplementedError
 
-    def target(self, shape: Sequence[Any]) -> list[Any]:
-        """The new shape, with its -1 left in. The sizes may be anything that has `*` and `//`."""
+    def target(self, shape: Sequence[SizeT]) -> list[SizeT | int]:
+        """The new shape, in which a -1 is not yet resolved."""
         direction = -1 if self.attributes().get("reverse") else 1
         codes, left = list(self.codes()[::direction]), list(shape[::direction])
-        sizes: list[Any] = []
+        sizes: list[SizeT | int] = []
         while codes:
             code = codes.pop(0)
             meaning = self.meanings.get(code, "size")
             count = {"rest": len(left), "merge": 2}.get(meaning, 1)
             taken, left = left[:count], left[count:]
             if meaning == "size":
-                require(code >= -1, f"{code} is neither a size nor a code")
+                require(code >= -1, f"{code} in the target shape is neither a size nor a special code")
                 sizes.append(code)
             elif len(taken) < count:
-                raise ShapeError(f"{self.codes()} reads more axes than the {len(shape)} that there are")
+                raise ShapeError(f"the target shape {self.codes()} needs more than the input's {len(shape)} axes")
             elif meaning == "merge":
                 sizes.append(taken[0] * taken[1])
             elif meaning == "split":
@@ -90,7 +91,7 @@ class Reshaping(Operator):
                 sizes += taken
             elif isinstance(taken[0], Dim):
                 unify(taken[0], 1)
-        require(sizes.count(-1) < 2, f"{self.codes()} leaves more than one size to be inferred")
+        require(sizes.count(-1) < 2, f"the target shape {self.codes()} has more than one -1")
         return sizes[::direction]
 
     def infer(self, data: Type) -> Shape:
@@ -154,7 +155,7 @@ class ReshapeLike(Operator):
     rhs_begin: int | None = None
     rhs_end: int | None = None
 
-    def target(self, lhs: Sequence[Any], rhs: Sequence[Any]) -> list[Any]:
+    def target(self, lhs: Sequence[SizeT], rhs: Sequence[SizeT]) -> list[SizeT]:
         sizes = list(lhs)
         sizes[self.lhs_begin : self.lhs_end] = rhs[self.rhs_begin : self.rhs_end]
         return sizes
@@ -171,7 +172,7 @@ class Flatten(Operator):
     """Merges all axes but the first."""
 
     def infer(self, data: Type) -> Shape:
-        require(data.ndim, "data needs at least one axis")
+        require(data.ndim, "data must have at least one axis")
         return data.shape[0], product(data.shape[1:])
 
     def run(self, data: Array) -> Array:
@@ -194,7 +195,7 @@ class ExpandDims(Operator):
 
 @operator("_np_squeeze", "_npi_squeeze")
 class NumpySqueeze(Operator):
-    """Removes the given axes of size 1, or all of them. Inference takes it that an axis left open is not 1."""
+    """Removes the given axes of size 1, or all of them. A dynamic axis is assumed not to be 1."""
 
     emptied: ClassVar[Ints] = ()
     """The shape when no axis is left."""
@@ -218,7 +219,7 @@ class NumpySqueeze(Operator):
 
 @operator("squeeze")
 class Squeeze(NumpySqueeze):
-    """Removes the given axes of size 1, or all, but leaves one. Inference takes it that an axis left open is not 1."""
+    """Removes the given axes of size 1, or all, but keeps at least one. A dynamic axis is assumed not to be 1."""
 
     emptied = (1,)
 
@@ -270,7 +271,7 @@ class MoveAxis(Permutation):
     destination: Ints
 
     def validate(self) -> None:
-        require(len(self.source) == len(self.destination), "source and destination must be of one length")
+        require(len(self.source) == len(self.destination), "source and destination must have the same length")
 
     def order(self, ndim: int) -> Sequence[int]:
         moved = dict(zip(normalize_axes(self.destination, ndim), normalize_axes(self.source, ndim)))

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import Array, Dim, Shape, Size, Type
+from symbols.core.dims import Array, Dim, Shape, Size, SizeT, Type, static
 from symbols.core.errors import require
-from symbols.core.registry import Composer, Composite, Operator, operator
+from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
 from symbols.ops.products import widened
 from symbols.runtime import kernels
 
@@ -20,7 +20,7 @@ def _scaled(size: Dim, scale: float) -> Dim:
 
 
 def position_rounding(image: Array, sides: Sequence[int]) -> float:
-    """Resizing works out positions in float32, each program in its own way, and neighbours may be far apart."""
+    """A bound on the error from computing source positions in float32, which implementations round differently."""
     return float(np.finfo(np.float32).eps) * sum(sides) * (float(image.max(initial=0)) - float(image.min(initial=0)))
 
 
@@ -50,13 +50,13 @@ class BilinearResize(Operator):
     def takes(self, name: str) -> bool:
         return self.mode == "like"
 
-    def target(self, sizes: Sequence[Any], scaled: Callable[[Any, Any], Any] = _scaled) -> list[Any]:
-        """The new height and width, from those of `like` or else of the data: sizes, or anything with arithmetic."""
+    def target(self, sizes: Sequence[SizeT], scaled: Callable[[SizeT, float], SizeT]) -> list[SizeT | int]:
+        """The new height and width, given those of `like` or of the data. `scaled` multiplies a size."""
         if self.mode == "size" and not self._is_scaled:
             return [self.height, self.width]
 
-        def resized(size: Any, scale: float | None) -> Any:
-            odd = Size() if isinstance(size, Size) else size % 2
+        def resized(size: SizeT, scale: float) -> SizeT:
+            odd = size % 2
             return {
                 "like": lambda: size,
                 "size": lambda: scaled(size, scale),
@@ -67,16 +67,18 @@ class BilinearResize(Operator):
                 "to_odd_up": lambda: size - odd + 1,
             }[self.mode]()
 
-        return list(map(resized, sizes, (self.scale_height, self.scale_width)))
+        return list(map(resized, sizes, (self.scale_height or 1, self.scale_width or 1)))
 
     def infer(self, data: Type, like: Type | None) -> Shape:
         shape = data.expect(None, None, None, None)
-        target = self.target((like or data).expect(None, None, None, None)[2:])
-        require(0 not in (*shape[2:], *target), f"it cannot resize {shape[2:]} to {tuple(target)}")
+        target = self.target((like or data).expect(None, None, None, None)[2:], _scaled)
+        require(
+            0 not in (*shape[2:], *target), f"cannot resize {shape[2:]} to {tuple(target)}: an image must not be empty"
+        )
         return (*shape[:2], *target)
 
     def run(self, data: Array, like: Array | None = None) -> Array:
-        height, width = self.target((data if like is None else like).shape[2:])
+        height, width = static(self.target((data if like is None else like).shape[2:], _scaled))
         for axis, size in ((3, width), (2, height)):
             if size != data.shape[axis]:
                 data = kernels.sampling.resample(data, axis, *self.taps(data.shape[axis], size))
@@ -86,7 +88,7 @@ class BilinearResize(Operator):
         return position_rounding(data, data.shape[2:])
 
     def taps(self, old: int, new: int) -> tuple[Array, Array]:
-        """Along one axis, with the step and the positions rounded to single precision as MXNet rounds them."""
+        """Source indices and weights along one axis. The step and the positions are float32, as in MXNet."""
         if self.align_corners or new == 1:
             sources = np.arange(new) * np.float32((old - 1) / max(new - 1, 1))
         else:
@@ -95,13 +97,13 @@ class BilinearResize(Operator):
 
 
 def linear_taps(sources: Array) -> tuple[Array, Array]:
-    """The two pixels round each position, and their weights."""
+    """The two pixels around each position, and their weights."""
     indices = np.floor(sources)[:, None] + np.arange(2, dtype=sources.dtype)
     return indices, 1 - np.abs(sources[:, None] - indices)
 
 
 def sample(image: Array, y: Array, x: Array, gain: Array | float = 1) -> Array:
-    """Read an image (C, H, W), with zeros all round it, at positions in pixels. Returns (C, positions) times `gain`."""
+    """Sample a zero-padded image (C, H, W) at pixel coordinates. Returns (C, positions) times `gain`."""
 
     def neighbours(positions: Array, size: int) -> tuple[Array, Array]:
         indices, weights = linear_taps(positions.ravel())
@@ -148,7 +150,7 @@ class GridGenerator(Operator):
 
 @operator("BilinearSampler")
 class BilinearSampler(Operator):
-    """Reads images at a grid of x and y, in which -1 and 1 are the outermost pixels. Beyond them lie zeros."""
+    """Samples zero-padded images at a grid of x and y coordinates, where -1 and 1 are the outermost pixels."""
 
     floats_only = True
 
@@ -172,5 +174,5 @@ class SpatialTransformer(Composite):
     transform_type: Literal["affine"]
     sampler_type: Literal["bilinear"]
 
-    def compose(self, F: Composer[Any], data: Any, loc: Any) -> Any:
+    def compose(self, F: Composer, data: TensorLike, loc: TensorLike) -> TensorLike:
         return F.BilinearSampler(data, F.GridGenerator(loc, transform_type="affine", target_shape=self.target_shape))

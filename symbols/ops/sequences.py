@@ -12,7 +12,7 @@ from symbols.core.registry import Operator, operator
 
 
 def checked_lengths(lengths: Array, steps: int) -> Array:
-    """Lengths of any element type as integers."""
+    """Check that sequence lengths are in range, and convert them to integers."""
     require(np.all((lengths >= 0) & (lengths < steps + 1)), f"a sequence length is not between 0 and {steps}")
     return lengths.astype(INT64)
 
@@ -35,7 +35,7 @@ class _Sequences(Operator):
         return {"sequence_length": data.shape[self.time_axis] + 1} if self.use_sequence_length else {}
 
     def infer(self, data: Type, sequence_length: Type | None) -> Shape:
-        require(data.ndim >= 2, "data needs an axis for time and one for the batch")
+        require(data.ndim >= 2, "data must have an axis for time and one for the batch")
         if sequence_length:
             sequence_length.expect(data.shape[1 - self.time_axis])
         return data.shape
@@ -58,13 +58,13 @@ class SequenceMask(_Sequences):
 
 @operator("SequenceLast", "_npx_sequence_last")
 class SequenceLast(_Sequences):
-    """Takes the last step of each sequence. For a length of 0, which MXNet leaves undefined, the last of all."""
+    """Takes the last step of each sequence. A length of 0, which is undefined in MXNet, gives the final step."""
 
     axis: Literal[0, 1] = 0
 
     def infer(self, data: Type, sequence_length: Type | None) -> Shape:
         shape = super().infer(data, sequence_length)
-        require(shape[self.axis] != 0, "data has no steps")
+        require(shape[self.axis] != 0, "the time axis of data is empty")
         return (shape[1 - self.axis], *shape[2:])
 
     def run(self, data: Array, sequence_length: Array | None = None) -> Array:

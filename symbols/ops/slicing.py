@@ -1,19 +1,19 @@
-"""Taking parts of a tensor, and writing into them."""
+"""Operators that read or write slices of a tensor."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import Array, Dim, Shape, Size, Type, normalize_axes, normalize_axis, replace_dims
+from symbols.core.dims import Array, Dim, Shape, Size, SizeT, Type, normalize_axes, normalize_axis, replace_dims
 from symbols.core.errors import ShapeError, require
 from symbols.core.registry import Operator, operator
 from symbols.ops.binary import as_element
 
 Bounds: TypeAlias = tuple[int | None, ...]
 Window: TypeAlias = Mapping[int, slice]
-"""The axes that are cut, each with the part that is taken, which means what it does in Python."""
+"""A Python slice for each axis that is sliced."""
 
 
 def is_whole(part: slice) -> bool:
@@ -26,14 +26,14 @@ def _index(window: Window, data: Array) -> tuple[slice, ...]:
 
 def _require_within(end: Dim, dim: Dim, axis: int) -> None:
     if isinstance(end, int) and isinstance(dim, int) and end > dim:
-        raise ShapeError(f"axis {axis} has size {dim}, where at least {end} is needed")
+        raise ShapeError(f"axis {axis} has size {dim}, but must have at least {end}")
 
 
 class Slicing(Operator):
     """Takes a window of the first input, which may depend on the shapes of all inputs."""
 
-    def window(self, *shapes: Any) -> Window:
-        """The sizes in `shapes` may be anything that has arithmetic."""
+    def window(self, *shapes: Sequence[SizeT]) -> Window:
+        """The slices to take, given the shape of each input."""
         raise NotImplementedError
 
     def cut(self, data: Array, *others: Array) -> Array:
@@ -48,11 +48,11 @@ class Strided(Operator):
     step: Bounds = ()
 
     def validate(self) -> None:
-        require(len(self.begin) == len(self.end), "begin and end must be of one length")
+        require(len(self.begin) == len(self.end), "begin and end must have the same length")
         require(len(self.step) == len(self.begin) or not any(self.step), "step must be empty, or as long as begin")
         require(0 not in self.step, "a step cannot be 0")
 
-    def window(self, *shapes: Any) -> Window:
+    def window(self, *shapes: Sequence[SizeT]) -> Window:
         require(len(self.begin) <= len(shapes[0]), f"begin is longer than the {len(shapes[0])} axes of the data")
         steps = self.step if any(self.step) else [None] * len(self.begin)
         return dict(enumerate(map(slice, self.begin, self.end, steps)))
@@ -66,7 +66,8 @@ class Strided(Operator):
             return len(range(dim)[part])
         if is_whole(part) or part == slice(None, None, -1):
             return dim
-        # Bounds past the end are cut short, so only one index has a sure length, and only where none may be empty.
+        # Bounds are clipped to the axis, so the length is only certain for a single index, and only outside NumPy
+        # mode, where a slice cannot be empty.
         start = part.start or 0
         is_one_index = part.step in (None, 1) and part.stop == (start + 1 or None)
         return 1 if is_one_index and not self.numpy_shapes else Size()
@@ -99,7 +100,7 @@ class SliceAssign(Strided):
 
 @operator("_slice_assign_scalar", "_crop_assign_scalar", "_npi_slice_assign_scalar")
 class SliceAssignScalar(Strided):
-    """A copy of `data` with one number all over a slice."""
+    """A copy of `data` with a slice set to one number."""
 
     scalar: float = 0
 
@@ -121,7 +122,7 @@ class SliceAxis(Slicing):
     begin: int
     end: int | None
 
-    def window(self, *shapes: Any) -> Window:
+    def window(self, *shapes: Sequence[SizeT]) -> Window:
         return {normalize_axis(self.axis, len(shapes[0])): slice(self.begin, self.end)}
 
     def infer(self, data: Type) -> Shape:
@@ -147,9 +148,9 @@ class SliceLike(Slicing):
 
     axes: Ints = ()
 
-    def window(self, *shapes: Any) -> Window:
+    def window(self, *shapes: Sequence[SizeT]) -> Window:
         data, like = shapes
-        require(self.axes or len(data) == len(like), "without axes, both inputs must be of one rank")
+        require(self.axes or len(data) == len(like), "without axes, both inputs must have the same rank")
         axes = normalize_axes(self.axes, len(data)) or range(len(data))
         return {axis: slice(like[normalize_axis(axis, len(like))]) for axis in axes}
 
@@ -175,10 +176,11 @@ class Crop(Slicing):
         require(len(self.offset) == len(self.h_w) == 2, "offset and h_w must each hold two numbers")
         require(min(self.offset) >= 0, "offset cannot be negative")
 
-    def _extent(self, shapes: Sequence[Any]) -> dict[int, Any]:
-        return dict(enumerate(shapes[1][2:] if len(shapes) > 1 else self.h_w, start=2))
+    def _extent(self, shapes: Sequence[Sequence[SizeT]]) -> dict[int, SizeT | int]:
+        sizes: Sequence[SizeT | int] = shapes[1][2:] if len(shapes) > 1 else self.h_w
+        return dict(enumerate(sizes, start=2))
 
-    def window(self, *shapes: Any) -> Window:
+    def window(self, *shapes: Sequence[SizeT]) -> Window:
         window = {}
         for (axis, size), offset in zip(self._extent(shapes).items(), self.offset):
             start = (shapes[0][axis] - size) // 2 if self.center_crop else offset
@@ -186,7 +188,10 @@ class Crop(Slicing):
         return window
 
     def infer(self, *data: Type) -> Shape:
-        require(len(data) == 2 or (len(data) == 1 and min(self.h_w) > 0), "it needs either h_w or a second input")
+        require(
+            len(data) == 2 or (len(data) == 1 and min(self.h_w) > 0),
+            "the crop size must be given by h_w or by a second input",
+        )
         shapes = [each.expect(None, None, None, None) for each in data]
         for (axis, size), offset in zip(self._extent(shapes).items(), self.offset):
             _require_within(size if self.center_crop else size + offset, shapes[0][axis], axis)

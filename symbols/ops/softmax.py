@@ -1,20 +1,20 @@
-"""Softmax and its relatives."""
+"""Softmax, log-softmax and softmin."""
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from symbols.core.dims import FLOAT32, Array, Dim, DType, Shape, Type, normalize_axis
 from symbols.core.errors import require
-from symbols.core.registry import Composer, Composite, Operator, operator
+from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
 from symbols.runtime import kernels
 
 
 @operator("softmax", "_npx_softmax")
 class Softmax(Operator):
-    """Probabilities along an axis. With `use_length`, only the first `length` positions get any."""
+    """Probabilities along an axis. With `use_length`, positions from `length` on get zero."""
 
     any_dtype = ("length",)
     sign: ClassVar[int] = 1
@@ -41,7 +41,7 @@ class Softmax(Operator):
 
     def infer_dtype(self, data: Type, length: Type | None) -> DType:
         source = data.default_dtype(self.dtype or FLOAT32)
-        require((self.dtype or source).kind == "f", f"it cannot give {self.dtype or source}")
+        require((self.dtype or source).kind == "f", f"the result must be floating-point, not {self.dtype or source}")
         return self.dtype or source
 
     def infer(self, data: Type, length: Type | None) -> Shape:
@@ -61,7 +61,7 @@ class Softmax(Operator):
 class _WithoutLength(Softmax):
     def validate(self) -> None:
         super().validate()
-        require(not self.use_length, "only softmax has use_length")
+        require(not self.use_length, "use_length is only supported by softmax")
 
 
 @operator("log_softmax", "_npx_log_softmax")
@@ -84,5 +84,5 @@ class SoftmaxActivation(Composite):
 
     mode: Literal["channel", "instance"] = "instance"
 
-    def compose(self, F: Composer[Any], data: Any) -> Any:
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
         return F.softmax(data, axis=1 if self.mode == "channel" else -1)

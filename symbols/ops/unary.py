@@ -1,9 +1,9 @@
-"""Functions of one array, element by element."""
+"""Element-wise functions of one array."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,9 +18,9 @@ from symbols.runtime import kernels
 class Unary(Operator):
     """Applies the function of its name to each element. The result has the input's type, so integers are truncated."""
 
-    function: ClassVar[Callable[..., Any]]
+    function: ClassVar[Callable[..., Array]]
     is_exact: ClassVar[bool] = False
-    """Whether the function takes integers to integers, so that they need no detour through floating point."""
+    """Whether the function maps integers to integers, so that they need not be converted to floating point."""
 
     def infer(self, data: Type) -> Shape:
         return data.shape
@@ -35,7 +35,7 @@ class Unary(Operator):
 
 
 class Rounding(Unary):
-    """Rounds to whole numbers. Halves go away from zero in `round`, and down in `rint`."""
+    """Rounds to integers. Ties are rounded away from zero by `round`, and down by `rint`."""
 
     def run(self, data: Array) -> Array:
         return super().run(data) if data.dtype.kind == "f" else data
@@ -48,8 +48,8 @@ class Predicate(Unary):
         return BOOL
 
 
-def almost_half(dtype: DType) -> Any:
-    """What to add before truncating, so as to round. A whole half would carry the number just below it up to 1."""
+def almost_half(dtype: DType) -> np.floating:
+    """The value to add before truncating, in order to round. Adding exactly 0.5 would round 0.49999997 up to 1."""
     return np.nextafter(dtype.type(0.5), dtype.type(0))
 
 
@@ -66,7 +66,7 @@ def _sign(x: Array) -> Array:
     return (x > 0).astype(np.int8) - (x < 0)
 
 
-def _twins(name: str) -> tuple[str, str, str]:
+def _with_aliases(name: str) -> tuple[str, str, str]:
     return name, f"_sparse_{name}", f"_npi_{name}"
 
 
@@ -74,12 +74,12 @@ for _name in (
     *("exp", "expm1", "log", "log10", "log1p", "log2", "sqrt", "cbrt", "degrees", "radians"),
     *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"),
 ):
-    variant(Unary, *_twins(_name), function=getattr(np, _name))
+    variant(Unary, *_with_aliases(_name), function=getattr(np, _name))
 
-variant(Unary, *_twins("abs"), "_npi_absolute", function=np.abs, is_exact=True)
-variant(Unary, *_twins("negative"), function=np.negative, is_exact=True)
-variant(Unary, *_twins("square"), function=np.square, is_exact=True)
-variant(Unary, *_twins("sign"), "_contrib_sign_ste", "_sparse__contrib_sign_ste", function=_sign, is_exact=True)
+variant(Unary, *_with_aliases("abs"), "_npi_absolute", function=np.abs, is_exact=True)
+variant(Unary, *_with_aliases("negative"), function=np.negative, is_exact=True)
+variant(Unary, *_with_aliases("square"), function=np.square, is_exact=True)
+variant(Unary, *_with_aliases("sign"), "_contrib_sign_ste", "_sparse__contrib_sign_ste", function=_sign, is_exact=True)
 variant(Unary, "relu", "_sparse_relu", "_npx_relu", function=lambda x: np.maximum(x, 0), is_exact=True)
 variant(Unary, "logical_not", function=np.logical_not, is_exact=True)
 variant(Unary, "reciprocal", "_npi_reciprocal", function=np.reciprocal)
@@ -92,10 +92,10 @@ variant(Unary, "erfinv", "_npx_erfinv", function=lambda x: kernels.unary.erfinv(
 variant(Unary, "gamma", "_sparse_gamma", "_npx_gamma", function=lambda x: kernels.unary.gamma(x))
 variant(Unary, "gammaln", "_sparse_gammaln", "_npx_gammaln", function=lambda x: kernels.unary.gammaln(x))
 
-variant(Rounding, *_twins("ceil"), function=np.ceil)
-variant(Rounding, *_twins("floor"), function=np.floor)
-variant(Rounding, *_twins("trunc"), *_twins("fix"), function=np.trunc)
-variant(Rounding, *_twins("rint"), function=_rint)
+variant(Rounding, *_with_aliases("ceil"), function=np.ceil)
+variant(Rounding, *_with_aliases("floor"), function=np.floor)
+variant(Rounding, *_with_aliases("trunc"), *_with_aliases("fix"), function=np.trunc)
+variant(Rounding, *_with_aliases("rint"), function=_rint)
 variant(Rounding, "round", "_sparse_round", "_contrib_round_ste", "_sparse__contrib_round_ste", function=_round)
 
 for _name in ("isnan", "isinf", "isposinf", "isneginf", "isfinite"):
@@ -120,7 +120,7 @@ class NanToNum(Unary):
 
 @operator("_npi_around")
 class Around(Unary):
-    """Rounds to `decimals` places, with halves to the even neighbour. Negative `decimals` are refused for integers."""
+    """Rounds to `decimals` places, with ties to even. Negative `decimals` are not supported for integers."""
 
     is_exact = True
 
@@ -156,13 +156,13 @@ class SmoothL1(Unary):
     is_int: bool = True
 
     def parabola(self) -> tuple[float, float]:
-        """Its curvature, and how far it reaches."""
+        """The curvature of the parabola, and the magnitude up to which it applies."""
         curvature = self.scalar * self.scalar
         return curvature, 1 / curvature if curvature else np.inf
 
     def function(self, x: Array) -> Array:
-        curvature, reach = self.parabola()
-        return np.where(np.abs(x) > reach, np.abs(x) - reach / 2, x * x * (curvature / 2))
+        curvature, limit = self.parabola()
+        return np.where(np.abs(x) > limit, np.abs(x) - limit / 2, x * x * (curvature / 2))
 
 
 @operator("_contrib_quadratic")
@@ -184,7 +184,7 @@ class DivSqrtDim(Unary):
     is_exact = True
 
     def infer(self, data: Type) -> Shape:
-        require(data.ndim, "data needs an axis")
+        require(data.ndim, "data must have at least one axis")
         return data.shape
 
     def function(self, x: Array) -> Array:
@@ -193,7 +193,7 @@ class DivSqrtDim(Unary):
 
 @operator("clip", "_sparse_clip", "_npi_clip")
 class Clip(Unary):
-    """Replaces what is above `a_max` by that, and then what is below `a_min` by that."""
+    """Limits values to the range from `a_min` to `a_max`."""
 
     is_exact = True
 
@@ -204,7 +204,7 @@ class Clip(Unary):
         require(not np.isnan([self.a_min, self.a_max]).any(), "a_min and a_max must be numbers")
 
     def bounds(self, dtype: DType) -> Array:
-        """Both limits as elements. MXNet holds them in float32, whatever the data."""
+        """Both limits in the given element type. MXNet stores them as float32, whatever the type of the data."""
         with np.errstate(over="ignore"):
             limits = np.array([self.a_min, self.a_max], FLOAT32)
             if dtype.kind not in "iu":
