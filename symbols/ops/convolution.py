@@ -157,7 +157,7 @@ class Deconvolution(Convolution, _Adjusted):
     def _input_channels(self, weight: Type) -> Dim:
         return weight.expect(*self._arranged(None, self.num_filter // self.num_group, *self.kernel))[0]
 
-    def crops(self, sizes: Sequence[SizeT]) -> tuple[list[SizeT | int], list[SizeT | int]]:
+    def crops(self, sizes: Sequence[SizeT | int]) -> tuple[list[SizeT | int], list[SizeT | int]]:
         """How much is cropped from the full result at the start and at the end of each axis."""
         if not self.has_target:
             return list(self.pad), [pad - adj for pad, adj in zip(self.pad, self.adj)]

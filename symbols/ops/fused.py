@@ -207,7 +207,7 @@ class QuantizedFullyConnected(_Layer, FullyConnected):
 
 
 class _Fused(_Product):
-    """A chain of operators in a subgraph, starting with an `float_operator` layer. Its variables are the node's inputs."""
+    """A subgraph that is a chain of operators, starting with `float_operator`. Its variables are the node's inputs."""
 
     float_operator: ClassVar[type[Operator]]
 
