@@ -1,4 +1,4 @@
-"""From an MXNet graph, its weights and its inputs to the finished ONNX graph."""
+"""Converts an MXNet graph, with its weights and input types, to an ONNX graph."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from symbols.core.dims import Dim, Type
 
 
 def convert(source: Source, inputs: Sequence[Input], opset: int) -> Graph:
+    """Translate every node for the opset, and apply the passes."""
     names = Names(source.graph)
     g = Builder(opset, names.taken)
     sizes: dict[str, Dim] = {}
@@ -23,5 +24,5 @@ def convert(source: Source, inputs: Sequence[Input], opset: int) -> Graph:
     for name, head in zip(names.heads, g.translate(source.graph, variables, names.tensors)):
         output = g.add_output(head)
         output.name, output.is_named = name, True
-    passes.simplify(g.graph)
+    passes.run_passes(g)
     return g.graph

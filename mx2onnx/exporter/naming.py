@@ -1,4 +1,4 @@
-"""The name of each MXNet tensor in the ONNX graph. Export and verification both go by it."""
+"""The name of each MXNet tensor in the ONNX graph. Verification uses these names to pair tensors."""
 
 from __future__ import annotations
 
@@ -9,7 +9,13 @@ from symbols.core.graph import Graph, Output
 
 
 class Names:
-    """Variables keep their names. Heads come next, so that only an inner tensor gives way with a suffix."""
+    """Assigns unique names. Variables keep theirs and outputs choose next, so a clash renames an inner tensor.
+
+    Attributes:
+        taken: Every name that has been assigned.
+        tensors: The name of each tensor.
+        heads: The names of the graph's outputs, which differ even if one tensor is listed twice.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self.taken = {node.name for node in graph.variables}
@@ -31,7 +37,7 @@ class Names:
 
 
 def plain_name(output: Output) -> str:
-    """As in MXNet's exporter: `x_output` is `x`, `x_output1` is `x1`, and so is an RNN's `x_state_output`."""
+    """Name a tensor as MXNet's exporter does: `x_output` becomes `x`; `x_output1` and `x_state_output` become `x1`."""
     node = output.node
     if node.is_variable:
         return node.name

@@ -1,11 +1,10 @@
-"""Constant folding, done as nodes are written, so that translations can see which of their inputs are constants."""
+"""Constant folding, which happens as nodes are written so that translations can see which inputs are constant."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import onnx
@@ -17,7 +16,7 @@ _SMALL_BYTES = 1 << 16
 
 
 def is_worthwhile(inputs: Sequence[Array], results: Sequence[Type]) -> bool:
-    """Whether the results can be stored in place of the inputs without blowing up the file."""
+    """Return whether storing the results in place of the inputs keeps the file about the same size."""
     if not all(each.is_static for each in results):
         return False
     stored = sum(math.prod(each.static_shape) * each.dtype.itemsize for each in results)
@@ -37,7 +36,7 @@ def _slice(data: Array, starts: Array, ends: Array, axes: Array | None = None, s
 
 
 # The ONNX operators with which translations rearrange weights and do arithmetic on sizes.
-FOLDS: dict[str, Callable[..., Any]] = {
+FOLDS: dict[str, Callable[..., Array]] = {
     "Add": np.add,
     "Sub": np.subtract,
     "Mul": np.multiply,

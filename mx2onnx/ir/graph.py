@@ -1,34 +1,38 @@
-"""The ONNX graph while it is being made: plain objects, whose weights stay where the checkpoint mapped them."""
+"""The ONNX graph during an export. It consists of plain objects, so that weights can stay memory-mapped."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from mx2onnx.ir.operand import Operand
-from symbols.core.dims import Array, Type
+from symbols.core.dims import Array, Size, Type
 
 if TYPE_CHECKING:
-    from mx2onnx.ir.builder import Builder
+    from mx2onnx.ir.writer import NodeWriter
+
+Argument: TypeAlias = "Value | Size | float | str | np.generic | Array | Sequence[Argument]"
+"""What can be given as an input of a node. Anything but a `Value` is converted to one."""
+Attribute: TypeAlias = "Argument | Graph"
 
 
 @dataclass(eq=False, repr=False)
 class Value(Operand):
-    """A tensor of the ONNX graph."""
+    """A tensor of the ONNX graph. Arithmetic on it, such as `x * 2`, writes nodes."""
 
-    builder: Builder
+    builder: NodeWriter
     name: str
     type: Type
     const: Array | None = None
-    """Its content, if that is known at export time."""
+    """The content, if it is known at export time."""
     producer: Node | None = None
     is_named: bool = False
-    """Whether `name` comes from the MXNet graph, and so must stay as it is."""
+    """Whether `name` comes from the MXNet graph and must be kept."""
     deferred: Callable[[slice], Array] | None = None
-    """Gives some rows of a weight that is only worked out as it is written, so that it is never in memory whole."""
+    """Computes some rows of a weight while the file is written, so that the whole weight is never in memory."""
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.type}"
@@ -38,26 +42,34 @@ class Value(Operand):
         return self.const is not None or self.deferred is not None
 
     def rows(self, which: slice) -> Array:
-        """Part of an initializer's content. A scalar counts as one row."""
+        """Return part of an initializer's content. A scalar counts as one row."""
         return self.deferred(which) if self.deferred else np.atleast_1d(np.asarray(self.const))[which]
 
-    def _node(self, op_type: str, *operands: Any) -> Value:
+    def _node(self, op_type: str, *operands: Argument) -> Value:
         return self.builder.node(op_type, *operands)[0]
 
 
 @dataclass(eq=False, repr=False)
 class Node:
+    """An ONNX node. An input that is `None` is an optional input that was omitted."""
+
     op_type: str
     inputs: list[Value | None]
     attributes: dict[str, Any]
     outputs: list[Value] = field(default_factory=list)
+
+    def input(self, index: int) -> Value:
+        """Return an input that the operator requires."""
+        value = self.inputs[index]
+        assert value is not None
+        return value
 
     @property
     def subgraphs(self) -> list[Graph]:
         return [each for each in self.attributes.values() if isinstance(each, Graph)]
 
     def reads(self) -> Iterator[Value]:
-        """Its inputs, and whatever its subgraphs read."""
+        """Yield the node's inputs and every value that its subgraphs read."""
         yield from (each for each in self.inputs if each is not None)
         for graph in self.subgraphs:
             yield from graph.reads()
@@ -65,21 +77,29 @@ class Node:
 
 @dataclass(eq=False, repr=False)
 class Graph:
+    """The main graph or a subgraph, with its nodes in topological order."""
+
     inputs: list[Value] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
 
     def reads(self) -> Iterator[Value]:
-        """Every use of a value, in subgraphs and as an output too."""
+        """Yield a value once for each use of it, including uses in subgraphs and as an output."""
         for node in self.nodes:
             yield from node.reads()
         yield from self.outputs
 
     def all_graphs(self) -> Iterator[Graph]:
+        """Yield this graph and its subgraphs at any depth."""
         yield self
         for node in self.nodes:
             for graph in node.subgraphs:
                 yield from graph.all_graphs()
+
+    def all_nodes(self) -> Iterator[Node]:
+        """Yield the nodes of this graph and of its subgraphs."""
+        for graph in self.all_graphs():
+            yield from graph.nodes
 
     def initializers(self) -> list[Value]:
         return [value for value in dict.fromkeys(self.reads()) if value.is_initializer]

@@ -1,4 +1,4 @@
-"""What the exporter's and the importer's tensors share: a type, and arithmetic with ONNX's meaning."""
+"""The base class of the exporter's and the importer's tensors: a type, and Python operators with ONNX's meaning."""
 
 from __future__ import annotations
 
@@ -15,17 +15,20 @@ def _binary(op_type: str, reflected: bool = False) -> Callable[[T, Any], T]:
 
 
 class Operand:
-    """Arithmetic on it adds nodes to its graph. `/` and `//` truncate integers alike."""
+    """A tensor whose arithmetic adds nodes to its graph. As in ONNX, both `/` and `//` truncate integers."""
 
     type: Type
 
-    __array_ufunc__ = None  # makes `array + operand` come here
+    __array_ufunc__ = None  # makes NumPy hand `array + operand` to `__radd__`
 
     def _node(self, op_type: str, *operands: Any) -> Self:
         raise NotImplementedError
 
     def __bool__(self) -> bool:
-        raise TypeError("a tensor has no truth while its graph is being made; use `is None`, or Where")
+        raise TypeError(
+            "a tensor cannot be used as a Python condition, because its value is not known while the graph is built; "
+            "use `is None` to test for an optional input, or Where to select values"
+        )
 
     @property
     def shape(self) -> Shape:

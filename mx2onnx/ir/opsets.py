@@ -1,9 +1,10 @@
-"""What ONNX defines at each opset, and what of it onnxruntime can run."""
+"""The operators and element types that ONNX defines at each opset, and which of them onnxruntime can run."""
 
 from __future__ import annotations
 
 import functools
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -15,11 +16,30 @@ OPSETS = range(12, 29)
 DEFAULT_OPSET = 17
 GAPS_FILE = Path(__file__).with_name("runtime_gaps.txt")
 
-# What to compute in when a type has no kernel: the first that holds its values, else the widest there is.
-_STAND_INS = tuple(np.dtype(name) for name in ("int32", "int64", "float32", "float64"))
+# When an element type has no kernel, the first of these that can hold its values is used instead.
+_FALLBACK_DTYPES = tuple(np.dtype(name) for name in ("int32", "int64", "float32", "float64"))
+
+
+class Signature(NamedTuple):
+    """An operator's inputs, attributes and type parameters (such as `T`).
+
+    The type parameter is empty for the states of control flow, each of which has its own type.
+    """
+
+    input_names: list[str]
+    attributes: set[str]
+    input_parameters: list[str]
+    output_parameters: list[str]
+
+    def input_parameter(self, index: int) -> str:
+        return self.input_parameters[min(index, len(self.input_parameters) - 1)]  # the last may be variadic
+
+    def output_parameter(self, index: int) -> str:
+        return self.output_parameters[min(index, len(self.output_parameters) - 1)]
 
 
 def chosen(opset: int | None) -> int:
+    """Check the opset that the user asked for, and return it. `None` selects the default."""
     if opset is not None and opset not in OPSETS:
         raise UnsupportedError(f"opset {opset!r} is not supported; choose one from {OPSETS[0]} to {OPSETS[-1]}")
     return DEFAULT_OPSET if opset is None else int(opset)
@@ -30,18 +50,29 @@ def schema(op_type: str, opset: int) -> onnx.defs.OpSchema:
     return onnx.defs.get_schema(op_type, opset)
 
 
+@functools.cache
+def signature(op_type: str, opset: int) -> Signature:
+    definition = schema(op_type, opset)
+    return Signature(
+        [each.name for each in definition.inputs],
+        set(definition.attributes),
+        [each.type_str if each.is_homogeneous else "" for each in definition.inputs],
+        [each.type_str if each.is_homogeneous else "" for each in definition.outputs],
+    )
+
+
 def element_type(dtype: DType) -> int:
     return onnx.helper.np_dtype_to_tensor_dtype(dtype)
 
 
 def tensor_type(dtype: DType) -> str:
-    """An element type as schemas spell it."""
+    """Return the name of an element type in ONNX's schemas, such as `tensor(float)`."""
     return f"tensor({onnx.TensorProto.DataType.Name(element_type(dtype)).lower()})"
 
 
 @functools.cache
 def gaps() -> dict[tuple[str, str, int], list[str]]:
-    """The element types that have no kernel, by operator, type parameter and opset."""
+    """Return the element types that onnxruntime has no kernel for, by operator, type parameter and opset."""
     rows = (line.split() for line in GAPS_FILE.read_text().splitlines() if not line.startswith("#"))
     return {
         (op_type, parameter, opset): missing
@@ -52,7 +83,7 @@ def gaps() -> dict[tuple[str, str, int], list[str]]:
 
 @functools.cache
 def usable_dtypes(op_type: str, parameter: str, opset: int) -> list[DType]:
-    """The element types that both ONNX and onnxruntime accept for a type parameter."""
+    """Return the element types that both ONNX and onnxruntime accept for a type parameter."""
     constraints = {each.type_param_str: each.allowed_type_strs for each in schema(op_type, opset).type_constraints}
     allowed, missing = constraints.get(parameter, [parameter]), gaps().get((op_type, parameter, opset), [])
     return [dtype for dtype in DTYPES if tensor_type(dtype) in allowed and dtype.name not in missing]
@@ -60,7 +91,7 @@ def usable_dtypes(op_type: str, parameter: str, opset: int) -> list[DType]:
 
 @functools.cache
 def is_available(op_type: str, opset: int) -> bool:
-    """Whether the opset has the operator, and onnxruntime can run it."""
+    """Return whether the opset has the operator and onnxruntime can run it."""
     if not onnx.defs.has(op_type, opset):
         return False
     parameters = [each.type_param_str for each in schema(op_type, opset).type_constraints]
@@ -69,12 +100,13 @@ def is_available(op_type: str, opset: int) -> bool:
 
 def require_available(op_type: str, opset: int) -> None:
     if not is_available(op_type, opset):
-        working = ", ".join(str(each) for each in OPSETS if is_available(op_type, each)) or "none"
-        raise UnsupportedError(f"it needs ONNX's {op_type}, which does not run at opset {opset}; these work: {working}")
+        working = [each for each in OPSETS if is_available(op_type, each)]
+        advice = f"choose an opset from {working[0]} to {working[-1]}" if working else "no supported opset has it"
+        raise UnsupportedError(f"the ONNX operator {op_type} is not available at opset {opset}; {advice}")
 
 
 def working_dtype(op_type: str, parameter: str, opset: int, dtype: DType) -> DType:
-    """The element type in which to compute an operator on `dtype`: itself, unless that has no kernel."""
+    """Return the element type to compute an operator in: `dtype` if it has a kernel, otherwise the closest that has."""
     usable = usable_dtypes(op_type, parameter, opset)
-    holding = [each for each in _STAND_INS if np.can_cast(dtype, each)]
+    holding = [each for each in _FALLBACK_DTYPES if np.can_cast(dtype, each)]
     return next((each for each in (dtype, *holding, FLOAT64, FLOAT32) if each in usable), usable[-1])

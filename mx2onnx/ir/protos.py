@@ -1,4 +1,4 @@
-"""From our graph to ONNX's messages, and ONNX's own inference on one node."""
+"""Converts the graph to ONNX's protobuf messages, and runs ONNX's type inference on single nodes."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from mx2onnx.ir.graph import Graph, Node, Value
+from mx2onnx.ir.graph import Attribute, Graph, Node, Value
 from mx2onnx.ir.opsets import element_type, schema
 from symbols.core.dims import Dim, Size, Type
 from symbols.core.errors import GraphError
 
+# Inference is shown the content of constant vectors up to this length, since they may hold shapes, axes or pads.
 _LARGEST_SHAPE_INPUT = 64
 
 
@@ -36,25 +37,25 @@ def node_proto(node: Node, opset: int) -> onnx.NodeProto:
     return proto
 
 
-def _attribute(name: str, value: Any, kind: Any, path: str, opset: int) -> onnx.AttributeProto:
-    kind = int(kind)
+def _attribute(name: str, value: Attribute, kind: Any, path: str, opset: int) -> onnx.AttributeProto:
+    kind = int(kind)  # the schema's own enumeration, which has no type stubs
     if isinstance(value, Graph):
-        value = graph_proto(value, path, opset)
-    elif isinstance(value, np.ndarray):
-        value = numpy_helper.from_array(value)
-    elif kind == onnx.AttributeProto.FLOAT:
+        return helper.make_attribute(name, graph_proto(value, path, opset))
+    if isinstance(value, np.ndarray):
+        return helper.make_attribute(name, numpy_helper.from_array(value))
+    if kind == onnx.AttributeProto.FLOAT and isinstance(value, int):
         value = float(value)
     return helper.make_attribute(name, value, attr_type=kind)
 
 
 def graph_proto(graph: Graph, name: str, opset: int) -> onnx.GraphProto:
-    """The graph without its initializers."""
+    """Convert a graph without its initializers, which `save` writes separately."""
     nodes = [node_proto(node, opset) for node in graph.nodes]
     return helper.make_graph(nodes, name, list(map(value_info, graph.inputs)), list(map(value_info, graph.outputs)))
 
 
 def infer_outputs(node: Node, opset: int) -> list[Type]:
-    """Check a node against its schema, and work out the types of its outputs."""
+    """Check a node against its schema, and infer the types of its outputs."""
     sizes: dict[str, Size] = {}
 
     def name_of(size: Size) -> str:
@@ -71,7 +72,7 @@ def infer_outputs(node: Node, opset: int) -> list[Type]:
         if each.const is not None and each.const.ndim <= 1 and each.const.size <= _LARGEST_SHAPE_INPUT
     }
     if node.op_type in ("LessOrEqual", "GreaterOrEqual"):
-        opset = max(opset, 16)  # their earlier schemas infer no shape
+        opset = max(opset, 16)  # the earlier schemas of these two do not infer a shape
     try:
         inferred = onnx.shape_inference.infer_node_outputs(
             schema(node.op_type, opset),
@@ -81,7 +82,9 @@ def infer_outputs(node: Node, opset: int) -> list[Type]:
             opset_imports=[helper.make_opsetid("", opset)],
         )
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
-        raise GraphError(f"ONNX's {node.op_type} cannot take this: {error}") from error
+        raise GraphError(
+            f"the inputs or attributes are not valid for the ONNX operator {node.op_type}: {error}"
+        ) from error
     tensors = [inferred[each.name].tensor_type for each in node.outputs]
     return [
         Type(

@@ -1,13 +1,14 @@
-"""The table of translations."""
+"""The table that maps each MXNet operator to the function that translates it to ONNX."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from mx2onnx.ir.graph import Value
 from symbols.core.registry import Composite, Operator, lookup
 
-Translation = Callable[..., Any]
+Translation = Callable[..., Value | Sequence[Value]]
 F = TypeVar("F", bound=Translation)
 
 TRANSLATIONS: dict[type[Operator], Translation] = {}
@@ -15,11 +16,22 @@ _NEEDS: dict[Translation | None, Sequence[str]] = {}
 
 
 def register(*operators: type[Operator] | str, needs: Sequence[str] = ()) -> Callable[[F], F]:
-    """Make a function the translation of operators, given as classes or by name, in place of any that they had.
+    """Return a decorator that registers a function as the translation of operators, replacing any earlier one.
 
-    It is called as `translation(builder, op, *inputs)`, and returns a `Value` or a list of them, which are then cast to
-    the operator's result types. The translation of a family's base class serves all its members.
-    `needs` names the ONNX operators that it cannot do without, and that some opsets lack.
+    The function is called as `translation(builder, op, *inputs)`. It returns a `Value` or a list of them, which are
+    then cast to the operator's result types.
+
+    Args:
+        operators: Operator classes or names. A translation for a base class applies to all its subclasses.
+        needs: ONNX operators that the translation requires and that some opsets lack.
+
+    Raises:
+        UnsupportedError: A name is not that of a known operator.
+
+    Example:
+        >>> @mx2onnx.register("softsign")
+        ... def softsign(g, op, data):
+        ...     return data / (g.Abs(data) + 1)
     """
 
     def enter(translation: F) -> F:

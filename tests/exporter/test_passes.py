@@ -7,7 +7,7 @@ import pytest
 import symbols as mx
 from mx2onnx import export_model
 from mx2onnx.ir import save
-from support.harness import op_types
+from support.harness import op_types, open_session
 from support.networks import noise, weights_for
 
 X = mx.sym.var("data")
@@ -79,3 +79,23 @@ def test_equal_weights_are_stored_once(export):
     nearly = np.where(same == same[-1, -1], 0, same)
     model = export(symbol, (1, 20), a_weight=same, b_weight=same.copy(), c_weight=nearly)
     assert [each.name for each in model.graph.initializer] == ["a_weight", "c_weight"]
+
+
+@pytest.mark.parametrize("opset", [12, 17, 21])
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_quantised_weights_are_unsigned(tmp_path, opset, is_stored):
+    """The form is tested as well as the result, since uint8 by int8 is right on a processor with VNNI."""
+    limits = {"min_data": 0, "max_data": 255.5, "min_weight": -127.5, "max_weight": 127.5}
+    ends = {name: mx.sym.full((1,), limit) for name, limit in limits.items()}
+    layer = mx.sym.contrib.quantized_fully_connected(X, mx.sym.var("w"), **ends, num_hidden=2, no_bias=True)
+    inputs = {"data": np.full((1, 8), 255, "uint8"), "w": np.array([[127] * 8, [-128] * 8], "int8")}
+    weights = {"w": inputs.pop("w")} if is_stored else {}
+    shapes, dtypes = [x.shape for x in inputs.values()], [x.dtype for x in inputs.values()]
+    path = export_model(
+        layer[0], weights, shapes, dtypes, tmp_path / "model.onnx", opset_version=opset, run_shape_inference=True
+    )
+    model = onnx.load(path)
+    stored = {each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer}
+    zero_points = [stored[node.input[2]] for node in model.graph.node if node.op_type == "DequantizeLinear"]
+    assert [(each.dtype, each) for each in zero_points] == [("uint8", 0), ("uint8", 128)]
+    assert open_session(model).run(None, inputs)[0].tolist() == [[255 * 127 * 8, 255 * -128 * 8]]

@@ -23,7 +23,7 @@ def test_case_at_other_opsets(family, case, opset):
     try:
         check(family, case, "dynamic", opset)
     except UnsupportedError as refusal:
-        assert opset > 21 and "these work: 12" in str(refusal), "only a kernel that onnxruntime dropped excuses this"
+        assert opset > 21 and "an opset from 12" in str(refusal), "only a kernel that onnxruntime dropped excuses this"
 
 
 def test_every_operator_has_a_case():

@@ -1,4 +1,4 @@
-"""The translations, in modules that mirror `symbols.ops`. Importing this package fills `mx2onnx.ir.registry`."""
+"""The translation of each operator, in modules named like those of `symbols.ops`. Importing registers them all."""
 
 import importlib
 import pkgutil

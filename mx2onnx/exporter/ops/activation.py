@@ -25,8 +25,9 @@ def activation(g: Builder, op: ops.Activation, data: Value) -> Value:
 def leaky_relu(g: Builder, op: ops.LeakyReLU, data: Value, gamma: Value | None) -> Value:
     if gamma is not None:
         shape = [*op.slope_shape(data.shape, gamma.shape), *[1] * (data.ndim - 2)]
-        return g.PRelu(data, g.reshape(gamma, shape[1:] if shape[1:] and shape[0] == 1 else shape))
-    if op.act_type == "gelu":  # the composed form is the one that runtimes fuse
+        has_batch_axis = len(shape) > 1 and shape[0] == 1
+        return g.PRelu(data, g.reshape(gamma, shape[1:] if has_batch_axis else shape))
+    if op.act_type == "gelu":  # runtimes recognise this formula and fuse it
         return g.Gelu(data) if g.has("Gelu") else data * (g.Erf(data / math.sqrt(2)) + 1) * 0.5
     if op.act_type == "selu":
         return g.Selu(data)

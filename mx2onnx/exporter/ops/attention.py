@@ -13,7 +13,7 @@ from symbols.ops import attention as ops
 
 
 def _parts(g: Builder, op: ops.Interleaved, projections: Value, count: int) -> list[Value]:
-    """Each projection, of shape (time, batch * heads, depth)."""
+    """Split interleaved projections into `count` tensors of shape (time, batch * heads, depth)."""
     time, batch, width = projections.shape
     by_head = g.reshape(projections, [time, batch * op.heads, width // op.heads if isinstance(width, int) else -1])
     if count == 1:

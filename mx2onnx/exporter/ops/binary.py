@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from mx2onnx.exporter.ops.casting import truth
+from mx2onnx.exporter.ops.casting import to_bool
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
@@ -14,11 +14,11 @@ from symbols.ops import binary as ops
 
 
 def _mod(g: Builder, a: Value, b: Value) -> Value:
-    """The remainder with the sign of `b`, and 0 where `b` is."""
+    """Compute MXNet's remainder, which has the sign of `b` and is 0 where `b` is 0."""
     may_be_zero = b.const is None or not b.const.all()
     if a.dtype.kind != "f":
         return a % (g.Where(g.Equal(b, 0), 1, b) if may_be_zero else b)
-    rest = g.Mod(a, b, fmod=1)  # floats have only the remainder with the sign of `a`
+    rest = g.Mod(a, b, fmod=1)  # for floats, ONNX has only the remainder with the sign of `a`
     rest = g.Where(rest * g.mx.sign(b) < 0, rest + b, rest)
     return g.Where(g.Equal(b, 0), 0, rest) if may_be_zero else rest
 
@@ -44,9 +44,9 @@ _FORMULAS: dict[str, Callable[[Builder, Value, Value], Value]] = {
     "greater_equal": lambda g, a, b: a >= b,
     "lesser": lambda g, a, b: a < b,
     "lesser_equal": lambda g, a, b: a <= b,
-    "logical_and": lambda g, a, b: truth(g, a) & truth(g, b),
-    "logical_or": lambda g, a, b: truth(g, a) | truth(g, b),
-    "logical_xor": lambda g, a, b: g.Xor(truth(g, a), truth(g, b)),
+    "logical_and": lambda g, a, b: to_bool(g, a) & to_bool(g, b),
+    "logical_or": lambda g, a, b: to_bool(g, a) | to_bool(g, b),
+    "logical_xor": lambda g, a, b: g.Xor(to_bool(g, a), to_bool(g, b)),
 }
 
 
@@ -65,16 +65,16 @@ def scalar(g: Builder, op: ops.Scalar, data: Value) -> Value:
 
 @register(ops.AddN)
 def add_n(g: Builder, op: ops.AddN, *args: Value) -> Value:
-    # ONNX's Sum takes no integers, and runtimes fuse only Add into the layer before.
+    # ONNX's Sum does not accept integers, and runtimes fuse only Add into the preceding layer.
     return functools.reduce(g.Add, args)
 
 
 @register(ops.Where)
 def where(g: Builder, op: ops.Where, condition: Value, x: Value, y: Value) -> Value:
-    mask, missing = truth(g, condition), list(range(condition.ndim, x.ndim))
+    mask, missing = to_bool(g, condition), list(range(condition.ndim, x.ndim))
     return g.Where(g.Unsqueeze(mask, axes=missing) if missing else mask, x, y)
 
 
 @register(ops.NumpyWhere)
 def numpy_where(g: Builder, op: ops.NumpyWhere, condition: Value, *arrays: Value) -> Value:
-    return g.Where(truth(g, condition), *op.branches(*arrays))
+    return g.Where(to_bool(g, condition), *op.branches(*arrays))

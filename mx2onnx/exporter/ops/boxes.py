@@ -1,9 +1,10 @@
-"""Bounding boxes. Tables of them have the axes (image, row, column)."""
+"""Bounding boxes and non-maximum suppression. A table of boxes has the axes (image, row, column)."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from mx2onnx.exporter.ops.slicing import END
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
@@ -11,26 +12,29 @@ from symbols.core.dims import BOOL, FLOAT32, INT64, Dim, product
 from symbols.core.errors import UnsupportedError
 from symbols.ops import boxes as ops
 
-END = np.iinfo(np.int64).max
-
 
 def columns(g: Builder, rows: Value, start: int, stop: int = END) -> Value:
+    """Slice the last axis."""
     return g.Slice(rows, [start], [stop], [-1])
 
 
 def halves(g: Builder, boxes: Value) -> tuple[Value, Value]:
+    """Split boxes into their first and second pair of coordinates: two corners, or the centre and the size."""
     return columns(g, boxes, 0, 2), columns(g, boxes, 2, 4)
 
 
-def convert(g: Builder, a: Value, b: Value, source: ops.Format, target: ops.Format) -> tuple[Value, Value]:
-    """The two halves of boxes, in another format."""
+def convert_format(g: Builder, a: Value, b: Value, source: ops.Format, target: ops.Format) -> tuple[Value, Value]:
+    """Convert the two `halves` of boxes between the corner format and the center format."""
     if source == target:
         return a, b
     return (a - b / 2, a + b / 2) if target == "corner" else ((a + b) / 2, b - a)
 
 
-def best(g: Builder, rows: Value, scores: Value, count: int = -1) -> tuple[Value, Value]:
-    """The `count` best rows of each image, or all if that is not positive, and their scores. Ties keep their order."""
+def top_rows(g: Builder, rows: Value, scores: Value, count: int = -1) -> tuple[Value, Value]:
+    """Return the `count` highest-scoring rows of each image, and their scores. Ties keep their order.
+
+    If `count` is not positive, all rows are returned, sorted.
+    """
     images, available, width = rows.shape
     wanted: Dim | Value = available
     if count > 0:
@@ -41,18 +45,18 @@ def best(g: Builder, rows: Value, scores: Value, count: int = -1) -> tuple[Value
     return g.shaped(picked, (images, kept, width)), g.shaped(top, (images, kept))
 
 
-def moved_up(g: Builder, rows: Value, wanted: Value) -> Value:
-    """The wanted rows of each image in their order, and then rows of -1."""
-    rows, ranks = best(g, rows, g.Where(wanted, _ranks(g, rows.shape[1]), 0))
+def compact_rows(g: Builder, rows: Value, wanted: Value) -> Value:
+    """Move the wanted rows of each image to the top, in their order, and fill the other rows with -1."""
+    rows, ranks = top_rows(g, rows, g.Where(wanted, _ranks(g, rows.shape[1]), 0))
     return g.Where(g.Unsqueeze(ranks > 0, axes=[2]), rows, -1)
 
 
 def _ranks(g: Builder, count: Dim) -> Value:
-    """Positive and falling. They serve as scores, so that no runtime can break a tie in its own way."""
+    """Return `count`, ..., 2, 1. These replace real scores, whose ties each runtime would break in its own way."""
     return g.cast(count, FLOAT32) - g.arange(count, FLOAT32)
 
 
-def survivors(
+def suppress_overlaps(
     g: Builder,
     corners: tuple[Value, Value],
     threshold: float,
@@ -60,12 +64,18 @@ def survivors(
     classes: Value | None = None,
     limit: int | None = None,
 ) -> Value:
-    """Of valid boxes that come best first, which are the first `limit` that no survivor of their class overlaps."""
+    """Run non-maximum suppression on boxes that are sorted by score, and return a mask of those that are kept.
+
+    Only `valid` boxes take part, a box suppresses only boxes of its own class, and at most `limit` are kept.
+    """
     if threshold < 0:
-        raise UnsupportedError("the overlap threshold is negative, which ONNX's NonMaxSuppression does not allow")
+        raise UnsupportedError(
+            f"the overlap threshold is negative ({threshold}), which ONNX's NonMaxSuppression does not allow; "
+            "set it to a value from 0 to 1"
+        )
     low, high = corners
     images, count, _ = low.shape
-    # ONNX would turn an inverted box round, where MXNet takes it for empty.
+    # MXNet treats a box with swapped corners as empty, whereas ONNX would swap them back.
     boxes = g.cast(g.Concat(low, g.Max(low, high), axis=2), FLOAT32)
     ranks = _ranks(g, count)
     scores = g.expand(ranks, [images, 1, count]) if valid is None else g.Where(g.Unsqueeze(valid, axes=[1]), ranks, 0)
@@ -74,7 +84,7 @@ def survivors(
         members = g.Equal(g.Unsqueeze(ids, axes=[1]), g.Unsqueeze(g.Unique(ids), axes=[1]))
         scores = scores * g.cast(members, FLOAT32)
     selected = g.NonMaxSuppression(boxes, scores, [limit or count], [float(min(threshold, 1))], [0.0])
-    marks = g.cast(g.Gather(selected, 1, axis=1) + 1, FLOAT32)  # anything but 0, once for each selected box
+    marks = g.cast(g.Gather(selected, 1, axis=1) + 1, FLOAT32)  # a non-zero number for each selected box
     marked = g.ScatterND(g.full([images, count], 0, FLOAT32), g.Gather(selected, [0, 2], axis=1), marks)
     return g.shaped(g.cast(marked, BOOL), (images, count))
 
@@ -85,20 +95,20 @@ def box_nms(g: Builder, op: ops.BoxNMS, data: Value) -> Value:
         return data
     table = g.reshape(data, [product(data.shape[:-2]), *data.shape[-2:]])
     scores = g.Gather(table, op.score_index, axis=2)
-    scores = g.Where(scores > op.valid_thresh, scores, -np.inf)  # NaN must not take up a place
+    scores = g.Where(scores > op.valid_thresh, scores, -np.inf)  # keeps NaN out of the top rows
     if op.id_index >= 0:
         scores = g.Where(g.Equal(g.Gather(table, op.id_index, axis=2), op.background_id), -np.inf, scores)
-    rows, scores = best(g, table, scores, op.topk)
+    rows, scores = top_rows(g, table, scores, op.topk)
     boxes = columns(g, rows, op.coord_start, op.coord_start + 4)
-    corners = convert(g, *halves(g, g.widened(boxes)), op.in_format, "corner")
+    corners = convert_format(g, *halves(g, g.widened(boxes)), op.in_format, "corner")
     classes = g.Gather(rows, op.id_index, axis=2) if op.is_by_class else None
-    kept = survivors(g, corners, op.overlap_thresh, scores > op.valid_thresh, classes)
+    kept = suppress_overlaps(g, corners, op.overlap_thresh, scores > op.valid_thresh, classes)
     if op.in_format != op.out_format:
-        converted = g.Concat(*convert(g, *halves(g, boxes), op.in_format, op.out_format), axis=2)
+        converted = g.Concat(*convert_format(g, *halves(g, boxes), op.in_format, op.out_format), axis=2)
         boxes = g.Where(columns(g, boxes, 0, 1) < 0, boxes, converted)
         around = columns(g, rows, 0, op.coord_start), boxes, columns(g, rows, op.coord_start + 4)
         rows = g.shaped(g.Concat(*around, axis=2), rows.shape)
-    out = moved_up(g, rows, kept)
+    out = compact_rows(g, rows, kept)
     if out.shape != table.shape:
         out = g.shaped(g.Pad(out, [0, 0, 0, 0, g.size(table, 1) - g.size(out, 1), 0], -1), table.shape)
     return g.reshape(out, data.shape)
@@ -111,7 +121,7 @@ def box_iou(g: Builder, op: ops.BoxIoU, lhs: Value, rhs: Value) -> Value:
         return g.Gather(sides, 0, axis=-1) * g.Gather(sides, 1, axis=-1)
 
     lhs = g.Unsqueeze(lhs, axes=list(range(lhs.ndim - 1, lhs.ndim + rhs.ndim - 2)))
-    a, b = (convert(g, *halves(g, g.widened(each)), op.format, "corner") for each in (lhs, rhs))
+    a, b = (convert_format(g, *halves(g, g.widened(each)), op.format, "corner") for each in (lhs, rhs))
     shared = area(g.Max(a[0], b[0]), g.Min(a[1], b[1]))
     return g.Where(shared > 0, shared / (area(*a) + area(*b) - shared), 0)
 
@@ -120,6 +130,6 @@ def box_iou(g: Builder, op: ops.BoxIoU, lhs: Value, rhs: Value) -> Value:
 def box_decode(g: Builder, op: ops.BoxDecode, data: Value, anchors: Value) -> Value:
     deviations = [op.std0, op.std1, op.std2, op.std3]
     shift, growth = halves(g, g.widened(data) if deviations == [1] * 4 else g.widened(data) * deviations)
-    centre, size = convert(g, *halves(g, g.widened(anchors)), op.format, "center")
+    centre, size = convert_format(g, *halves(g, g.widened(anchors)), op.format, "center")
     centre, half = shift * size + centre, g.Exp(g.Min(growth, op.clip) if op.clip > 0 else growth) * (size / 2)
     return g.Concat(centre - half, centre + half, axis=2)

@@ -13,7 +13,7 @@ from symbols.ops import broadcasting as ops
 def broadcast(g: Builder, op: ops.Broadcasting, data: Value, *others: Value) -> Value:
     target = op.target(data.shape, *(each.shape for each in others))
     shape = (1,) * (len(target) - data.ndim) + data.shape
-    # A size that stays is given as 1, so that it need not be read at run time.
+    # An axis that keeps its size is given as 1, so that its size is not read at run time.
     return g.expand(data, [1 if same(dim, wanted) else wanted for dim, wanted in zip(shape, target)])
 
 

@@ -1,4 +1,4 @@
-"""Operators that pass their input on. The builder casts each result to its declared type, which does the rest."""
+"""Identities and casts. Both return their input, because the builder casts each result to its declared type."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from symbols.core.registry import Operator
 from symbols.ops import casting as ops
 
 
-def truth(g: Builder, x: Value) -> Value:
-    """Where `x` is not zero. MXNet's comparisons give numbers, so there is often a boolean just behind."""
+def to_bool(g: Builder, x: Value) -> Value:
+    """Return `x != 0`. MXNet's comparisons return numbers, so `x` is often a cast of a boolean, which is reused."""
     source = x.producer.inputs[0] if x.producer and x.producer.op_type == "Cast" else None
     return source if source is not None and source.dtype == BOOL else g.cast(x, BOOL)
 
 
 @register(ops.Identity, ops.IdentityLike, ops.SparsenessPenalty)
-def identity(g: Builder, op: Operator, data: Value, *unread: Value) -> Value:
+def identity(g: Builder, op: Operator, data: Value, *unused: Value) -> Value:
     return data
 
 

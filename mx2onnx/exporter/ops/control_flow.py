@@ -1,10 +1,10 @@
-"""Loops and branches. Whatever a subgraph only reads, it takes from the graph around it, so weights stay constants."""
+"""Loops and branches. A subgraph reads weights directly from the enclosing graph, so they remain constants."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mx2onnx.exporter.ops.casting import truth
+from mx2onnx.exporter.ops.casting import to_bool
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
@@ -17,8 +17,8 @@ def _inline(g: Builder, op: ops.ControlFlow, subgraph: int, operands: Sequence[V
 
 
 def _condition(g: Builder, x: Value) -> Value:
-    """A tensor of one element as a scalar bool."""
-    return g.reshape(truth(g, x), [])
+    """Convert a tensor of one element to a scalar bool."""
+    return g.reshape(to_bool(g, x), [])
 
 
 @register(ops.Foreach)
@@ -50,10 +50,10 @@ def _loop(
         condition = heads if isinstance(op, ops.OnnxLoop) else _inline(g, op, 0, op.with_states(data, following))
         return [_condition(g, condition[0]), *following, *stacked]
 
-    # Each call makes its own unknowns: a size that changes from step to step is not the final one.
+    # Inferred twice, because a size that changes between steps is a different unknown inside and after the loop.
     (_, states), (_, finals) = (op.settle([x.type for x in data]) for _ in range(2))
     body = g.subgraph([Type((), INT64), Type((), BOOL), *states], step)
-    # After no step at all, the sizes that were not known at export time are 0.
+    # If the loop runs zero steps, the dynamic sizes of its stacked outputs are 0.
     stacks = [
         Type([Size(), *(dim if isinstance(dim, int) else Size() for dim in x.shape)], x.dtype)
         for x in body.outputs[1 + len(states) :]
@@ -63,7 +63,7 @@ def _loop(
 
 
 def _padded(g: Builder, stack: Value, wanted: Type, data: Sequence[Value]) -> Value:
-    """A loop's stacked output, filled with zeros up to those of its sizes that can be told from the loop's inputs."""
+    """Pad a loop's stacked output with zeros, along each axis whose full size can be derived from the loop's inputs."""
     outer = {size for x in data for dim in x.shape for size in factorise(dim)[1]}
     missing = [
         g.measure(dim) - size if outer.issuperset(factorise(dim)[1]) else 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 
-from mx2onnx.exporter.ops.boxes import END
+from mx2onnx.exporter.ops.slicing import END
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register

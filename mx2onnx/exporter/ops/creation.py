@@ -1,4 +1,4 @@
-"""Tensors made from attributes, or from the shape of another. Small ones are folded, and never come here."""
+"""Tensors made from attributes, or from the shape of another. Small ones are folded into constants instead."""
 
 from __future__ import annotations
 

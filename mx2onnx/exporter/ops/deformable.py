@@ -12,7 +12,10 @@ from symbols.ops import deformable as ops
 
 
 def _taps(g: Builder, op: ops.Deformable, offset: Value) -> tuple[Value, Value]:
-    """Where each tap reads without its offset, and with it: (image and group, tap, y or x, row, column)."""
+    """Return the position that each tap of the kernel reads, without and with its offset.
+
+    The axes are (image and group, tap, y or x, output row, output column).
+    """
     strides = g.constant([[[each]] for each in op.stride], offset.dtype)
     rigid = g.Gather(pixel_grid(g, offset, offset.dtype, 0), [1, 0]) * strides + op.tap_origins()
     batch, _, *sizes = offset.shape
@@ -52,7 +55,7 @@ def modulated_deformable_convolution(
 def deformable_convolution(
     g: Builder, op: ops.Deformable, data: Value, offset: Value, weight: Value, bias: Value | None
 ) -> Value:
-    """Where ONNX fades to zero round the image, this one stops short: a mask and a limit on the taps say so."""
+    """ONNX interpolates towards zero at the image border and this operator does not, so taps are clamped and masked."""
     rigid, moved = _taps(g, op, g.widened(offset))
     limits = g.Unsqueeze(g.cast(data.shape[2:], moved.dtype), axes=[1, 2])
     inside = (moved >= 0) & (moved < limits)

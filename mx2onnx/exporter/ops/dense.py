@@ -23,6 +23,6 @@ def fully_connected(g: Builder, op: ops.FullyConnected, data: Value, weight: Val
 def dropout(g: Builder, op: ops.Dropout, data: Value) -> Value:
     if not op.is_random():
         return data
-    # Not ONNX's Dropout, which has no `axes`, and which inference runtimes remove.
+    # ONNX's Dropout cannot be used: it has no `axes`, and inference runtimes remove it.
     noise = g.mx._random_uniform_like(g.full(op.mask_shape(data.shape), 0, FLOAT32))
     return data * (g.cast(noise >= op.p, data.dtype) * op.gain)

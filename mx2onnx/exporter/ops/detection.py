@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mx2onnx.exporter.ops.boxes import best, columns, halves, moved_up, survivors
+from mx2onnx.exporter.ops.boxes import columns, compact_rows, halves, suppress_overlaps, top_rows
 from mx2onnx.exporter.ops.sampling import pixel_grid
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
@@ -22,7 +22,7 @@ def multibox_prior(g: Builder, op: ops.MultiBoxPrior, data: Value) -> Value:
 
 
 def pixel_corners(g: Builder, images: Value) -> Value:
-    """Each pixel as a box of no size: (H * W, 1, 4)."""
+    """Return the box (x, y, x, y) of each pixel, with the shape (H * W, 1, 4)."""
     points = g.reshape(pixel_grid(g, images, FLOAT32, 2), [-1, 1, 2])
     return g.Concat(points, points, axis=2)
 
@@ -35,13 +35,13 @@ def multibox_detection(g: Builder, op: ops.MultiBoxDetection, cls_prob: Value, l
     ids, scores = g.ArgMax(foreground, axis=1, keepdims=0), g.ReduceMax(foreground, axes=[1], keepdims=0)
     labels = (g.Unsqueeze(g.cast(each, boxes.dtype), axes=[2]) for each in (ids, scores))
     rows = g.Concat(*labels, g.Clip(boxes, 0, 1) if op.clip else boxes, axis=2)
-    rows = moved_up(g, rows, scores >= op.least_score)
+    rows = compact_rows(g, rows, scores >= op.least_score)
     if op.allowed_overlap is None:
         return rows
-    top, scores = best(g, rows, g.Gather(rows, 1, axis=2), op.nms_topk)
+    top, scores = top_rows(g, rows, g.Gather(rows, 1, axis=2), op.nms_topk)
     ids = g.Gather(top, 0, axis=2)
     corners = halves(g, columns(g, top, 2))
-    kept = survivors(g, corners, op.allowed_overlap, scores > -1, None if op.force_suppress else ids)
+    kept = suppress_overlaps(g, corners, op.allowed_overlap, scores > -1, None if op.force_suppress else ids)
     out = g.Concat(g.Unsqueeze(g.Where(kept, ids, -1), axes=[2]), columns(g, top, 1), axis=2)
     if top.shape == rows.shape:
         return out

@@ -10,7 +10,7 @@ from symbols.ops import diagonals as ops
 
 
 def diagonal_offsets(g: Builder, rows: Dim, columns: Dim, k: int) -> tuple[Value, Value]:
-    """A row and a column of numbers that are equal on diagonal `k` of a matrix. Below it, the row's are less."""
+    """Return the column indices and the row indices plus `k`. They broadcast to a matrix, and match on diagonal `k`."""
     return g.arange(columns), g.Unsqueeze(g.arange(rows) + k if k else g.arange(rows), axes=[1])
 
 

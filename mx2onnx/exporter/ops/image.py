@@ -50,11 +50,12 @@ def image_resize(g: Builder, op: ops.Resize, data: Value) -> Value:
 
 
 def _step(g: Builder, old: int | Value, new: int | Value) -> Value:
-    """Old pixels to a new one, rounded as OpenCV rounds it. onnxruntime would rewrite a product with `1 / x`."""
+    """Return old / new, rounded as in OpenCV. Reciprocal is used because onnxruntime rewrites a product with 1 / x."""
     return g.Reciprocal(g.cast(new, FLOAT64) / g.cast(old, FLOAT64))
 
 
 def _fixed_point_terms(g: Builder, x: Value, axis: int, old: int | Value, new: int | Value) -> tuple[Value, Value]:
+    """Return the two weighted neighbours of each new pixel along an axis, in OpenCV's fixed-point arithmetic."""
     centres = g.cast((g.arange(new, FLOAT64) + 0.5) * _step(g, old, new) - 0.5, FLOAT32)
     low = g.cast(g.Floor(centres), INT64)
     share = g.Unsqueeze(g.Round((centres - g.Floor(centres)) * ops.WEIGHT_ONE), axes=list(range(1, -axis)))
@@ -63,7 +64,7 @@ def _fixed_point_terms(g: Builder, x: Value, axis: int, old: int | Value, new: i
 
 
 def _interpolated(g: Builder, op: ops.Resize, x: Value, height: int | Value, width: int | Value) -> Value:
-    """One axis at a time, each as the third of four: onnxruntime cannot shrink channels-last images cubically."""
+    """Resize one axis at a time, as axis 2 of 4: onnxruntime's cubic mode cannot shrink channels-last images."""
     *batch, rows, _, channels = x.shape
     mode, images = "linear" if op.interp == ops.LINEAR else "cubic", product(batch)
     wide = resize(g, g.reshape(x, [images, *x.shape[-3:]]), [width, channels], mode=mode)
@@ -74,6 +75,9 @@ def _interpolated(g: Builder, op: ops.Resize, x: Value, height: int | Value, wid
 def _filtered(g: Builder, op: ops.Resize, x: Value) -> Value:
     sizes = tuple(size for size in x.shape[-3:-1] if isinstance(size, int))
     if len(sizes) < 2:
-        raise UnsupportedError(f"interp={op.interp} has no counterpart in ONNX, and needs a fixed height and width")
+        raise UnsupportedError(
+            f"interp={op.interp} has no equivalent in ONNX, so it cannot be exported with a dynamic image size; "
+            "give the input a fixed height and width"
+        )
     down, across = op.taps(sizes)
     return resample(g, resample(g, x, -3, *down), -2, *across)

@@ -10,7 +10,7 @@ from symbols.ops import indexing as ops
 
 
 def _within(g: Builder, indices: Value, data: Value, axis: int, mode: str) -> Value:
-    """Indices into an axis of `data`. It is the runtime that refuses any that are neither clipped nor wrapped."""
+    """Convert indices to integers, and clip or wrap them to an axis. In other modes, the runtime checks their range."""
     whole, size = indices if indices.dtype == INT32 else g.cast(indices, INT64), g.size(data, axis)
     if mode == "clip":
         return g.Clip(whole, 0, g.cast(size - 1, whole.dtype))
@@ -18,7 +18,7 @@ def _within(g: Builder, indices: Value, data: Value, axis: int, mode: str) -> Va
 
 
 def _coordinates(g: Builder, indices: Value) -> Value:
-    """ONNX has the coordinates of one place along the last axis, and MXNet along the first."""
+    """Move the coordinates of each element from the first axis, as in MXNet, to the last, as in ONNX."""
     return g.moveaxis(g.cast(indices, INT64), 0, -1)
 
 

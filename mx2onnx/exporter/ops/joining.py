@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 
-from mx2onnx.exporter.ops.slicing import cut
+from mx2onnx.exporter.ops.slicing import slice_window
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
+from mx2onnx.ir.writer import Keyword
 from symbols.ops import joining as ops
 
 
@@ -21,7 +22,7 @@ def stack(g: Builder, op: ops.Stack, *data: Value) -> Value:
     return g.mx.Concat(*(g.mx.expand_dims(x, axis=op.axis) for x in data), dim=op.axis)
 
 
-def _split(g: Builder, op: ops.SliceChannel | ops.SplitV2, data: Value, **how: object) -> list[Value]:
+def _split(g: Builder, op: ops.SliceChannel | ops.SplitV2, data: Value, **how: Keyword) -> list[Value]:
     axis, count = op.axis % data.ndim, op.output_count()
     parts = g.node("Split", data, axis=axis, outputs=count, **how) if count > 1 else [data]
     return [g.Squeeze(part, axes=[axis]) if op.squeeze_axis else part for part in parts]
@@ -38,6 +39,6 @@ def split_v2(g: Builder, op: ops.SplitV2, data: Value) -> list[Value]:
     lengths = op.lengths(g.size(data, axis))
     if isinstance(data.shape[axis], int):
         return _split(g, op, data, split=lengths)
-    # Until opset 13, Split takes only lengths that are known.
+    # Before opset 13, Split accepts only constant lengths.
     bounds = [0, *itertools.accumulate(lengths[:-1]), None]
-    return [cut(g, data, {axis: slice(*pair)}) for pair in itertools.pairwise(bounds)]
+    return [slice_window(g, data, {axis: slice(*pair)}) for pair in itertools.pairwise(bounds)]

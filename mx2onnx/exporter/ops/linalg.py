@@ -9,7 +9,7 @@ from symbols.ops import linalg as ops
 
 
 def _diagonal_numbers(g: Builder, side: int | Value) -> Value:
-    """For each element of a square matrix, how far it lies above the main diagonal."""
+    """Return a square matrix that holds each element's distance above the main diagonal."""
     positions = g.Range(0, side, 1)
     return positions - g.Unsqueeze(positions, axes=[1])
 

@@ -12,12 +12,12 @@ from symbols.ops import normalization as ops
 
 
 def _along(g: Builder, vector: Value, axis: int, data: Value) -> Value:
-    """A vector that broadcasts along one axis of `data`, and has its type."""
+    """Cast and reshape a vector so that it broadcasts along one axis of `data`."""
     return g.along(g.cast(vector, data.dtype), axis, data.ndim)
 
 
 def _standardize(g: Builder, x: Value, axis: int, eps: float) -> tuple[Value, Value, Value]:
-    """The result, mean and deviation, written in the form that runtimes recognise as a layer normalisation."""
+    """Return the normalised data, its mean and its deviation, in the form that runtimes fuse into a layer norm."""
     mean = g.ReduceMean(x, axes=[axis])
     std = g.Sqrt(g.ReduceMean(g.Pow(x - mean, g.constant(2, x.dtype)), axes=[axis]) + eps)
     return (x - mean) / std, mean, std
@@ -27,14 +27,14 @@ def _standardize(g: Builder, x: Value, axis: int, eps: float) -> tuple[Value, Va
 def batch_norm(
     g: Builder, op: ops.BatchNorm, data: Value, gamma: Value, beta: Value, mean: Value, var: Value
 ) -> list[Value]:
-    turn = data.producer
-    if turn and turn.op_type == "Transpose" and (order := turn.attributes.get("perm")) and order[op.axis] == 1:
-        # Ahead of the transposition that ends a channels-last convolution, it can be folded into that.
-        (source,) = turn.reads()
+    before = data.producer
+    if before and before.op_type == "Transpose" and (order := before.attributes.get("perm")) and order[op.axis] == 1:
+        # A channels-last convolution ends with a Transpose. Placed before that, the norm can be folded.
+        source = before.input(0)
         out, *moments = g.apply(op.replace(axis=1), source, gamma, beta, mean, var)
         return [g.transpose(out, order), *moments]
     wide = np.promote_types(data.dtype, var.dtype)
-    # The one mixture of types that onnxruntime takes is half-precision data, and only from opset 15.
+    # The only mixed types that onnxruntime accepts are float16 data with float32 statistics, from opset 15.
     x = data if g.opset >= 15 and (data.dtype, wide) == (FLOAT16, FLOAT32) else g.cast(data, wide)
     gamma = g.full(g.sizes(gamma), 1, wide) if op.fix_gamma else gamma
     gamma, beta, mean, var = (g.cast(each, wide) for each in (gamma, beta, mean, var))
@@ -54,7 +54,7 @@ def layer_norm(g: Builder, op: ops.LayerNorm, data: Value, gamma: Value, beta: V
         out, mean, std = _standardize(g, g.widened(data), op.axis, op.eps)
         out = out * _along(g, gamma, op.axis, out) + _along(g, beta, op.axis, out)
         return [out, mean, std][: op.output_count()]
-    # ONNX's reduces every axis from `axis` on, so the one axis goes last.
+    # ONNX normalises over all axes from `axis` on, so the axis is moved to the end.
     out = g.LayerNormalization(g.moveaxis(data, op.axis, -1), gamma, beta, axis=-1, epsilon=op.eps)
     moments = _standardize(g, g.widened(data), op.axis, op.eps)[1:] if op.output_mean_var else ()
     return [g.moveaxis(out, -1, op.axis), *moments]
@@ -86,7 +86,7 @@ def l2_normalization(g: Builder, op: ops.L2Normalization, data: Value) -> Value:
 
 @register(ops.LRN)
 def lrn(g: Builder, op: ops.LRN, data: Value) -> Value:
-    if op.alpha > 0 and op.beta > 0:  # all that onnxruntime accepts
+    if op.alpha > 0 and op.beta > 0:  # onnxruntime's LRN accepts nothing else
         return g.LRN(data, alpha=op.alpha, beta=op.beta, bias=op.knorm, size=op.nsize)
     squares, reach = g.Unsqueeze(data * data, axes=[1]), [op.nsize // 2, 0, 0]
     energy = g.AveragePool(squares, kernel_shape=[op.nsize, 1, 1], pads=reach * 2, count_include_pad=1)

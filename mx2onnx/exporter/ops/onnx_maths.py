@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 from mx2onnx.exporter.ops.onnx_shapes import require_opset
 from mx2onnx.ir.builder import Builder
@@ -27,20 +27,23 @@ def resize(g: Builder, op: ops.Resize, data: Value, target: Value, roi: Value | 
     settings = {name: value for name, value in op.attributes().items() if value != getattr(ops.Resize, name, value)}
     axes, is_scaled = normalize_axes(op.axes, data.ndim), target.dtype.kind == "f"
 
-    def for_all_axes(given: Value, others: list[Any]) -> Value:
+    def for_all_axes(given: Value, others: Sequence[int | Value]) -> Value:
+        """Extend a vector that covers only `axes` to all axes, with entries from `others`."""
         rows = range(len(others) // data.ndim)
         places = [row * data.ndim + axis for row in rows for axis in axes]
         order = [len(others) + places.index(at) if at in places else at for at in range(len(others))]
         return given if places == list(range(len(others))) else g.Gather(g.Concat(others, given, axis=0), order)
 
-    require_opset(g, 18 * op.antialias, "antialias")
-    require_opset(g, 19 * (op.coordinate_transformation_mode == "half_pixel_symmetric"), "half_pixel_symmetric")
+    if op.antialias:
+        require_opset(g, 18, "antialias")
+    if op.coordinate_transformation_mode == "half_pixel_symmetric":
+        require_opset(g, 19, "half_pixel_symmetric")
     if "keep_aspect_ratio_policy" in settings:
         require_opset(g, 18, "keep_aspect_ratio_policy")
         settings["axes"] = axes
     else:
         target = for_all_axes(target, [1] * data.ndim if is_scaled else g.sizes(data))
         roi = None if roi is None else for_all_axes(roi, [0] * data.ndim + [1] * data.ndim)
-    absent = g.constant([], FLOAT32) if g.opset < 13 else None  # until then, no input could be left out
+    absent = g.constant([], FLOAT32) if g.opset < 13 else None  # before opset 13, no input can be omitted
     scales, sizes = (target, None) if is_scaled else (absent, target)
     return g.Resize(data, absent if roi is None else roi, scales, sizes, **settings)

@@ -12,7 +12,7 @@ from symbols.ops import onnx_shapes as ops
 
 def require_opset(g: Builder, first: int, setting: str) -> None:
     if g.opset < first:
-        raise UnsupportedError(f"ONNX has {setting} only from opset {first} on, and this is opset {g.opset}")
+        raise UnsupportedError(f"ONNX supports {setting} only from opset {first}; choose that opset or a later one")
 
 
 @register(ops.Reshape)
@@ -21,7 +21,7 @@ def reshape(g: Builder, op: ops.Reshape, data: Value, sizes: Value) -> Value:
         return g.Reshape(data, sizes)
     if g.opset >= 14:
         return g.Reshape(data, sizes, allowzero=1)
-    # A 0 copies the data's size, so data that is empty is first made empty along every axis.
+    # Without `allowzero`, a 0 copies the data's size. So empty data is first given size 0 along every axis.
     ones = [1] * (len(op.shape) - 1)
     return g.Reshape(g.Expand(g.Reshape(data, [-1, *ones]), g.Min(g.Size(data), [1, *ones])), sizes)
 
@@ -48,7 +48,8 @@ def slice_(g: Builder, op: ops.Slice, data: Value, starts: Value, ends: Value) -
 
 @register(ops.Pad)
 def pad(g: Builder, op: ops.Pad, data: Value, pads: Value, value: Value | None) -> Value:
-    require_opset(g, 19 if op.mode == "wrap" else 0, f"mode={op.mode}")
+    if op.mode == "wrap":
+        require_opset(g, 19, "mode=wrap")
     return g.Pad(data, pads, value, mode=op.mode)
 
 

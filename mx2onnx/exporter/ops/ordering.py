@@ -1,8 +1,8 @@
-"""Putting elements in another order."""
+"""Reversing, rolling and sorting."""
 
 from __future__ import annotations
 
-from mx2onnx.exporter.ops.slicing import cut
+from mx2onnx.exporter.ops.slicing import slice_window
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
@@ -11,7 +11,7 @@ from symbols.ops import ordering as ops
 
 @register(ops.Reverse)
 def reverse(g: Builder, op: ops.Reverse, data: Value) -> Value:
-    return cut(g, data, dict.fromkeys(op.axes(data.ndim), slice(None, None, -1)))
+    return slice_window(g, data, dict.fromkeys(op.axes(data.ndim), slice(None, None, -1)))
 
 
 def _roll(g: Builder, data: Value, axis: int, shift: int) -> Value:
@@ -19,7 +19,9 @@ def _roll(g: Builder, data: Value, axis: int, shift: int) -> Value:
     seam = -shift % size if shift and size != 0 else 0
     if seam == 0:
         return data
-    return g.mx.Concat(cut(g, data, {axis: slice(seam, None)}), cut(g, data, {axis: slice(seam)}), dim=axis)
+    return g.mx.Concat(
+        slice_window(g, data, {axis: slice(seam, None)}), slice_window(g, data, {axis: slice(seam)}), dim=axis
+    )
 
 
 @register(ops.Roll)

@@ -16,7 +16,7 @@ def pad(g: Builder, op: ops.Pad | ops.NumpyPad, data: Value) -> Value:
 
 
 def _mirror(g: Builder, data: Value, axis: int, before: int, after: int, with_edge: bool) -> Value:
-    """Reads the axis to and fro, as often as the widths need."""
+    """Pad an axis with its mirror images, repeated as often as the widths require."""
     size = g.size(data, axis)
     period = size * 2 if with_edge else g.Max(size * 2 - 2, 1)
     phase = g.Range(-before, size + after, 1) % period

@@ -1,19 +1,19 @@
 """Pooling.
 
-ONNX's `ceil_mode` drops a last window that starts in the padding, where MXNet keeps it. So a window that overhangs is
-given more padding at the end instead, which is right at every size.
+ONNX's `ceil_mode` drops a last window that starts in the padding, whereas MXNet keeps it. So `ceil_mode` is not used:
+the end of the axis gets extra padding instead, which is right at every size.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from mx2onnx.ir.builder import Builder
-from mx2onnx.ir.graph import Value
+from mx2onnx.ir.graph import Argument, Value
 from mx2onnx.ir.registry import register
 from symbols.core.dims import INT64
 from symbols.ops import pooling as ops
@@ -28,7 +28,7 @@ def pooling(g: Builder, op: ops.Pooling, data: Value) -> Value:
 
 
 def _pads(op: ops.Pooling, x: Value) -> list[int]:
-    """The padding at the start of each axis and then at the end, with as much overhang as there is or may be."""
+    """Return ONNX's `pads`, including the amount by which the last window overhangs, or can on a dynamic axis."""
     sizes = x.shape[2:]
     rows = zip(sizes, op.output_sizes(sizes), op.kernel, op.stride, op.pad, op.overhangs)
     return [*op.pad] + [
@@ -37,32 +37,36 @@ def _pads(op: ops.Pooling, x: Value) -> list[int]:
     ]
 
 
-def _fit(op: ops.Pooling, pads: Sequence[int]) -> bool:
-    """Whether every window holds some data. Runtimes accept no other padding as an attribute."""
+def _windows_hold_data(op: ops.Pooling, pads: Sequence[int]) -> bool:
+    """Return whether every window contains some data. Runtimes reject a `pads` attribute otherwise."""
     return all(pad < extent for pad, extent in zip(pads, op.kernel * 2))
 
 
-def _padded(g: Builder, x: Value, pads: Sequence[int], fill: Any = None) -> Value:
+def _padded(g: Builder, x: Value, pads: Sequence[int], fill: Argument | None = None) -> Value:
     return g.Pad(x, [0, 0, *pads[: x.ndim - 2], 0, 0, *pads[x.ndim - 2 :]], fill) if any(pads) else x
 
 
-def _slide(g: Builder, op_type: str, op: ops.Pooling, x: Value, pads: Sequence[int], fill: Any, **more: Any) -> Value:
-    window: dict[str, Any] = {"kernel_shape": op.kernel, "strides": op.stride}
-    if _fit(op, pads):
-        return g.node(op_type, x, **window, pads=list(pads), **more)[0]
-    # Without `auto_pad`, onnxruntime moves the padding into the attribute, and then refuses it.
-    return g.node(op_type, _padded(g, x, pads, fill), **window, auto_pad="VALID")[0]
+def _pool(
+    g: Builder, op_type: str, op: ops.Pooling, x: Value, pads: Sequence[int], count_include_pad: int | None = None
+) -> Value:
+    """Write a MaxPool or an AveragePool, with a separate Pad if the padding cannot be an attribute."""
+    pool = functools.partial(g.node, op_type, kernel_shape=op.kernel, strides=op.stride)
+    if _windows_hold_data(op, pads):
+        return pool(x, pads=list(pads), count_include_pad=count_include_pad)[0]
+    fill = np.finfo(x.dtype).min if op_type == "MaxPool" else None
+    # Without `auto_pad`, onnxruntime moves the padding into the attribute and then rejects it.
+    return pool(_padded(g, x, pads, fill), auto_pad="VALID")[0]
 
 
 def _maximum(g: Builder, op: ops.Pooling, x: Value) -> Value:
     if op.global_pool:
         return g.GlobalMaxPool(x)
-    return _slide(g, "MaxPool", op, x, _pads(op, x), np.finfo(x.dtype).min)
+    return _pool(g, "MaxPool", op, x, _pads(op, x))
 
 
 def _whole_mean(g: Builder, op: ops.Pooling, x: Value, pads: Sequence[int]) -> Value:
-    """The mean over the whole window, with zeros outside the data."""
-    return _slide(g, "AveragePool", op, x, pads, None, count_include_pad=1)
+    """Average over the whole window, with zeros outside the data."""
+    return _pool(g, "AveragePool", op, x, pads, count_include_pad=1)
 
 
 def _mean(g: Builder, op: ops.Pooling, x: Value) -> Value:
@@ -72,8 +76,8 @@ def _mean(g: Builder, op: ops.Pooling, x: Value) -> Value:
     if pads == counted:
         return _whole_mean(g, op, x, pads)
     uncounted = [whole - part for whole, part in zip(pads, counted)]
-    if _fit(op, uncounted):
-        return _slide(g, "AveragePool", op, _padded(g, x, counted), uncounted, None, count_include_pad=0)
+    if _windows_hold_data(op, uncounted):
+        return _pool(g, "AveragePool", op, _padded(g, x, counted), uncounted, count_include_pad=0)
     ones = _padded(g, g.full([1, 1, *x.shape[2:]], 1, x.dtype), counted, 1)
     return _whole_mean(g, op, x, pads) / g.Max(_whole_mean(g, op, ones, uncounted), 1 / math.prod(op.kernel))
 
@@ -85,7 +89,7 @@ def _total(g: Builder, op: ops.Pooling, x: Value) -> Value:
 
 
 def _norm(g: Builder, op: ops.Pooling, x: Value) -> Value:
-    """ONNX's LpPool sums magnitudes, and MXNet does not."""
+    """ONNX's LpPool cannot be used, because it takes absolute values and MXNet does not."""
     if op.power == 1:
         return _total(g, op, x)
     x = g.widened(x)

@@ -30,7 +30,7 @@ def contraction(g: Builder, op: ops.Contraction, a: Value, b: Value) -> Value:
 @register(ops.Einsum)
 def einsum(g: Builder, op: ops.Einsum, *data: Value) -> Value:
     terms, result = op.terms([x.ndim for x in data])
-    # ONNX does not broadcast a named axis, so one of size 1 is dropped where another operand has more.
+    # ONNX does not broadcast a named axis, so an axis of size 1 is removed if it is larger in another operand.
     wide = {letter for term, x in zip(terms, data) for letter, dim in zip(term, x.shape) if dim != 1}
     operands = list(data)
     for at, (term, x) in enumerate(zip(terms, data)):

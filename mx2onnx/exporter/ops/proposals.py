@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mx2onnx.exporter.ops.boxes import best, columns, halves, moved_up, survivors
+from mx2onnx.exporter.ops.boxes import columns, compact_rows, halves, suppress_overlaps, top_rows
 from mx2onnx.exporter.ops.detection import pixel_corners
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
@@ -12,7 +12,7 @@ from symbols.ops import proposals as ops
 
 
 def _candidates(g: Builder, op: ops.MultiProposal, cls_prob: Value, bbox_pred: Value, im_info: Value) -> Value:
-    """Rows of (corners, score), with the axes (image, pixel, anchor, column)."""
+    """Decode every anchor into a row (x1, y1, x2, y2, score), with the axes (image, pixel, anchor, column)."""
 
     def either(pair: Value) -> Value:
         return columns(g, pair, 0, 1) | columns(g, pair, 1, 2)
@@ -44,11 +44,11 @@ def _candidates(g: Builder, op: ops.MultiProposal, cls_prob: Value, bbox_pred: V
 def multi_proposal(g: Builder, op: ops.MultiProposal, *inputs: Value) -> list[Value]:
     batch, count = inputs[0].shape[0], op.rpn_post_nms_top_n
     rows = g.reshape(_candidates(g, op, *map(g.widened, inputs)), [batch, -1, 5])
-    rows, _ = best(g, rows, g.Gather(rows, 4, axis=2), op.rpn_pre_nms_top_n)
+    rows, _ = top_rows(g, rows, g.Gather(rows, 4, axis=2), op.rpn_pre_nms_top_n)
     low, high = halves(g, rows)
-    kept = survivors(g, (low, high + 1), op.threshold, limit=count)
+    kept = suppress_overlaps(g, (low, high + 1), op.threshold, limit=count)
     repeated = g.arange(count) % g.ReduceSum(g.cast(kept, INT64), axes=[1])
-    rows = g.GatherND(moved_up(g, rows, kept), g.Unsqueeze(repeated, axes=[2]), batch_dims=1)
+    rows = g.GatherND(compact_rows(g, rows, kept), g.Unsqueeze(repeated, axes=[2]), batch_dims=1)
     images = g.expand(g.Unsqueeze(g.arange(batch, rows.dtype), axes=[1, 2]), [batch, count, 1])
     table = g.reshape(g.Concat(images, g.shaped(rows, [batch, count, 5]), axis=2), [-1, 6])
     return [columns(g, table, 0, 5), columns(g, table, 5)][: op.output_count()]

@@ -28,10 +28,10 @@ def to_reals(g: Builder, op: ops.ToReals, data: Value, scale: Value) -> Value:
     if not g.has("DequantizeLinear"):
         return g.cast(data, FLOAT32) * g.along(step, 0, data.ndim)
     if op.leaves_integers or (scale.shape != (1,) and g.opset < 13):
-        # The Mul hides the pattern: onnxruntime rounds the real weights of a layer that reads a DequantizeLinear.
+        # Scale with a Mul, because onnxruntime quantises the float weights of a layer that reads a DequantizeLinear.
         return g.DequantizeLinear(data, g.constant(1, FLOAT32)) * g.along(step, 0, data.ndim)
     if scale.shape == (1,):
-        # Given a zero point, onnxruntime turns int8 data into uint8, and from opset 21 refuses the graph that it made.
+        # Given a zero point, onnxruntime converts int8 data to uint8, and from opset 21 rejects its own result.
         is_signed_data = data.dtype == ops.INT8 and data.const is None
         zero = None if is_signed_data and g.opset >= 21 else g.constant(0, data.dtype)
         return g.DequantizeLinear(data, g.reshape(step, []), zero)

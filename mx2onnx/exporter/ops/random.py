@@ -1,4 +1,4 @@
-"""Samplers, all made from ONNX's uniform and normal noise and its Multinomial."""
+"""Random operators, all built from ONNX's RandomUniform, RandomNormal and Multinomial."""
 
 from __future__ import annotations
 
@@ -15,14 +15,18 @@ from mx2onnx.ir.registry import register
 from symbols.core.dims import FLOAT32, FLOAT64, INT64, DType, Shape, Type, product
 from symbols.ops import random as ops
 
-# Each candidate is accepted with a probability over 0.95, so all fail less than once in ten billion samples.
+# Rejection sampling tries a fixed number of candidates. For gamma, each is accepted with a probability above 0.95, so
+# all are rejected in fewer than one in ten billion samples.
 _GAMMA_CANDIDATES = 8
-# Likewise, with a probability of 0.75 from a mean of 10 on. Below that, a count over 40 is rarer still.
-_POISSON_CANDIDATES, _POISSON_SMALL_MEAN, _POISSON_ARRIVALS = 17, 10, 40
+# The same bound for Poisson, where the probability is 0.75 for a mean of 10 or more.
+_POISSON_CANDIDATES = 17
+# Below that mean, arrivals are counted instead. A count above 40 is rarer than the same bound.
+_POISSON_SMALL_MEAN = 10
+_POISSON_ARRIVALS = 40
 
 
 def _seed(g: Builder) -> int | None:
-    """onnxruntime seeds a node from the clock and its place in its graph, which one in a subgraph may share."""
+    """Return a seed for a node in a subgraph. onnxruntime's default, the clock plus the node's index, is not unique."""
     return 1 + zlib.crc32(f"{g.prefix}/{len(g.graph.nodes)}".encode()) % 2**23 if g.is_in_subgraph else None
 
 
@@ -54,7 +58,7 @@ def _first_accepted(g: Builder, candidates: Value, accepted: Value) -> Value:
 
 
 def _poisson(g: Builder, lam: Value, shape: Shape) -> Value:
-    """For a small mean, the arrivals within that time are counted. Otherwise, Hörmann's transformed rejection."""
+    """Count exponential arrivals for a small mean. Otherwise, use Hörmann's transformed rejection method."""
     arrivals = g.CumSum(_exponential(g, g.constant(1, FLOAT64), (_POISSON_ARRIVALS, *shape)), 0)
     counted = g.ReduceSum(g.cast(arrivals < lam, FLOAT64), axes=[0], keepdims=0)
     position, height = (_noise(g, "RandomUniform", (_POISSON_CANDIDATES, *shape), FLOAT64) for _ in range(2))
@@ -79,8 +83,8 @@ def _gamma(g: Builder, alpha: Value, beta: Value, shape: Shape) -> Value:
     return g.Abs(_first_accepted(g, cube, accepted)) * d * boost * beta
 
 
-# Each distribution, with the narrowest type in which it is drawn. The rejection tests cancel badly for a large mean.
-_DRAWS: dict[str, tuple[Callable[..., Value], DType]] = {
+# Each distribution, with the narrowest type to compute it in. For a large mean, the rejection tests need float64.
+_DISTRIBUTIONS: dict[str, tuple[Callable[..., Value], DType]] = {
     "uniform": (_uniform, FLOAT32),
     "normal": (_normal, FLOAT32),
     "gamma": (_gamma, FLOAT64),
@@ -93,7 +97,7 @@ _DRAWS: dict[str, tuple[Callable[..., Value], DType]] = {
 @register(ops.Sampler, needs=["RandomUniform", "RandomNormal"])
 def sampler(g: Builder, op: ops.Sampler, *inputs: Value | None) -> Value:
     (result,) = op.result_types(*(x.type for x in inputs if x is not None))
-    draw, narrowest = _DRAWS[op.distribution]
+    draw, narrowest = _DISTRIBUTIONS[op.distribution]
     parameters = [g.cast(x, np.promote_types(result.dtype, narrowest)) for x in op.arguments(*inputs)]
     if op.added_axes():
         parameters = [g.Unsqueeze(x, axes=list(range(-op.added_axes(), 0))) for x in parameters]
@@ -102,7 +106,7 @@ def sampler(g: Builder, op: ops.Sampler, *inputs: Value | None) -> Value:
 
 
 def _sizes_of(parameters: Value, shape: Shape) -> Shape:
-    """The result's shape, with each unknown size taken from the parameters, where it can be measured."""
+    """Return the result's shape, with each dynamic size taken from the parameters, where it can be measured."""
     aligned = (1,) * (len(shape) - parameters.ndim) + parameters.shape
     return tuple(dim if isinstance(dim, int) else measurable for dim, measurable in zip(shape, aligned))
 

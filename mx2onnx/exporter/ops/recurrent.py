@@ -14,7 +14,7 @@ from symbols.ops import recurrent as ops
 Layer = Sequence[ops.Weights[Value]]
 
 
-def _joined(g: Builder, parts: Sequence[Value], axis: int) -> Value:
+def _concat(g: Builder, parts: Sequence[Value], axis: int) -> Value:
     return parts[0] if len(parts) == 1 else g.Concat(*parts, axis=axis)
 
 
@@ -33,7 +33,7 @@ def rnn(
     for at, layer in enumerate(layers):
         data, *states = write(g, op, layer, data, firsts, at * op.directions, lengths)
         finals.append(states)
-    return [data, *(_joined(g, states, 0) for states in zip(*finals))][: op.output_count()]
+    return [data, *(_concat(g, states, 0) for states in zip(*finals))][: op.output_count()]
 
 
 def _native_layer(
@@ -43,7 +43,7 @@ def _native_layer(
     rows = [gate * size + row for gate in order for row in range(size)]
 
     def arranged(parts: Sequence[Value]) -> Value:
-        stacked = _joined(g, [g.Unsqueeze(x, axes=[0]) for x in parts], 0)
+        stacked = _concat(g, [g.Unsqueeze(x, axes=[0]) for x in parts], 0)
         return stacked if len(order) == 1 else g.Gather(stacked, rows, axis=1)
 
     def own(x: Value) -> Value | None:
@@ -75,16 +75,16 @@ def _scanned_layer(
         for at, weights in enumerate(layer)
     ]
     *finals, outs = zip(*passes)
-    states = [_joined(g, [g.Unsqueeze(x, axes=[0]) for x in each], 0) for each in finals]
-    if lengths is not None:  # as the native cells do for an empty sequence
+    states = [_concat(g, [g.Unsqueeze(x, axes=[0]) for x in each], 0) for each in finals]
+    if lengths is not None:  # an empty sequence has a final state of zero, as in ONNX's LSTM
         states = [g.Where(g.Unsqueeze(g.cast(lengths, INT32) > 0, axes=[1]), x, 0) for x in states]
-    return [_joined(g, outs, 2), *states]
+    return [_concat(g, outs, 2), *states]
 
 
 def _scan(
     g: Builder, op: ops.RNN, w: ops.Weights[Value], data: Value, states: list[Value], live: list[Value], reverse: int
 ) -> list[Value]:
-    """One direction of an LSTM: its final states, then its output."""
+    """Write one direction of an LSTM as a Scan. Returns its final states and then its output."""
     sequences = [g.MatMul(data, g.Transpose(w.input_weight)) + (w.input_bias + w.hidden_bias), *live]
 
     def step(h: Value, c: Value, x: Value, is_live: Value | None = None) -> list[Value]:
@@ -113,8 +113,8 @@ def _scan(
     )
 
 
-def _consumed(op: ops.OnnxRecurrent, values: Sequence[float], users: Container[str]) -> list[float] | None:
-    """The alphas or betas of the activations that take one."""
+def _activation_parameters(op: ops.OnnxRecurrent, values: Sequence[float], users: Container[str]) -> list[float] | None:
+    """Return the alphas or betas of those activations that take one."""
     return [value for name, value in zip(op.activations, values) if name in users] or None
 
 
@@ -130,8 +130,8 @@ def onnx_recurrent(g: Builder, op: ops.OnnxRecurrent, *inputs: Value | None) -> 
         hidden_size=op.hidden_size,
         direction=op.direction,
         activations=list(op.activations) or None,
-        activation_alpha=_consumed(op, op.activation_alpha, ops.ALPHAS),
-        activation_beta=_consumed(op, op.activation_beta, ops.BETAS),
+        activation_alpha=_activation_parameters(op, op.activation_alpha, ops.ALPHAS),
+        activation_beta=_activation_parameters(op, op.activation_beta, ops.BETAS),
         clip=op.clip,
         input_forget=1 if op.input_forget else None,
         linear_before_reset=1 if op.linear_before_reset and op.mode == "gru" else None,

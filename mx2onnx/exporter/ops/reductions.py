@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mx2onnx.exporter.ops.casting import truth
+from mx2onnx.exporter.ops.casting import to_bool
 from mx2onnx.exporter.ops.unary import without_nan
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
@@ -21,17 +21,17 @@ _MOST_UNROLLED_FACTORS = 8  # enough for the product of a shape
 
 
 def _reduce(g: Builder, op: ops.Reduction, op_type: str, x: Value) -> Value:
-    """One of ONNX's reductions over the operator's axes. With no axes it writes nothing: ONNX would reduce all."""
+    """Reduce over the operator's axes. With no axes nothing is written, because ONNX would reduce over all of them."""
     axes = op.axes(x.ndim)
-    return _with_an_axis(g, op, g.node(op_type, x, axes=sorted(axes), keepdims=int(op.keepdims))[0] if axes else x)
+    return _at_least_1d(g, op, g.node(op_type, x, axes=sorted(axes), keepdims=int(op.keepdims))[0] if axes else x)
 
 
-def _with_an_axis(g: Builder, op: ops.Reduction, x: Value) -> Value:
+def _at_least_1d(g: Builder, op: ops.Reduction, x: Value) -> Value:
     return x if x.ndim or op.is_numpy else g.reshape(x, [1])
 
 
-def _terms(g: Builder, op: ops.Reduction, data: Value) -> Value:
-    """The data in a type that holds both its elements and the result."""
+def _to_accumulator_type(g: Builder, op: ops.Reduction, data: Value) -> Value:
+    """Cast the data to a type that can hold both its elements and the result."""
     (result,) = op.result_dtypes(data.type)
     if result.kind != "f" and data.dtype.kind == "f":
         return g.widened(data)
@@ -39,7 +39,7 @@ def _terms(g: Builder, op: ops.Reduction, data: Value) -> Value:
 
 
 def _integer_product(g: Builder, op: ops.Reduction, x: Value) -> Value:
-    """One factor at a time, since onnxruntime's ReduceProd rounds integers to float64, and does not wrap round."""
+    """Multiply one factor at a time: onnxruntime's ReduceProd rounds integers to float64 and does not wrap around."""
     axes = op.axes(x.ndim)
     others, count = other_axes(x.ndim, axes), product(x.shape[axis] for axis in axes)
     rest = [x.shape[axis] for axis in others]
@@ -55,7 +55,7 @@ def _integer_product(g: Builder, op: ops.Reduction, x: Value) -> Value:
     return g.reshape(result, op.reduced_shape(x.shape))
 
 
-# For each function, ONNX's reduction and what has to be done to the elements first.
+# For each function, ONNX's reduction and a function to apply to the elements first.
 _FUNCTIONS: dict[str, tuple[str, Callable[[Builder, Value], Value] | None]] = {
     "sum": ("ReduceSum", None),
     "mean": ("ReduceMean", None),
@@ -70,7 +70,7 @@ _FUNCTIONS: dict[str, tuple[str, Callable[[Builder, Value], Value] | None]] = {
 
 @register(ops.Reduce, ops.Accumulate, ops.Extreme)
 def reduce(g: Builder, op: ops.Reduction, data: Value) -> Value:
-    (op_type, prepare), x = _FUNCTIONS[op.function], _terms(g, op, data)
+    (op_type, prepare), x = _FUNCTIONS[op.function], _to_accumulator_type(g, op, data)
     if op_type == "ReduceProd" and x.dtype.kind != "f":
         return _integer_product(g, op, x)
     return _reduce(g, op, op_type, prepare(g, x) if prepare else x)
@@ -79,7 +79,7 @@ def reduce(g: Builder, op: ops.Reduction, data: Value) -> Value:
 @register(ops.Quantifier)
 def quantifier(g: Builder, op: ops.Quantifier, data: Value) -> Value:
     # Both give the right answer for an empty axis, which ReduceMax would not.
-    return _reduce(g, op, "ReduceMin" if op.function == "all" else "ReduceSum", g.cast(truth(g, data), INT32))
+    return _reduce(g, op, "ReduceMin" if op.function == "all" else "ReduceSum", g.cast(to_bool(g, data), INT32))
 
 
 @register(ops.Search)
@@ -87,12 +87,12 @@ def search(g: Builder, op: ops.Search, data: Value) -> Value:
     op_type = "ArgMax" if op.function == "argmax" else "ArgMin"
     if op.axis is None:
         return g.reshape(g.node(op_type, g.reshape(data, [-1]), axis=0)[0], op.reduced_shape(data.shape))
-    return _with_an_axis(g, op, g.node(op_type, data, axis=op.axis % data.ndim, keepdims=int(op.keepdims))[0])
+    return _at_least_1d(g, op, g.node(op_type, data, axis=op.axis % data.ndim, keepdims=int(op.keepdims))[0])
 
 
 @register(ops.Spread)
 def spread(g: Builder, op: ops.Spread, data: Value) -> Value:
-    x, kept = g.widened(_terms(g, op, data)), op.replace(keepdims=True)
+    x, kept = g.widened(_to_accumulator_type(g, op, data)), op.replace(keepdims=True)
     count = g.cast(product(x.shape[axis] for axis in op.axes(x.ndim)), x.dtype)
 
     def rounded(step: Value) -> Value:
@@ -111,9 +111,9 @@ def spread(g: Builder, op: ops.Spread, data: Value) -> Value:
 
 
 def _vector_norm(g: Builder, op: ops.Reduction, data: Value, order: float) -> Value:
-    x = _terms(g, op, data) if data.dtype.kind == "f" else g.cast(data, FLOAT64)
+    x = _to_accumulator_type(g, op, data) if data.dtype.kind == "f" else g.cast(data, FLOAT64)
     if order == 0:
-        return _reduce(g, op, "ReduceSum", g.cast(truth(g, x), FLOAT32))
+        return _reduce(g, op, "ReduceSum", g.cast(to_bool(g, x), FLOAT32))
     if order in (1, 2):
         return _reduce(g, op, f"ReduceL{int(order)}", x if op.axes(x.ndim) else g.Abs(x))
     x = g.widened(x)

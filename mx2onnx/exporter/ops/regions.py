@@ -1,4 +1,4 @@
-"""Pooling over regions of interest. What is known of bins has the axes (region, class, row, column), then (x, y)."""
+"""Pooling over regions of interest. Tensors that describe bins have the axes (region, class, row, column, x or y)."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from mx2onnx.ir.registry import register
 from symbols.core.dims import FLOAT64, INT64, Dim
 from symbols.ops import regions as ops
 
-_OUTSIDE = -1000  # a position, in pixels of the feature map, from which nothing of the map is reached
+_OUTSIDE = -1000  # a position so far outside the feature map, in pixels, that sampling there gives zero
 
 
 def _split(g: Builder, op: ops.RegionPooling, data: Value, rois: Value) -> tuple[Value, Value]:
-    """The image and the corners of each region. One of an image that is not there goes outside the first image."""
+    """Return each region's image index and corners. A region with an invalid index is moved outside image 0."""
     rois = g.widened(rois)
     image = g.cast(columns(g, rois, 0, 1), INT64)
     is_there = (image >= 0) & (image < data.shape[0])
@@ -27,7 +27,7 @@ def _split(g: Builder, op: ops.RegionPooling, data: Value, rois: Value) -> tuple
 
 
 def _planes(g: Builder, op: ops.RegionPooling, data: Value, image: Value, classes: Dim = 1) -> tuple[Value, Value]:
-    """The data as a channels-last plane for each image, class and cell, and the plane of each bin."""
+    """Rearrange the data into a channels-last plane for each image, class and cell. Also returns each bin's plane."""
     images, channels, height, width = data.shape
     cells, outputs = math.prod(op.cells), op.output_channels(channels)
     if isinstance(op, ops.PositionSensitive) and channels != op.output_dim * cells:
@@ -54,9 +54,9 @@ def _limits(g: Builder, planes: Value, dtype: np.dtype) -> Value:
 def _sum_samples(
     g: Builder, planes: Value, plane: Value, points: Value, margin: float, wanted: Value | None = None
 ) -> tuple[Value, Value]:
-    """Sum a lattice of samples in each bin, and count them. `points` has the places along each side, then (x, y).
+    """Sum a lattice of samples in each bin, and count them. The last axes of `points` are (sample, x or y).
 
-    A sample within `margin` of the outermost pixels moves onto them, and one beyond is left out.
+    A sample within `margin` of the border is moved onto it. A sample further outside is skipped.
     """
     last = _limits(g, planes, points.dtype) - 1
     inside = (points >= -margin) & (points <= last + margin)
@@ -79,7 +79,7 @@ def roi_pooling(g: Builder, op: ops.ROIPooling, data: Value, rois: Value) -> Val
 @register(ops.ROIAlign, needs=["RoiAlign"])
 def roi_align(g: Builder, op: ops.ROIAlign, data: Value, rois: Value) -> Value:
     image, corners = _split(g, op, data, rois)
-    if op.aligned and g.opset < 16:  # until then, RoiAlign widens every region to a whole pixel
+    if op.aligned and g.opset < 16:  # before opset 16, RoiAlign enlarges small regions to one pixel
         return _aligned_by_samples(g, op, data, image, corners)
     out = g.RoiAlign(
         g.widened(data),
@@ -113,8 +113,8 @@ def _aligned_by_samples(g: Builder, op: ops.ROIAlign, data: Value, image: Value,
 
 
 def _regions(g: Builder, op: ops.PositionSensitive, corners: Value) -> tuple[Value, Value]:
-    """The corners of each region on the feature map."""
-    rounded = g.Sign(corners) * g.Floor(g.Abs(corners) + 0.5)  # ONNX's Round takes halves to even
+    """Return the corners of each region on the feature map."""
+    rounded = g.Sign(corners) * g.Floor(g.Abs(corners) + 0.5)  # ONNX's Round rounds halves to even
     return halves(g, g.Unsqueeze(g.Add(rounded, [0, 0, 1, 1]) * op.scale, axes=[1, 2, 3]))
 
 

@@ -37,7 +37,7 @@ def squeeze(g: Builder, op: ops.NumpySqueeze, data: Value) -> Value:
     if op.emptied and data.ndim - len(axes) <= 1:
         return g.reshape(data, [-1])
     if op.axis is None and not data.type.is_static:
-        return g.Squeeze(data)  # an open axis goes too, whenever it is 1
+        return g.Squeeze(data)  # a dynamic axis is removed too, if its size is 1 at run time
     return g.Squeeze(data, axes=axes) if axes else data
 
 
@@ -58,7 +58,7 @@ def space_to_depth(g: Builder, op: ops.SpaceToDepth, data: Value) -> Value:
 
 @register(ops.ShapeArray)
 def shape_array(g: Builder, op: ops.ShapeArray, data: Value) -> Value:
-    return g.constant(data.shape, INT64) if data.type.is_static else g.Shape(data)
+    return g.constant(data.type.static_shape, INT64) if data.type.is_static else g.Shape(data)
 
 
 @register(ops.SizeArray)

@@ -18,11 +18,11 @@ from symbols.ops import sampling as ops
 _LARGE_SIDE = 64
 
 
-def resize(g: Builder, images: Value, target: Sizes, **settings: object) -> Value:
+def resize(g: Builder, images: Value, target: Sizes, **settings: str) -> Value:
     """Resize the last two of four axes."""
     if tuple(target) == images.shape[2:]:
         return images
-    unused = np.zeros(0, FLOAT32) if g.opset < 13 else None  # until then, `roi` and `scales` could not be left out
+    unused = np.zeros(0, FLOAT32) if g.opset < 13 else None  # before opset 13, `roi` and `scales` are required
     return g.Resize(images, unused, unused, [*images.shape[:2], *target], **settings)
 
 
@@ -35,9 +35,9 @@ def resample(g: Builder, x: Value, axis: int, indices: Array, weights: Array) ->
 def interpolate(
     g: Builder, planes: Value, plane: Value, y: Value, x: Value, weigh: Callable[[Value, Value], Value]
 ) -> Value:
-    """Read planes (P, H, W, C), with zeros all round them, where `plane`, `y` and `x` broadcast to say.
+    """Interpolate planes (P, H, W, C) bilinearly at the broadcast positions `plane`, `y` and `x`, with zeros outside.
 
-    It adds up `weigh(weights, pixels)` of the four neighbours; the pixels have C as a further axis.
+    The result is the sum of `weigh(weights, pixels)` over the four neighbours. The pixels have C as an extra last axis.
     """
     _, height, width, channels = g.sizes(planes)
     pixels = g.reshape(planes, [-1, channels])
@@ -58,7 +58,7 @@ def interpolate(
 
 
 def sample(g: Builder, images: Value, y: Value, x: Value) -> Value:
-    """Read images (N, C, H, W), with zeros all round them, at positions (N, A, B) in pixels. Returns (N, C, A, B)."""
+    """Interpolate images (N, C, H, W) at positions (N, A, B) in pixels, with zeros outside. Returns (N, C, A, B)."""
     if g.has("GridSample"):
         sides = ((x, g.size(images, 3)), (y, g.size(images, 2)))
         grid = [g.Unsqueeze((each * 2 + 1) / g.cast(size, each.dtype) - 1, axes=[3]) for each, size in sides]
@@ -70,16 +70,16 @@ def sample(g: Builder, images: Value, y: Value, x: Value) -> Value:
 
 
 def pixel_grid(g: Builder, images: Value, dtype: np.dtype, axis: int) -> Value:
-    """The x and y of each pixel: (H, W), with the pair as a new `axis`."""
+    """Return the coordinates of each pixel, with the shape (H, W) and a new `axis` for the pair (x, y)."""
     height, width = images.shape[2:4]
     x, y = g.arange(width, dtype), g.Unsqueeze(g.arange(height, dtype), axes=[1])
     return g.Concat(*(g.Unsqueeze(g.expand(each, [height, width]), axes=[axis]) for each in (x, y)), axis=axis)
 
 
-def _rounding_shows(op: ops.BilinearResize, old: int, new: int) -> bool:
-    """Whether Resize, which rounds positions in another way than MXNet, could be 1e-4 away from it along an axis.
+def _resize_is_inexact(op: ops.BilinearResize, old: int, new: int) -> bool:
+    """Return whether Resize could differ from MXNet by 1e-4 along an axis, because it rounds positions differently.
 
-    That takes large positions, and a step that is not a short binary fraction.
+    That happens only for large positions, with a step that is not a short binary fraction.
     """
     return old > _LARGE_SIDE and bool((op.taps(old, new)[1] * 256 % 1).any())
 
@@ -89,9 +89,9 @@ def bilinear_resize(g: Builder, op: ops.BilinearResize, data: Value, like: Value
     sizes = g.sizes(data if like is None else like)[2:]
     target = op.target(sizes, lambda size, scale: g.cast(g.cast(size, FLOAT32) * scale, INT64))
     pairs = [(old, new) for old, new in zip(data.shape[2:], target) if isinstance(old, int) and isinstance(new, int)]
-    if len(pairs) == 2 and any(_rounding_shows(op, *pair) for pair in pairs):
+    if len(pairs) == 2 and any(_resize_is_inexact(op, *pair) for pair in pairs):
         x, (old, new) = g.widened(data), pairs[0]
-        for axis in (-2, -1) if new < old else (-1, -2):  # columns are slow to gather, so while the rows are fewest
+        for axis in (-2, -1) if new < old else (-1, -2):  # gathering columns is slow, so do it when rows are fewest
             x = resample(g, x, axis, *op.taps(*pairs[axis]))
         return x
     rule = "align_corners" if op.align_corners else "pytorch_half_pixel"

@@ -12,7 +12,7 @@ from symbols.ops import sequences as ops
 
 
 def within_lengths(g: Builder, data: Value, lengths: Value, time_axis: int) -> Value:
-    """Which steps of `data` are no padding, laid out to broadcast against it."""
+    """Return a mask of the steps that are not padding, shaped to broadcast against `data`."""
 
     def along(vector: Value, axis: int) -> Value:
         return g.Unsqueeze(vector, axes=[other for other in range(data.ndim) if other != axis])

@@ -1,4 +1,4 @@
-"""Softmax and its relatives."""
+"""Softmax, log-softmax and softmin."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from symbols.ops import softmax as ops
 @register(ops.Softmax)
 def softmax(g: Builder, op: ops.Softmax, data: Value, length: Value | None) -> Value:
     x, axis = g.cast(data, op.working_dtype(data.dtype)), op.axis % data.ndim
-    x = x if op.divisor == 1 else -x if op.divisor == -1 else x / op.divisor
+    if op.divisor != 1:
+        x = -x if op.divisor == -1 else x / op.divisor
     if length is None:
         return _along(g, "LogSoftmax" if op.is_logarithm else "Softmax", x, axis)
     positions = g.along(g.arange(g.size(x, axis)), axis, x.ndim)
@@ -27,5 +28,5 @@ def softmax(g: Builder, op: ops.Softmax, data: Value, length: Value | None) -> V
 def _along(g: Builder, op_type: str, x: Value, axis: int) -> Value:
     if g.opset >= 13:
         return g.node(op_type, x, axis=axis)[0]
-    # Until then, it took all axes from `axis` on as one.
+    # Before opset 13, Softmax flattens all axes from `axis` on, so the axis is moved to the end.
     return g.moveaxis(g.node(op_type, g.moveaxis(x, axis, -1), axis=x.ndim - 1)[0], -1, axis)

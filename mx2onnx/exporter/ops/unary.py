@@ -4,31 +4,32 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from statistics import NormalDist
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from mx2onnx.exporter.ops.casting import truth
+from mx2onnx.exporter.ops.casting import to_bool
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
 from symbols.core.dims import FLOAT32, FLOAT64, Array
 from symbols.ops import unary as ops
 
-Formula = Callable[[Builder, Any, Value], Value]
+Op = TypeVar("Op", bound=ops.Unary)
+Formula = Callable[[Builder, Op, Value], Value]
 
 
-def _elementwise(*operators: type[ops.Unary] | str, widen: bool = True) -> Callable[[Formula], Formula]:
-    """Register a formula, with the engine's rules for element types around it.
+def _elementwise(*operators: type[ops.Unary] | str, widen: bool = True) -> Callable[[Formula[Op]], Formula[Op]]:
+    """Register a formula, and apply MXNet's rules for element types around it.
 
-    `widen` is for formulas whose steps would overflow float16, or lose its few digits.
+    With `widen`, float16 data is computed in float32, because intermediate results could overflow or lose precision.
     """
 
-    def enter(formula: Formula) -> Formula:
+    def enter(formula: Formula[Op]) -> Formula[Op]:
         @register(*operators)
-        def translation(g: Builder, op: ops.Unary, data: Value) -> Value:
+        def translation(g: Builder, op: Op, data: Value) -> Value:
             if data.dtype.kind == "f" or op.is_exact:
                 return formula(g, op, g.widened(data) if widen else data)
             if isinstance(op, ops.Rounding):
@@ -41,22 +42,22 @@ def _elementwise(*operators: type[ops.Unary] | str, widen: bool = True) -> Calla
     return enter
 
 
-def without_nan(g: Builder, x: Value, stand_in: int) -> Value:
-    return g.Where(g.IsNaN(x), stand_in, x) if x.dtype.kind == "f" else x
+def without_nan(g: Builder, x: Value, replacement: int) -> Value:
+    return g.Where(g.IsNaN(x), replacement, x) if x.dtype.kind == "f" else x
 
 
-def _native(op_type: str, **attributes: int) -> Formula:
+def _native(op_type: str, **attributes: int) -> Formula[ops.Unary]:
     return lambda g, op, x: g.node(op_type, x, **attributes)[0]
 
 
-def _polynomial(x: Value, coefficients: Any) -> Value:
-    """Horner's rule, from the highest power down."""
+def _polynomial(x: Value, coefficients: Iterable[float]) -> Value:
+    """Evaluate a polynomial by Horner's rule. The coefficient of the highest power comes first."""
     highest, *rest = map(float, coefficients)
     return functools.reduce(lambda total, coefficient: total * x + coefficient, rest[1:], x * highest + rest[0])
 
 
 _SAME_NAME = "abs ceil cos cosh erf exp floor log reciprocal sigmoid sin sinh softsign sqrt tan tanh"
-_SHORT_FORMULAS: dict[str, Formula] = {
+_SHORT_FORMULAS: dict[str, Formula[ops.Unary]] = {
     **{name: _native(name.capitalize()) for name in _SAME_NAME.split()},
     **{f"arc{name}": _native(f"A{name}") for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")},
     "negative": _native("Neg"),
@@ -69,9 +70,8 @@ _SHORT_FORMULAS: dict[str, Formula] = {
     "degrees": lambda g, op, x: x * math.degrees(1),
     "radians": lambda g, op, x: x * math.radians(1),
     "trunc": lambda g, op, x: g.Sign(x) * g.Floor(g.Abs(x)),
-    "hard_sigmoid": lambda g, op, x: g.HardSigmoid(x, alpha=float(op.alpha), beta=float(op.beta)),
-    "logical_not": lambda g, op, x: ~truth(g, x),
-    "_npi_logical_not": lambda g, op, x: ~truth(g, x),
+    "logical_not": lambda g, op, x: ~to_bool(g, x),
+    "_npi_logical_not": lambda g, op, x: ~to_bool(g, x),
     "_npi_isnan": _native("IsNaN"),
     "_npi_isinf": _native("IsInf"),
     "_npi_isposinf": _native("IsInf", detect_negative=0),
@@ -80,6 +80,11 @@ _SHORT_FORMULAS: dict[str, Formula] = {
 }
 for _name, _formula in _SHORT_FORMULAS.items():
     _elementwise(_name, widen=False)(_formula)
+
+
+@_elementwise(ops.HardSigmoid, widen=False)
+def hard_sigmoid(g: Builder, op: ops.HardSigmoid, x: Value) -> Value:
+    return g.HardSigmoid(x, alpha=float(op.alpha), beta=float(op.beta))
 
 
 @_elementwise("cbrt")
@@ -94,13 +99,13 @@ def rcbrt(g: Builder, op: ops.Unary, x: Value) -> Value:
 
 @_elementwise("expm1")
 def expm1(g: Builder, op: ops.Unary, x: Value) -> Value:
-    """Unlike `exp(x) - 1`, this keeps its digits near zero."""
+    """Unlike `exp(x) - 1`, this is accurate near zero."""
     return g.Tanh(x * 0.5) * (g.Exp(x) + 1)
 
 
 @_elementwise("log1p")
 def log1p(g: Builder, op: ops.Unary, x: Value) -> Value:
-    """The second term puts back what adding 1 rounded off a small number."""
+    """The second term corrects the rounding error of `x + 1` for a small `x`."""
     small = g.Clip(x, -0.5, 1)
     return g.Log(x + 1) + (small - (small + 1 - 1)) / (small + 1)
 
@@ -130,7 +135,9 @@ def around(g: Builder, op: ops.Around, x: Value) -> Value:
     if x.dtype.kind != "f":
         return x
     scale = 10.0 ** abs(op.decimals)
-    return g.Round(x) if scale == 1 else g.Round(x * scale) / scale if op.decimals > 0 else g.Round(x / scale) * scale
+    if op.decimals == 0:
+        return g.Round(x)
+    return g.Round(x * scale) / scale if op.decimals > 0 else g.Round(x / scale) * scale
 
 
 @_elementwise(ops.SmoothL1)
@@ -156,13 +163,13 @@ def clip(g: Builder, op: ops.Clip, x: Value) -> Value:
 
 
 def _sine_of_fraction(g: Builder, x: Value) -> Value:
-    """`sin(pi * x)` but for its sign, and exactly zero at whole numbers."""
+    """Return `sin(pi * x)` up to its sign. The result is exactly zero at integers."""
     return g.Sin((x - g.Round(x)) * math.pi)
 
 
 @_elementwise("gammaln")
 def gammaln(g: Builder, op: ops.Unary, x: Value) -> Value:
-    """Stirling's series, four steps further on where it is accurate, and the reflection formula below a half."""
+    """Evaluate Stirling's series at x + 4, where it is accurate. Below 0.5, use the reflection formula."""
     x = g.cast(x, FLOAT64)  # the terms cancel near 1 and 2
     reflected = x < 0.5
     z = g.Where(reflected, 1 - x, x)
@@ -186,7 +193,7 @@ _ERFINV_RANGE = math.log(_ERFINV_SHIFT), math.log(_ERFINV_SHIFT + 37)
 
 
 @functools.cache
-def _erfinv_polynomial() -> Any:
+def _erfinv_polynomial() -> np.polynomial.Polynomial:
     def ratio(t: Array) -> Array:
         gap = np.exp(_ERFINV_SHIFT - np.exp(t))
         x = np.sqrt(1 - gap)
@@ -201,4 +208,4 @@ def erfinv(g: Builder, op: ops.Unary, x: Value) -> Value:
     fitted = _erfinv_polynomial()
     offset, scale = fitted.mapparms()
     t = g.Log(_ERFINV_SHIFT - g.Log((1 - x) * (1 + x)))
-    return x * g.Abs(_polynomial(t * scale + offset, fitted.coef[::-1]))  # Abs settles the sign of the infinities
+    return x * g.Abs(_polynomial(t * scale + offset, fitted.coef[::-1]))  # Abs corrects the sign of the infinities

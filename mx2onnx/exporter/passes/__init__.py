@@ -1,12 +1,15 @@
-"""Rewrites of the ONNX graph, one a module. Constants are folded and identities left out earlier, as it is written."""
+"""Passes over the finished ONNX graph, one in each module. Constants are folded earlier, as the nodes are written."""
 
 from mx2onnx.exporter.passes.batch_norm import fold_batch_norms
 from mx2onnx.exporter.passes.dead_nodes import drop_dead_nodes
 from mx2onnx.exporter.passes.repeated_initializers import merge_repeated_initializers
-from mx2onnx.ir.graph import Graph
+from mx2onnx.exporter.passes.unsigned_weights import make_weights_unsigned
+from mx2onnx.ir.builder import Builder
 
 
-def simplify(graph: Graph) -> None:
-    drop_dead_nodes(graph)
-    fold_batch_norms(graph)
-    merge_repeated_initializers(graph)
+def run_passes(g: Builder) -> None:
+    """Apply every pass to the builder's graph."""
+    drop_dead_nodes(g.graph)
+    fold_batch_norms(g)
+    make_weights_unsigned(g)
+    merge_repeated_initializers(g.graph)

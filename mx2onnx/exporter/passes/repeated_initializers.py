@@ -1,4 +1,4 @@
-"""Store equal initializers once, as tied weights are when a checkpoint saves them under two names."""
+"""Stores equal initializers once. Checkpoints often save tied weights under two names."""
 
 from __future__ import annotations
 
@@ -11,23 +11,30 @@ import numpy as np
 from mx2onnx.ir.graph import Graph, Value
 from symbols.core.dims import Array
 
-_GLANCE = 64
+_PREFIX_LENGTH = 64
 
 
 def merge_repeated_initializers(graph: Graph) -> None:
+    """Make all nodes that read equal initializers read the same one.
+
+    Before, where w1 equals w2:
+        Gather(w1, ids); MatMul(x, w2)
+    After:
+        Gather(w1, ids); MatMul(x, w1)
+    """
     constants = {x: x.const for x in graph.initializers() if x.const is not None}
-    # Only those that look alike at a glance are read in full.
-    alike = _groups(constants, lambda x: (x.dtype, x.shape, constants[x].flat[:_GLANCE].tobytes()))
+    # Only initializers whose first elements are equal are read in full.
+    alike = _groups(constants, lambda x: (x.dtype, x.shape, constants[x].flat[:_PREFIX_LENGTH].tobytes()))
     equal = (group for candidates in alike for group in _groups(candidates, lambda x: _digest(constants[x])))
     kept: dict[Value, Value] = {}
     for group in equal:
         kept |= dict.fromkeys(group, max(group, key=lambda x: x.is_named))
-    for node in (node for each in graph.all_graphs() for node in each.nodes):
+    for node in graph.all_nodes():
         node.inputs = [None if x is None else kept.get(x, x) for x in node.inputs]
 
 
 def _groups(values: Iterable[Value], key: Callable[[Value], Hashable]) -> list[list[Value]]:
-    """Those of more than one."""
+    """Group values by key, and return the groups that have more than one member."""
     groups = defaultdict(list)
     for value in values:
         groups[key(value)].append(value)
