@@ -98,7 +98,8 @@ _DISTRIBUTIONS: dict[str, tuple[Callable[..., Value], DType]] = {
 def sampler(g: Builder, op: ops.Sampler, *inputs: Value | None) -> Value:
     (result,) = op.result_types(*(x.type for x in inputs if x is not None))
     draw, narrowest = _DISTRIBUTIONS[op.distribution]
-    parameters = [g.cast(x, np.promote_types(result.dtype, narrowest)) for x in op.arguments(*inputs)]
+    dtype = np.promote_types(result.dtype, narrowest)
+    parameters = [g.cast(x, dtype) for x in op.arguments(*inputs) if x is not None]
     if op.added_axes():
         parameters = [g.Unsqueeze(x, axes=list(range(-op.added_axes(), 0))) for x in parameters]
     joined = functools.reduce(g.Add, parameters)
