@@ -1,4 +1,4 @@
-"""The plain engine: it runs a graph node by node, exactly as it was given. Verification relies on that."""
+"""The reference engine. It runs a graph node by node with no rewriting, which is what verification relies on."""
 
 from __future__ import annotations
 
@@ -14,15 +14,26 @@ Step = Callable[[Node, Operator, list[Array]], list[Array]]
 
 
 def compute(node: Node, op: Operator, operands: list[Array]) -> list[Array]:
+    """Run one node. An error message starts with the node's name."""
     with located(node):
         return op.compute(*operands)
 
 
 def evaluate(graph: Graph, arrays: Mapping[str, Array], step: Step = compute) -> list[Array]:
-    """Compute the heads from the variables' values. A caller's own `step` can watch or replace each node's results."""
-    missing = [name for name in graph.input_names if name not in arrays]
-    if missing:
-        raise GraphError(f"no value was given for {', '.join(map(repr, missing))}")
+    """Compute the outputs of a graph.
+
+    Args:
+        graph: The graph to run.
+        arrays: A value for each of the graph's inputs and weights, by name.
+        step: The function that runs one node. Pass your own to observe or replace each node's results.
+
+    Returns:
+        One array for each output. It may share memory with one of ``arrays``.
+
+    Raises:
+        GraphError: A value is missing, or an operator cannot take its inputs.
+    """
+    require_values(graph, arrays)
     operators = sized_operators(graph, arrays)
     last_reader = {source: node for node in graph.steps for source in node.operands}
     kept = set(graph.heads)
@@ -35,8 +46,15 @@ def evaluate(graph: Graph, arrays: Mapping[str, Array], step: Step = compute) ->
     return [values[head] for head in graph.heads]
 
 
+def require_values(graph: Graph, arrays: Mapping[str, object]) -> None:
+    """Raise an error that names every input or weight for which ``arrays`` has no entry."""
+    missing = ", ".join(repr(name) for name in graph.input_names if name not in arrays)
+    if missing:
+        raise GraphError(f"no value was given for {missing}; pass an array for every input and weight of the graph")
+
+
 def sized_operators(graph: Graph, arrays: Mapping[str, Array]) -> dict[Node, Operator]:
-    """Each step's operator, with the sizes filled in that it leaves to inference (`zeros` for an unknown batch)."""
+    """Return each node's operator, completed with any size that it leaves to inference (as ``zeros`` may)."""
     operators = {node: node.op for node in graph.steps}
     if unsized := [node for node, op in operators.items() if op.is_open()]:
         types = infer(graph, {name: Type(x.shape, x.dtype) for name, x in arrays.items()})

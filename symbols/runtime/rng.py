@@ -1,12 +1,37 @@
-"""The one source of random numbers that all samplers draw from."""
+"""The random generator that all random operators and initializers share.
+
+NumPy locks the generator during each call, so threads can share it. Each forked child gets a stream of its own, derived
+from the parent's seed: the workers of a pool then sample different numbers, and a seeded program still repeats.
+"""
 
 from __future__ import annotations
 
+import os
+
 import numpy as np
 
-generator = np.random.default_rng()
+from symbols.runtime import threads
+
+_seeds = np.random.SeedSequence()
+generator = np.random.default_rng(_seeds)
 
 
 def seed(seed_state: int) -> None:
-    """Make the draws that follow repeatable. They are NumPy's, and not the ones that MXNet made from that seed."""
-    generator.bit_generator.state = np.random.PCG64(seed_state % 2**64).state
+    """Make later random numbers repeatable. They differ from the numbers that MXNet generates from the same seed."""
+    _restart(np.random.SeedSequence(seed_state % 2**64))
+
+
+def _restart(seeds: np.random.SeedSequence) -> None:
+    global _seeds
+    with generator.bit_generator.lock:
+        _seeds, generator.bit_generator.state = seeds, np.random.PCG64(seeds).state
+
+
+def _next_child_seeds() -> np.random.SeedSequence:
+    return _seeds.spawn(1)[0]
+
+
+threads.hold_during_fork(generator.bit_generator.lock)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    # The parent discards the seeds that this child takes, so that the next child gets different ones.
+    os.register_at_fork(after_in_parent=_next_child_seeds, after_in_child=lambda: _restart(_next_child_seeds()))

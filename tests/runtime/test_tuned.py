@@ -274,7 +274,7 @@ def test_operators_with_special_treatment_give_what_mxnet_does(name):
 def test_a_host_with_narrow_vectors_and_many_threads_can_share_the_cache():
     check(WINOGRAD)
     script = (
-        "from runtime import test_tuned; from symbols.runtime.kernels.simd.vector import LANES;"
+        "from runtime import test_tuned; from symbols.runtime.kernels.simd.processor import LANES;"
         "assert LANES == 4; test_tuned.check(test_tuned.WINOGRAD)"
     )
     host = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_NUM_THREADS": "5"}

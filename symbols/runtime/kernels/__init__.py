@@ -1,13 +1,17 @@
-"""numba kernels: plain arrays in and out, with no knowledge of graphs.
+"""numba kernels. They take and return NumPy arrays, and know nothing about graphs.
 
-`kernels.pooling` imports that module, and with it numba, on first use: a plain export should not pay for it.
+A submodule such as ``kernels.pooling`` is imported on first use, because an export without verification does not need
+numba and should not wait for it to load.
 """
 
 import importlib
 from types import ModuleType
 
+from symbols.runtime.threads import setup_lock
+
 
 def __getattr__(name: str) -> ModuleType:
     if name.startswith("__"):
         raise AttributeError(name)
-    return importlib.import_module(f"{__name__}.{name}")
+    with setup_lock:
+        return importlib.import_module(f"{__name__}.{name}")

@@ -1,4 +1,4 @@
-"""The activations that NumPy has no single call for."""
+"""Activations that NumPy cannot compute in one call."""
 
 from __future__ import annotations
 
@@ -7,39 +7,39 @@ import math
 import numpy as np
 
 from symbols.core.dims import Array
-from symbols.runtime.kernels.jit import around, floats, kernel, prange
+from symbols.runtime.kernels.jit import as_3d, floats, parallel
 
 
 def leaky(data: Array, slopes: Array) -> Array:
-    """Scale what is negative. `slopes` broadcasts to the leading axes of `data`."""
-    x = around(data, 0, slopes.ndim)[0]
+    """Multiply negative values by ``slopes``, which broadcasts to the leading axes of ``data``."""
+    x = as_3d(data, 0, slopes.ndim)[0]
     out = np.empty_like(x)
-    _leaky(x, floats(np.broadcast_to(slopes, data.shape[: slopes.ndim]), x.dtype).ravel(), out)
+    _leaky(len(x), x, floats(np.broadcast_to(slopes, data.shape[: slopes.ndim]), x.dtype).ravel(), out)
     return out.reshape(data.shape)
 
 
-@kernel
-def _leaky(x: Array, slopes: Array, out: Array) -> None:
-    for row in prange(len(x)):
+@parallel
+def _leaky(begin: int, end: int, x: Array, slopes: Array, out: Array) -> None:
+    for row in range(begin, end):
         source, target, slope = x[row], out[row], slopes[row]
         for i in range(len(source)):
             target[i] = source[i] if source[i] > 0 else source[i] * slope
 
 
 def softmax(data: Array, axis: int, scale: float, lengths: Array | None, logarithm: bool) -> Array:
-    """The softmax of `data * scale` along an axis, or its logarithm. From each of `lengths` on, the result is 0."""
-    x = around(data, axis, axis + 1)
+    """Return the softmax of ``data * scale`` along an axis, or its logarithm. Positions past ``lengths`` get 0."""
+    x = as_3d(data, axis, axis + 1)
     outer, width, inner = x.shape
     limits = np.full(outer * inner, width) if lengths is None else lengths.astype(np.int64).clip(0, width).ravel()
     out = np.zeros_like(x)
-    _softmax(x, scale, limits, logarithm, out)
+    _softmax(outer * inner, x, scale, limits, logarithm, out)
     return out.reshape(data.shape)
 
 
-@kernel
-def _softmax(x: Array, scale: float, lengths: Array, logarithm: bool, out: Array) -> None:
-    outer, _, inner = x.shape
-    for column in prange(outer * inner):
+@parallel
+def _softmax(begin: int, end: int, x: Array, scale: float, lengths: Array, logarithm: bool, out: Array) -> None:
+    inner = x.shape[2]
+    for column in range(begin, end):
         n, i = column // inner, column % inner
         peak, total = -math.inf, 0.0
         for k in range(lengths[column]):

@@ -9,9 +9,9 @@ from symbols.runtime.kernels.jit import floats, serial
 
 
 def survivors(corners: Array, threshold: float, classes: Array | None = None, limit: int | None = None) -> Array:
-    """Of boxes that come best first, the indices of the first `limit` that no survivor of their class overlaps.
+    """Return the indices of the boxes to keep, at most ``limit`` of them. The boxes must be sorted, best first.
 
-    To overlap is to have an intersection over union above `threshold`.
+    A box is dropped if its intersection over union with a kept box of the same class is above ``threshold``.
     """
     sides = floats(corners.T)
     classes = np.zeros(len(corners), np.int64) if classes is None else classes.astype(np.int64)
@@ -32,7 +32,7 @@ def _suppress(sides: Array, areas: Array, classes: Array, threshold: float, limi
         if limit <= 0:
             return
         x1, y1, x2, y2, area, kind = left[i], top[i], right[i], bottom[i], areas[i], classes[i]
-        # An unsigned index needs no test for being negative, which lets the loop vectorise.
+        # numba does not check an unsigned index for being negative, so the loop can vectorise.
         for j in range(np.uint64(i + 1), np.uint64(len(alive))):
             width, height = min(x2, right[j]) - max(x1, left[j]), min(y2, bottom[j]) - max(y1, top[j])
             shared = max(width, zero) * max(height, zero)

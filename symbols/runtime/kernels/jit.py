@@ -1,67 +1,95 @@
-"""The compile options of all kernels, and the form in which they take arrays."""
+"""The decorators that compile the reference engine's kernels, and helpers that prepare arrays for them."""
 
 from __future__ import annotations
 
+import functools
 import logging
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Concatenate, ParamSpec, TypeVar
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 from symbols.core.dims import FLOAT32, FLOAT64, Array, DType
+from symbols.runtime import threads
+from symbols.runtime.kernels.cache import open_cache
 
-prange = numba.prange
+P = ParamSpec("P")
+R = TypeVar("R")
 
-# Sums may be reordered, which lets them vectorise. Infinities and NaN keep their meaning: masks rely on them.
+THREADS: int = numba.config.NUMBA_NUM_THREADS
+"""How many threads run a kernel: ``NUMBA_NUM_THREADS`` if it is set, and else one for each available core."""
+
+# Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning, because masks rely on them.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+# Waking a worker takes about as long as one pass over this many elements.
+_ELEMENTS_PER_CHUNK = 1 << 17
+_CHUNKS_PER_THREAD = 4
 
 
 class _CompileNotice(event.Listener):
-    """numba raises this event only for code that it did not find in its cache."""
+    """Tells the user, once, why the first run is slow. numba sends this event only for code that is not cached."""
 
-    is_given = False
+    was_shown = False
 
-    def on_start(self, started: Any) -> None:
-        if not self.is_given:
-            self.is_given = True
-            logging.getLogger(__name__).info("compiling kernels for this processor; they are kept for the next time")
+    def on_start(self, started: event.Event) -> None:
+        if not self.was_shown:
+            self.was_shown = True
+            logging.getLogger(__name__).info("compiling kernels for this processor; later runs will reuse them")
 
-    def on_end(self, ended: Any) -> None:
+    def on_end(self, ended: event.Event) -> None:
         pass
 
 
 event.register("numba:compile", _CompileNotice())
+threads.hold_during_fork(global_compiler_lock)
 
 
-def cached(compiler: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:
-    """numba keeps compiled code beside the source, or else in the user's cache, and raises if it can write neither."""
-    try:
-        return compiler(cache=True, **options)(function)
-    except RuntimeError:
-        return compiler(**options)(function)
+def serial(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a function that runs on the calling thread. Other kernels can call it."""
+    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled._cache = open_cache(function)
+    return compiled
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function whose `prange` loop runs on all cores. Plain loops inside keep the compile time short."""
-    return cached(numba.njit, function, parallel=True, **_OPTIONS)
+def parallel(function: Callable[Concatenate[int, int, P], None]) -> Callable[Concatenate[int, P], None]:
+    """Compile ``function(begin, end, ...)``, which runs some iterations of a loop whose iterations are independent.
 
+    Call the result as ``kernel(iterations, ...)``. If the arrays are large enough, it uses all threads.
+    """
+    compiled = serial(function)
 
-def serial(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that runs on one core, or inside a kernel."""
-    return cached(numba.njit, function, **_OPTIONS)
+    @functools.wraps(function)
+    def kernel(iterations: int, /, *args: P.args, **kwargs: P.kwargs) -> None:
+        elements = sum(each.size for each in args if isinstance(each, np.ndarray))
+        chunks = min(iterations, elements // _ELEMENTS_PER_CHUNK, THREADS * _CHUNKS_PER_THREAD)
+
+        def run_chunk(chunk: int) -> None:
+            compiled(iterations * chunk // chunks, iterations * (chunk + 1) // chunks, *args, **kwargs)
+
+        if chunks > 1:
+            threads.for_each(run_chunk, range(chunks), THREADS)
+        else:
+            compiled(0, iterations, *args, **kwargs)
+
+    return kernel
 
 
 def floats(array: Array, dtype: DType | None = None) -> Array:
-    """An array as kernels take it. Each other layout or type would be compiled anew, and numba has no float16."""
+    """Return an array as contiguous float32 or float64, or as ``dtype``, copying it only if necessary.
+
+    numba has no float16, and it would compile a kernel again for every other layout.
+    """
     if dtype is None:
         dtype = FLOAT64 if array.dtype == FLOAT64 else FLOAT32
     return np.require(array, dtype, ["C", "A", "W"])
 
 
-def around(array: Array, start: int, stop: int) -> Array:
-    """`floats` with three axes: all before `start`, those from there to `stop`, and the rest."""
+def as_3d(array: Array, start: int, stop: int) -> Array:
+    """Like ``floats``, but merge the axes into three: those before ``start``, ``start:stop``, and the rest."""
     parts = array.shape[:start], array.shape[start:stop], array.shape[stop:]
     return floats(array).reshape([math.prod(part) for part in parts])

@@ -1,4 +1,4 @@
-"""Normalisation. Each kernel sees its data as (outer, channels, inner), whatever the rank."""
+"""Normalisation. Each kernel sees its data as (_, channels, inner), whatever the rank."""
 
 from __future__ import annotations
 
@@ -7,22 +7,22 @@ import math
 import numpy as np
 
 from symbols.core.dims import Array
-from symbols.runtime.kernels.jit import around, floats, kernel, prange
+from symbols.runtime.kernels.jit import as_3d, floats, parallel
 
 
 def scale_shift(data: Array, scale: Array, shift: Array, axis: int, centre: Array | None = None) -> Array:
-    """`(data - centre) * scale + shift`, with one value of each for every index along `axis`."""
-    x = around(data, axis, axis + 1)
+    """Return ``(data - centre) * scale + shift``. Each of the vectors has one value per index along ``axis``."""
+    x = as_3d(data, axis, axis + 1)
     vectors = (floats(each, x.dtype) for each in (np.zeros_like(scale) if centre is None else centre, scale, shift))
     out = np.empty_like(x)
-    _scale_shift(x, *vectors, out)
+    _scale_shift(len(x) * x.shape[1], x, *vectors, out)
     return out.reshape(data.shape)
 
 
-@kernel
-def _scale_shift(x: Array, centre: Array, scale: Array, shift: Array, out: Array) -> None:
-    outer, channels, inner = x.shape
-    for row in prange(outer * channels):
+@parallel
+def _scale_shift(begin: int, end: int, x: Array, centre: Array, scale: Array, shift: Array, out: Array) -> None:
+    _, channels, inner = x.shape
+    for row in range(begin, end):
         n, c = row // channels, row % channels
         source, target, middle, factor, offset = x[n, c], out[n, c], centre[c], scale[c], shift[c]
         for i in range(inner):
@@ -30,17 +30,17 @@ def _scale_shift(x: Array, centre: Array, scale: Array, shift: Array, out: Array
 
 
 def standardize(data: Array, eps: float, start: int) -> tuple[Array, Array, Array]:
-    """Bring the axes from `start` on to mean 0 and variance 1. Also returns their means and deviations."""
-    x = around(data, start, data.ndim)[:, :, 0]
+    """Normalise over the axes from ``start`` on. Return the result, the means and the standard deviations."""
+    x = as_3d(data, start, data.ndim)[:, :, 0]
     out, mean, std = np.empty_like(x), np.empty(len(x), x.dtype), np.empty(len(x), x.dtype)
-    _standardize(x, eps, out, mean, std)
+    _standardize(len(x), x, eps, out, mean, std)
     return out.reshape(data.shape), mean.reshape(data.shape[:start]), std.reshape(data.shape[:start])
 
 
-@kernel
-def _standardize(x: Array, eps: float, out: Array, mean: Array, std: Array) -> None:
+@parallel
+def _standardize(begin: int, end: int, x: Array, eps: float, out: Array, mean: Array, std: Array) -> None:
     width = x.shape[1]
-    for row in prange(len(x)):
+    for row in range(begin, end):
         source, target = x[row], out[row]
         total = squares = 0.0
         for i in range(width):
@@ -54,21 +54,26 @@ def _standardize(x: Array, eps: float, out: Array, mean: Array, std: Array) -> N
 
 
 def divide_by_energy(data: Array, start: int, stop: int, reach: int, bias: float, gain: float, power: float) -> Array:
-    """`x / (bias + gain * sum of squares) ** power`, summing over the axes `start:stop` within `reach` of an index."""
-    x = around(data, start, stop)
+    """Return ``x / (bias + gain * energy) ** power``, as in local response and L2 normalisation.
+
+    The energy is the sum of squares over the axes ``start:stop``, within a distance of ``reach`` from each element.
+    """
+    x = as_3d(data, start, stop)
     out = np.empty_like(x)
-    _divide_by_energy(x, reach, float(bias), float(gain), float(power), out)
+    _divide_by_energy(len(x) * x.shape[2], x, reach, float(bias), float(gain), float(power), out)
     return out.reshape(data.shape)
 
 
-@kernel
-def _divide_by_energy(x: Array, reach: int, bias: float, gain: float, power: float, out: Array) -> None:
-    outer, channels, inner = x.shape
-    for column in prange(outer * inner):
+@parallel
+def _divide_by_energy(
+    begin: int, end: int, x: Array, reach: int, bias: float, gain: float, power: float, out: Array
+) -> None:
+    _, channels, inner = x.shape
+    for column in range(begin, end):
         n, i = column // inner, column % inner
         factor = 0.0
         for c in range(channels):
-            if c == 0 or reach < channels:  # else every window is the whole axis
+            if c == 0 or reach < channels:  # otherwise every window covers the whole axis, and the factor is the same
                 energy = 0.0
                 for k in range(max(c - reach, 0), min(c + reach + 1, channels)):
                     energy += float(x[n, k, i]) ** 2

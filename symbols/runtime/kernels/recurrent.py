@@ -1,4 +1,4 @@
-"""Recurrent cells, with all the options of MXNet's and of ONNX's. Products go to BLAS, and the gates are kernels."""
+"""Recurrent cells with all the options of MXNet and ONNX. BLAS computes the products, and kernels compute the gates."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from symbols.core.dims import Array
 from symbols.runtime.kernels.jit import floats, serial
 
-# Kernels know an activation by its number.
+# Kernels cannot take strings efficiently, so each activation has a number.
 _Kind = enum.IntEnum(
     "_Kind", "Sigmoid Tanh Relu Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid Elu Softsign Softplus"
 )
@@ -25,16 +25,16 @@ class Cell:
     """One direction of one layer."""
 
     gates: str
-    """The blocks of rows in the weights, a letter each: an order of `ifgo` (LSTM), `zrn` or `rzn` (GRU), or `h`."""
+    """The order of the gates in the weights: a permutation of `ifgo` (LSTM), `zrn` or `rzn` (GRU), or `h` (plain)."""
     activations: Sequence[tuple[str, float, float]]
-    """Those of the gates, the candidate and the output, as far as the cell has them, each with its alpha and beta."""
+    """The name, alpha and beta of the activation of the gates, then of the candidate and the output if they exist."""
     input_weight: Array
     hidden_weight: Array
     input_bias: Array
     hidden_bias: Array
     projection: Array | None = None
     peepholes: Array | None = None
-    """For the input, output and forget gates."""
+    """The peephole weights of the input, output and forget gates."""
     reverse: bool = False
     clip: float = math.inf
     """Bounds the gates and the candidate before their activation."""
@@ -45,7 +45,7 @@ class Cell:
     """Whether a NaN in the cell state becomes the lower end of `state_range`."""
 
     def run(self, data: Array, state: Array, state_cell: Array | None, lengths: Array | None) -> list[Array]:
-        """The output of each step of `data` (time, batch, input), and both final states."""
+        """Run over ``data``, of shape (time, batch, input). Return the output of every step and both final states."""
         data = floats(data)
         steps, batch, width = data.shape
         inputs = data.reshape(steps * batch, width) @ _matrix(self.input_weight, data).T
@@ -59,18 +59,18 @@ class Cell:
             out[t], next_c = step(inputs[t], h, c)
             if lengths is None:
                 h, c = out[t], next_c
-            else:  # padding leaves the states alone, so a reverse pass starts at each sequence's own end
+            else:  # padding does not change the states, so a reverse pass starts at the end of each sequence
                 live = (t < lengths)[:, None]
                 h, c, out[t] = np.where(live, out[t], h), np.where(live, next_c, c), np.where(live, out[t], 0)
         # ONNX does not say what the states of an empty sequence are; onnxruntime gives zeros.
         return [out, *(x if lengths is None else np.where(lengths[:, None] > 0, x, 0) for x in (h, c))]
 
     def _functions(self) -> Array:
-        """The activations as `_activate` takes them. The one of an LSTM's output is not clipped."""
+        """Return the activations in the form that ``_activate`` takes. An LSTM's output is not clipped."""
         rows = zip(self.activations, (self.clip, self.clip, math.inf))
         return np.array([(_Kind[name], alpha, beta, clip) for (name, alpha, beta), clip in rows], float)
 
-    # Each of these returns the function from a step's inputs and both states to the next states.
+    # Each of these methods returns a function that maps one step's input and both states to the next states.
 
     def _plain_step(self, inputs: Array) -> Step:
         weight, (function,) = _matrix(self.hidden_weight, inputs), self._functions()
@@ -121,12 +121,12 @@ class Cell:
 
 
 def _matrix(weight: Array, like: Array) -> Array:
-    """A weight as BLAS takes it; one that is mapped read-only is not copied."""
+    """Prepare a weight for BLAS. Unlike ``floats``, this does not copy a read-only array."""
     return np.require(weight, like.dtype, ["C", "A"])
 
 
 def _times(x: Array, weight: Array) -> Array:
-    """`x @ weight.T`, in the order in which BLAS is faster for a small batch."""
+    """Return ``x @ weight.T``, computed in the order that is faster in BLAS for a small batch."""
     return (weight @ x.T).T
 
 
@@ -144,11 +144,11 @@ def _lstm(
     c: Array,
 ) -> None:
     batch, _, size = gates.shape
-    peeping = len(peepholes) // 3
+    peephole_count = len(peepholes) // 3
     for n in range(batch):
         i, f, g, o = gates[n, order[0]], gates[n, order[1]], gates[n, order[2]], gates[n, order[3]]
         cell, out = c[n], h[n]
-        for k in range(peeping):
+        for k in range(peephole_count):
             i[k] += peepholes[k] * cell[k]
             f[k] += peepholes[2 * size + k] * cell[k]
         _activate(i, functions[0])
@@ -157,7 +157,7 @@ def _lstm(
         for k in range(size):
             value = (1 - i[k] if input_forget else f[k]) * cell[k] + i[k] * g[k]
             cell[k] = out[k] = low if clip_nan and value != value else _clamp(value, low, high)
-        for k in range(peeping):
+        for k in range(peephole_count):
             o[k] += peepholes[size + k] * cell[k]
         _activate(o, functions[0])
         _activate(out, functions[2])
@@ -174,7 +174,7 @@ def _gru(candidate: Array, update: Array, h: Array, function: Array) -> None:
 
 @serial
 def _activate(x: Array, function: Array) -> None:
-    """Clip and activate in place. The usual functions have a loop each, so that they vectorise."""
+    """Clip and activate in place. The common functions have their own loops, so that they vectorise."""
     kind, alpha, beta, clip = int(function[0]), function[1], function[2], function[3]
     if kind == _Kind.Sigmoid:
         for k in range(len(x)):
@@ -215,7 +215,7 @@ def _clamp(x: float, low: float, high: float) -> float:
 
 @serial
 def _tanh(x: float) -> float:
-    """Right to float64's precision, from arithmetic alone: a call to the C library would stop a loop vectorising."""
+    """Compute tanh to float64 precision by arithmetic alone. A call to the C library would prevent vectorisation."""
     y = _clamp(abs(x), 0.0, 20.0) * (-2 / 64)
     m = y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040 + y / 40320)))))))
     for _ in range(6):  # from expm1(y) to expm1(64 * y)

@@ -1,6 +1,7 @@
-"""Pooling over the bins of regions.
+"""Pooling over the bins of regions of interest.
 
-Images come as planes (P, H, W, C). A bin is the index of its plane, negative for none, and pairs of (x, y).
+``planes`` holds the images, with the shape (planes, height, width, channels). For each bin, ``plane`` is the index of
+its image, or negative to skip the bin. Positions, steps and counts are (x, y) pairs.
 """
 
 from __future__ import annotations
@@ -8,26 +9,28 @@ from __future__ import annotations
 import numpy as np
 
 from symbols.core.dims import INT64, Array, DType
-from symbols.runtime.kernels.jit import floats, kernel, prange
+from symbols.runtime.kernels.jit import floats, parallel
 
 
-def _listed(plane: Array, pairs: Array, dtype: DType) -> Array:
+def _flat_pairs(plane: Array, pairs: Array, dtype: DType) -> Array:
     return floats(np.broadcast_to(pairs, (*plane.shape, 2)).reshape(-1, 2), dtype)
 
 
 def reduce_windows(planes: Array, plane: Array, start: Array, stop: Array, is_max: bool) -> Array:
-    """The maximum or the mean of the pixels from `start` up to `stop`, as far as there are any; else 0."""
+    """Return the maximum or the mean of the pixels from ``start`` up to ``stop``. An empty bin gives 0."""
     planes, limits = floats(planes), planes.shape[2:0:-1]
-    edges = (_listed(plane, np.nan_to_num(each).clip(0, limits), INT64) for each in (start, stop))
+    edges = (_flat_pairs(plane, np.nan_to_num(each).clip(0, limits), INT64) for each in (start, stop))
     out = np.zeros((plane.size, planes.shape[3]), planes.dtype)
-    _reduce_windows(planes, floats(plane.ravel(), INT64), *edges, is_max, out)
+    _reduce_windows(len(out), planes, floats(plane.ravel(), INT64), *edges, is_max, out)
     return out.reshape(*plane.shape, planes.shape[3])
 
 
-@kernel
-def _reduce_windows(planes: Array, plane: Array, start: Array, stop: Array, is_max: bool, out: Array) -> None:
+@parallel
+def _reduce_windows(
+    begin: int, end: int, planes: Array, plane: Array, start: Array, stop: Array, is_max: bool, out: Array
+) -> None:
     channels = out.shape[1]
-    for at in prange(len(out)):
+    for at in range(begin, end):
         p, width, height = plane[at], stop[at, 0] - start[at, 0], stop[at, 1] - start[at, 1]
         if p < 0 or width <= 0 or height <= 0:
             continue
@@ -44,23 +47,33 @@ def _reduce_windows(planes: Array, plane: Array, start: Array, stop: Array, is_m
 def average_samples(
     planes: Array, plane: Array, first: Array, step: Array, counts: Array, margin: float, inside_only: bool
 ) -> Array:
-    """The mean of a lattice of bilinear samples, which starts at `first`.
+    """Return the mean of a grid of bilinear samples, which starts at ``first``.
 
-    A sample within `margin` of the outermost pixels moves onto them. One beyond is 0 or, with `inside_only`, left out.
+    A sample up to ``margin`` outside the image is moved to its edge. A sample further out counts as 0, or is left out
+    of the mean if ``inside_only`` is set.
     """
     planes = floats(planes)
-    lattice = (_listed(plane, each, planes.dtype) for each in (first, step, counts))
+    grid = (_flat_pairs(plane, each, planes.dtype) for each in (first, step, counts))
     out = np.zeros((plane.size, planes.shape[3]), planes.dtype)
-    _average_samples(planes, floats(plane.ravel(), INT64), *lattice, float(margin), inside_only, out)
+    _average_samples(len(out), planes, floats(plane.ravel(), INT64), *grid, float(margin), inside_only, out)
     return out.reshape(*plane.shape, planes.shape[3])
 
 
-@kernel
+@parallel
 def _average_samples(
-    planes: Array, plane: Array, first: Array, step: Array, counts: Array, margin: float, inside_only: bool, out: Array
+    begin: int,
+    end: int,
+    planes: Array,
+    plane: Array,
+    first: Array,
+    step: Array,
+    counts: Array,
+    margin: float,
+    inside_only: bool,
+    out: Array,
 ) -> None:
     _, height, width, channels = planes.shape
-    for at in prange(len(out)):
+    for at in range(begin, end):
         p, inside = plane[at], 0
         if p < 0 or not 0 < counts[at, 0] * counts[at, 1] < np.inf:
             continue

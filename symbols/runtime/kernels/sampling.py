@@ -1,25 +1,26 @@
-"""Reading images between their pixels, by tables of taps."""
+"""Interpolation along one axis, from tables of indices and weights."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from symbols.core.dims import Array
-from symbols.runtime.kernels.jit import around, floats, kernel, prange
+from symbols.runtime.kernels.jit import as_3d, floats, parallel
 
 
 def resample(data: Array, axis: int, indices: Array, weights: Array) -> Array:
-    """Resize one axis: each new position is a weighted sum of old ones. An index past an end stands for that end."""
-    x = around(data, axis, axis + 1)
+    """Resize one axis: each new position is a weighted sum of old ones. Indices are clamped to the axis."""
+    x = as_3d(data, axis, axis + 1)
     out = np.empty((len(x), len(indices), x.shape[2]), x.dtype)
-    _resample(x, np.ascontiguousarray(indices.clip(0, x.shape[1] - 1), np.uint64), floats(weights, x.dtype), out)
+    clamped = np.ascontiguousarray(indices.clip(0, x.shape[1] - 1), np.uint64)
+    _resample(len(x), x, clamped, floats(weights, x.dtype), out)
     return out.reshape(*data.shape[:axis], len(indices), *data.shape[axis + 1 :])
 
 
-@kernel
-def _resample(x: Array, indices: Array, weights: Array, out: Array) -> None:
+@parallel
+def _resample(begin: int, end: int, x: Array, indices: Array, weights: Array, out: Array) -> None:
     (count, taps), inner = indices.shape, x.shape[2]
-    for n in prange(len(x)):
+    for n in range(begin, end):
         for at in range(count):
             if inner == 1:
                 total = np.float32(0)

@@ -11,47 +11,47 @@ from numpy.polynomial import Chebyshev, Polynomial
 from symbols.core.dims import FLOAT64, Array
 from symbols.runtime.kernels.jit import floats, serial
 
-_ERF_REACH = 4.0  # from here on, erf is 1 in float32
+_ERF_LIMIT = 4.0  # beyond this, erf rounds to 1 in float32
 _ERF_DEGREE = 18
 
 
 def _erf_over_x(t: Array) -> Array:
-    """erf(x) / x, where x * x runs from 0 to the square of the reach as t runs from -1 to 1."""
-    return np.array([math.erf(x) / x for x in _ERF_REACH * np.sqrt((t + 1) / 2)])
+    """Return erf(x) / x. As t goes from -1 to 1, x * x goes from 0 to the square of the limit."""
+    return np.array([math.erf(x) / x for x in _ERF_LIMIT * np.sqrt((t + 1) / 2)])
 
 
-# Right to the last bit or two of float32 and, unlike a call to the C library, it vectorises.
+# This polynomial is accurate to two bits of float32. Unlike a call to the C library, it vectorises.
 _ERF_TERMS = Chebyshev.interpolate(_erf_over_x, _ERF_DEGREE).convert(kind=Polynomial).coef
 
 
-def _mapped(loop: Callable[[Array, Array], None], x: Array) -> Array:
+def _apply(loop: Callable[[Array, Array], None], x: Array) -> Array:
     out = np.empty(x.shape, x.dtype)
     loop(x.reshape(-1), out.reshape(-1))
     return out
 
 
 def erf(x: Array) -> Array:
-    return _mapped(_erf_double if x.dtype == FLOAT64 else _erf_single, floats(x))
+    return _apply(_erf_double if x.dtype == FLOAT64 else _erf_single, floats(x))
 
 
 def erfinv(x: Array) -> Array:
-    return _mapped(_erfinv, floats(x, FLOAT64))
+    return _apply(_erfinv, floats(x, FLOAT64))
 
 
 def gamma(x: Array) -> Array:
-    return _mapped(_gamma, floats(x, FLOAT64))
+    return _apply(_gamma, floats(x, FLOAT64))
 
 
 def gammaln(x: Array) -> Array:
-    return _mapped(_gammaln, floats(x, FLOAT64))
+    return _apply(_gammaln, floats(x, FLOAT64))
 
 
 @serial
 def _erf_single(x: Array, out: Array) -> None:
     for i in range(len(x)):
-        value = _ERF_REACH if x[i] > _ERF_REACH else x[i]
-        value = -_ERF_REACH if value < -_ERF_REACH else value
-        t, total = value * value * (2 / _ERF_REACH**2) - 1, 0.0
+        value = _ERF_LIMIT if x[i] > _ERF_LIMIT else x[i]
+        value = -_ERF_LIMIT if value < -_ERF_LIMIT else value
+        t, total = value * value * (2 / _ERF_LIMIT**2) - 1, 0.0
         for power in range(_ERF_DEGREE, -1, -1):
             total = total * t + _ERF_TERMS[power]
         out[i] = value * total
@@ -67,7 +67,7 @@ def _erf_double(x: Array, out: Array) -> None:
 def _erfinv(x: Array, out: Array) -> None:
     for i in range(len(x)):
         target = abs(x[i])
-        # The guess is near, and Halley's method trebles the right digits at each step.
+        # Start from a close approximation. Each step of Halley's method triples the number of correct digits.
         y = math.sqrt(-math.log1p(-target * target) * (math.pi / 4 if target < 0.99 else 0.9))
         for _ in range(6 if target < 1 else 0):
             excess = math.erf(y) - target if target < 0.5 else (1 - target) - math.erfc(y)

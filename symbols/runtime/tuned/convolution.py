@@ -9,7 +9,7 @@ from symbols.core.graph import Node, Output
 from symbols.ops.convolution import Convolution, Deconvolution, channel_axis
 from symbols.runtime.kernels.simd import epilogue, product, window, winograd
 from symbols.runtime.kernels.simd.memory import allocate, offsets, steps, stored
-from symbols.runtime.kernels.simd.vector import LANES
+from symbols.runtime.kernels.simd.processor import LANES
 from symbols.runtime.tuned.buffers import physical
 from symbols.runtime.tuned.channelwise import shift_image
 from symbols.runtime.tuned.fusion import Tail

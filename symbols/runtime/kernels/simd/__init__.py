@@ -1,5 +1,5 @@
-"""The float32 kernels of the tuned engine, written on explicit vectors.
+"""The float32 kernels of the tuned engine, written with explicit SIMD vectors.
 
-They work on bare pointers and check nothing. A vector is always loaded whole, so they read a little past the last
-value they need: every array given to them must come from `memory.allocate`, which leaves room for that.
+These kernels work on raw pointers and check nothing. They always load whole vectors, so they may read a little past the
+last value that they need. Every array that they read must come from ``memory.allocate``, which leaves room for that.
 """

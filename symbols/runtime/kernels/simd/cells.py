@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from symbols.core.dims import Array
-from symbols.runtime.kernels.simd.curves import sigmoid, tanh
 from symbols.runtime.kernels.simd.jobs import Floats, Job, inline
 from symbols.runtime.kernels.simd.memory import steps
-from symbols.runtime.kernels.simd.vector import LANES, load, store, zeros
+from symbols.runtime.kernels.simd.nonlinear import sigmoid, tanh
+from symbols.runtime.kernels.simd.processor import LANES
+from symbols.runtime.kernels.simd.vector import load, store, zeros
 
 
 class _Step(NamedTuple):

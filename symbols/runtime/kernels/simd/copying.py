@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from symbols.core.dims import Array
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets
 from symbols.runtime.kernels.simd.memory import offsets, steps
-from symbols.runtime.kernels.simd.vector import LANES, load, store, zeros
+from symbols.runtime.kernels.simd.processor import LANES
+from symbols.runtime.kernels.simd.vector import load, store, zeros
 
 
 class _Side(NamedTuple):

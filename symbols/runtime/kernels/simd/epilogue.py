@@ -6,9 +6,10 @@ import math
 from typing import Any, NamedTuple
 
 from symbols.core.dims import Array
-from symbols.runtime.kernels.simd import curves
+from symbols.runtime.kernels.simd import nonlinear
 from symbols.runtime.kernels.simd.jobs import Floats, inline
-from symbols.runtime.kernels.simd.vector import LANES, if_less, load, store, zeros
+from symbols.runtime.kernels.simd.processor import LANES
+from symbols.runtime.kernels.simd.vector import if_less, load, store, zeros
 
 STRAIGHT, SIGMOID, TANH, GELU = range(4)
 
@@ -57,5 +58,5 @@ def apply_curve(out: Output, index: int, count: int) -> None:
     curve = out.activation.curve
     for at in range(0, count, LANES):
         x = load(out.values, index + at, zeros(1))
-        y = curves.gelu(x) if curve == GELU else curves.tanh(x) if curve == TANH else curves.sigmoid(x)
+        y = nonlinear.gelu(x) if curve == GELU else nonlinear.tanh(x) if curve == TANH else nonlinear.sigmoid(x)
         store(out.values, index + at, y, count - at)

@@ -16,10 +16,11 @@ from typing import Annotated, Any, NamedTuple, TypeAlias, get_type_hints
 import numba
 import numpy as np
 from numba import types
+from numba.core.ccallback import CFunc
 
 from symbols.core.dims import INT64, Array
-from symbols.runtime.kernels import jit
-from symbols.runtime.kernels.simd import team
+from symbols.runtime.kernels.cache import open_cache
+from symbols.runtime.kernels.simd import scheduler
 from symbols.runtime.kernels.simd.memory import address
 
 Floats: TypeAlias = Annotated[Array, types.float32]
@@ -55,7 +56,7 @@ class Batch:
         self._table = np.array(rows, INT64)
 
     def __call__(self) -> None:
-        team.run(self._table)
+        scheduler.run(self._table)
 
 
 def _words(arguments: tuple[Any, ...]) -> Iterator[bytes]:
@@ -84,10 +85,11 @@ def _numba_type(hint: Any) -> Any:
 
 @functools.cache
 def _compiled(kernel: Kernel, record: type) -> Any:
-    # numba notices a change to the kernel's own file only, and names the cache after the function.
-    kernel.__qualname__ += f"_{_checksum_of_sources():x}"
-    signature = types.void(types.CPointer(_numba_type(record)), types.int64, types.int64)
-    return jit.cached(functools.partial(numba.cfunc, signature), kernel, **_OPTIONS)
+    arguments = types.CPointer(_numba_type(record)), types.int64, types.int64
+    compiled = CFunc(kernel, (arguments, types.void), {}, dict(_OPTIONS))
+    compiled._cache = open_cache(kernel, dependencies=_checksum_of_sources())
+    compiled.compile()
+    return compiled
 
 
 @functools.cache

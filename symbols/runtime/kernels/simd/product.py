@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symbols.core.dims import INT64, Array
+from symbols.runtime.kernels.jit import THREADS
 from symbols.runtime.kernels.simd.epilogue import Output, apply_curve, finish
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets, inline
 from symbols.runtime.kernels.simd.memory import allocate, offsets, steps
-from symbols.runtime.kernels.simd.team import threads
-from symbols.runtime.kernels.simd.vector import LANES, REGISTERS, load, prefetch, store, zeros
+from symbols.runtime.kernels.simd.processor import LANES, REGISTERS
+from symbols.runtime.kernels.simd.vector import load, prefetch, store, zeros
 
 # A tile's sums take three quarters of the registers. The rest hold a row of the panel and an element of the left.
 _TILE_ROWS = 6
@@ -91,7 +92,7 @@ def multiply(left: Left, right: Right, out: Output) -> Job:
     """`out.values` is a stack of matrices with contiguous rows."""
     depth, (matrix_step, row_step, _) = len(left.columns), steps(out.values)
     slab_depth = -(-depth // -(-depth // _SLAB_DEPTH))
-    tasks = _schedule(*out.values.shape, depth, threads())
+    tasks = _schedule(*out.values.shape, depth, THREADS)
     job = _Product(left, right, out, matrix_step, row_step, out.values.shape[2], depth, slab_depth, tasks, len(tasks))
     return Job(_multiply, job, len(tasks))
 

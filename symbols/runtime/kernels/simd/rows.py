@@ -6,11 +6,12 @@ import math
 from typing import Any, NamedTuple
 
 from symbols.core.dims import Array
-from symbols.runtime.kernels.simd.curves import decay
 from symbols.runtime.kernels.simd.epilogue import Output, apply_curve, finish
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets
 from symbols.runtime.kernels.simd.memory import stored
-from symbols.runtime.kernels.simd.vector import LANES, first, if_less, largest, load, store, total, zeros
+from symbols.runtime.kernels.simd.nonlinear import decay
+from symbols.runtime.kernels.simd.processor import LANES
+from symbols.runtime.kernels.simd.vector import if_less, keep_first, load, max_lanes, store, sum_lanes, zeros
 
 _STRETCH = 2048
 
@@ -55,17 +56,19 @@ def _softmax(jobs: Any, start: int, stop: int) -> None:
         base, length = row * job.width, max(min(job.lengths[row], job.width), 0)
         peaks, sums = zero - math.inf, zero
         for at in range(0, length, LANES):
-            x = first(load(job.source, base + at, zero), length - at, -math.inf)
+            x = keep_first(load(job.source, base + at, zero), length - at, -math.inf)
             peaks = if_less(peaks, x, x, peaks)
-        peak = largest(peaks)
+        peak = max_lanes(peaks)
         for at in range(0, length, LANES):
-            shifted = first(load(job.source, base + at, zero) - peak, length - at, 0.0)
-            weights = first(decay(shifted * job.scale), length - at, 0.0)
+            shifted = keep_first(load(job.source, base + at, zero) - peak, length - at, 0.0)
+            weights = keep_first(decay(shifted * job.scale), length - at, 0.0)
             store(job.out, base + at, weights, length - at)
             sums += weights
-        share = 1 / total(sums)
+        share = 1 / sum_lanes(sums)
         for at in range(0, job.width, LANES):
-            store(job.out, base + at, first(load(job.out, base + at, zero) * share, length - at, 0.0), job.width - at)
+            store(
+                job.out, base + at, keep_first(load(job.out, base + at, zero) * share, length - at, 0.0), job.width - at
+            )
 
 
 class _LayerNorm(NamedTuple):
@@ -88,12 +91,12 @@ def _layer_norm(jobs: Any, start: int, stop: int) -> None:
         # Measured from the row's first value, a large mean costs no precision.
         origin, sums, squares = job.source[base], zero, zero
         for at in range(0, job.width, LANES):
-            sums += first(load(job.source, base + at, zero) - origin, job.width - at, 0.0)
-        mean = total(sums) / job.width
+            sums += keep_first(load(job.source, base + at, zero) - origin, job.width - at, 0.0)
+        mean = sum_lanes(sums) / job.width
         for at in range(0, job.width, LANES):
-            deviations = first(load(job.source, base + at, zero) - origin - mean, job.width - at, 0.0)
+            deviations = keep_first(load(job.source, base + at, zero) - origin - mean, job.width - at, 0.0)
             squares += deviations * deviations
-        scale = 1 / math.sqrt(total(squares) / job.width + job.eps)
+        scale = 1 / math.sqrt(sum_lanes(squares) / job.width + job.eps)
         for at in range(0, job.width, LANES):
             x = (load(job.source, base + at, zero) - origin - mean) * scale
             store(job.out, base + at, x * load(job.gamma, at, zero) + load(job.beta, at, zero), job.width - at)

@@ -1,30 +1,23 @@
-"""A numba type for floats that sit in vector registers. numba's own vectoriser cannot keep a tile there.
+"""A numba type for floats in vector registers. numba's own vectoriser cannot keep a tile of sums in registers.
 
-Vectors take `+`, `-`, `*` and `/`, with one another and with numbers. One may span several registers: LLVM splits it.
+Vectors support ``+``, ``-``, ``*`` and ``/``, with each other and with numbers. A vector may span several registers,
+in which case LLVM splits each operation.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.registry import cpu_target
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Signature
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-# numba files its cache under this same description of the target, so code for one width is never loaded for another.
-_TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
-_ENABLED = set(_FEATURES.split(","))
-
-LANES = 16 if "+avx512f" in _ENABLED else 8 if "+avx" in _ENABLED else 4
-"""The floats in one register."""
-IS_X86 = _TRIPLE.startswith("x86")
-REGISTERS = 32 if "+avx512f" in _ENABLED or not IS_X86 else 16
-
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+from symbols.runtime.kernels.simd.codegen import FLOAT_IR, INT32_IR, INT64_IR, Emission, primitive
+from symbols.runtime.kernels.simd.processor import LANES
 
 
 class Vector(types.Type):
@@ -35,41 +28,40 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.lanes))
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(FLOAT_IR, vector.lanes))
 
 
-def _repeat(builder: Any, value: Any, lanes: int) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, _INT(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(_INT, lanes)(None))
+def broadcast(builder: ir.IRBuilder, value: ir.Value, lanes: int) -> ir.Value:
+    """Emit code that repeats a number in every lane."""
+    single = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, INT32_IR(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(INT32_IR, lanes)(None))
 
 
-def _vectors(context: Any, builder: Any, values: Sequence[Any], kinds: Sequence[Any], lanes: int) -> list[Any]:
-    """The values, with each number among them repeated in all lanes."""
+def _as_vectors(code: Emission, *arguments: ir.Value) -> list[ir.Value]:
+    """Broadcast each argument that is a number to the width of the result."""
+    context, builder, signature = code
     return [
-        value if isinstance(kind, Vector) else _repeat(builder, context.cast(builder, value, kind, types.f4), lanes)
-        for value, kind in zip(values, kinds)
+        value
+        if isinstance(kind, Vector)
+        else broadcast(builder, context.cast(builder, value, kind, types.float32), signature.return_type.lanes)
+        for value, kind in zip(arguments, signature.args)
     ]
 
 
-def _first_vector(*kinds: Any) -> Vector | None:
+def _first_vector(*kinds: types.Type) -> Vector | None:
     return next((kind for kind in kinds if isinstance(kind, Vector)), None)
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result, [each.type for each in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+def _lanes_below(builder: ir.IRBuilder, count: ir.Value, lanes: int) -> ir.Value:
+    numbers = ir.VectorType(INT32_IR, lanes)(list(range(lanes)))
+    return builder.icmp_signed("<", numbers, broadcast(builder, builder.trunc(count, INT32_IR), lanes))
 
 
-def _lanes_below(builder: Any, count: Any, lanes: int) -> Any:
-    numbers = ir.VectorType(_INT, lanes)(list(range(lanes)))
-    return builder.icmp_signed("<", numbers, _repeat(builder, builder.trunc(count, _INT), lanes))
-
-
-def _define_arithmetic(function: Callable[..., Any], instruction: str) -> None:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = _vectors(context, builder, values, signature.args, signature.return_type.lanes)
-        # A product and a sum may fuse. Nothing may be reordered: `curves` relies on the rounding of its sums.
+def _define_arithmetic(function: Callable[..., object], instruction: str) -> None:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> ir.Value:
+        # A product and a sum may be fused. Nothing may be reordered, because `nonlinear` relies on how its sums round.
+        operands = _as_vectors(Emission(context, builder, signature), *values)
         return getattr(builder, instruction)(*operands, flags=["contract"])
 
     type_callable(function)(lambda context: lambda left, right: _first_vector(left, right))
@@ -82,106 +74,75 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_arithmetic(getattr(operator, f"i{_name}"), _instruction)
 
 
-@intrinsic(prefer_literal=True)
-def zeros(typing: Any, registers: Any) -> Any:
-    """A vector, to tell `load` how much to read. It spans 1, 2 or 4 registers: LLVM is very slow with 3."""
-    lanes = registers.literal_value * LANES
-    return Vector(lanes)(registers), lambda *_: ir.VectorType(_FLOAT, lanes)(None)
+@primitive(lambda registers: Vector(registers.literal_value * LANES)(registers))
+def zeros(code: Emission, registers: ir.Value) -> ir.Value:
+    """Return zeros in 1, 2 or 4 registers (LLVM compiles 3 very slowly). They also tell ``load`` how much to read."""
+    return ir.VectorType(FLOAT_IR, code.signature.return_type.lanes)(None)
 
 
-@intrinsic
-def width(typing: Any, vector: Any) -> Any:
-    return types.int64(vector), lambda *_: ir.IntType(64)(vector.lanes)
+@primitive(lambda vector: types.int64(vector))
+def width(code: Emission, vector: ir.Value) -> ir.Value:
+    """Return the number of lanes."""
+    return INT64_IR(vector.type.count)
 
 
-@intrinsic
-def load(typing: Any, pointer: Any, index: Any, like: Any) -> Any:
-    """The floats from `pointer[index]` on, as many as `like` has."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        place = builder.bitcast(builder.gep(values[0], [values[1]]), values[2].type.as_pointer())
-        return builder.load(place, align=4)
-
-    return like(pointer, types.int64, like), lower
+@primitive(lambda pointer, _, like: like(pointer, types.int64, like))
+def load(code: Emission, pointer: ir.Value, index: ir.Value, like: ir.Value) -> ir.Value:
+    """Read a vector as wide as ``like``, starting at ``pointer[index]``."""
+    builder = code.builder
+    return builder.load(builder.bitcast(builder.gep(pointer, [index]), like.type.as_pointer()), align=4)
 
 
-@intrinsic
-def store(typing: Any, pointer: Any, index: Any, vector: Any, count: Any) -> Any:
-    """Write from `pointer[index]` on, but no more than `count` floats."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        base, offset, floats, limit = values
-        place = builder.bitcast(builder.gep(base, [offset]), floats.type.as_pointer())
-        # Only AVX-512 masks a store for free.
-        with builder.if_else(builder.icmp_signed(">=", limit, limit.type(vector.lanes)), likely=True) as (whole, part):
-            with whole:
-                builder.store(floats, place, align=4)
-            with part:
-                mask = _lanes_below(builder, limit, vector.lanes)
-                _call(builder, f"llvm.masked.store.v{vector.lanes}f32.p0", ir.VoidType(), floats, place, _INT(4), mask)
-
-    return types.void(pointer, types.int64, vector, types.int64), lower
+@primitive(lambda pointer, _, vector, __: types.void(pointer, types.int64, vector, types.int64))
+def store(code: Emission, pointer: ir.Value, index: ir.Value, vector: ir.Value, count: ir.Value) -> None:
+    """Write at most ``count`` lanes of a vector, starting at ``pointer[index]``."""
+    builder, lanes = code.builder, vector.type.count
+    target = builder.bitcast(builder.gep(pointer, [index]), vector.type.as_pointer())
+    # A masked store is slow on everything but AVX-512, so it is used only when needed.
+    with builder.if_else(builder.icmp_signed(">=", count, INT64_IR(lanes)), likely=True) as (whole, partial):
+        with whole:
+            builder.store(vector, target, align=4)
+        with partial:
+            mask = _lanes_below(builder, count, lanes)
+            code.call(f"llvm.masked.store.v{lanes}f32.p0", ir.VoidType(), vector, target, INT32_IR(4), mask)
 
 
-@intrinsic
-def prefetch(typing: Any, pointer: Any, index: Any) -> Any:
-    """Ask for `pointer[index]` in the second-level cache. Any address is allowed."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        read, second_level, data = _INT(0), _INT(2), _INT(1)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.gep(values[0], [values[1]]), read, second_level, data)
-
-    return types.void(pointer, types.int64), lower
+@primitive(lambda pointer, _: types.void(pointer, types.int64))
+def prefetch(code: Emission, pointer: ir.Value, index: ir.Value) -> None:
+    """Start loading ``pointer[index]`` into the level 2 cache. The address need not be valid."""
+    read, level_2, data = INT32_IR(0), INT32_IR(2), INT32_IR(1)
+    code.call("llvm.prefetch.p0", ir.VoidType(), code.builder.gep(pointer, [index]), read, level_2, data)
 
 
-@intrinsic
-def if_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """In each lane, `then if left < right else otherwise`."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        a, b, *choices = _vectors(context, builder, values, signature.args, signature.return_type.lanes)
-        return builder.select(builder.fcmp_ordered("<", a, b), *choices)
-
-    vector = _first_vector(left, right)
-    return vector and (vector(left, right, then, otherwise), lower)
+@primitive(lambda *kinds: Signature(_first_vector(*kinds), kinds, None))
+def if_less(code: Emission, left: ir.Value, right: ir.Value, then: ir.Value, otherwise: ir.Value) -> ir.Value:
+    """Compute ``then if left < right else otherwise`` in each lane."""
+    left, right, then, otherwise = _as_vectors(code, left, right, then, otherwise)
+    return code.builder.select(code.builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
-@intrinsic
-def first(typing: Any, vector: Any, count: Any, rest: Any) -> Any:
-    """The first `count` lanes of a vector, and the number `rest` in the others."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        choices = _vectors(context, builder, values[::2], signature.args[::2], vector.lanes)
-        return builder.select(_lanes_below(builder, values[1], vector.lanes), *choices)
-
-    return vector(vector, types.int64, rest), lower
+@primitive(lambda vector, _, __: vector(vector, types.int64, types.float32))
+def keep_first(code: Emission, vector: ir.Value, count: ir.Value, fill: ir.Value) -> ir.Value:
+    """Keep the first ``count`` lanes of a vector, and set the others to the number ``fill``."""
+    builder, lanes = code.builder, vector.type.count
+    return builder.select(_lanes_below(builder, count, lanes), vector, broadcast(builder, fill, lanes))
 
 
-@intrinsic
-def total(typing: Any, vector: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result = _call(builder, f"llvm.vector.reduce.fadd.v{vector.lanes}f32", _FLOAT, _FLOAT(0), values[0])
-        result.fastmath.add("reassoc")
-        return result
-
-    return types.float32(vector), lower
+@primitive(lambda vector: types.float32(vector))
+def sum_lanes(code: Emission, vector: ir.Value) -> ir.Value:
+    result = code.call(f"llvm.vector.reduce.fadd.v{vector.type.count}f32", FLOAT_IR, FLOAT_IR(0), vector)
+    result.fastmath.add("reassoc")
+    return result
 
 
-@intrinsic
-def largest(typing: Any, vector: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, f"llvm.vector.reduce.fmax.v{vector.lanes}f32", _FLOAT, values[0])
-
-    return types.float32(vector), lower
+@primitive(lambda vector: types.float32(vector))
+def max_lanes(code: Emission, vector: ir.Value) -> ir.Value:
+    return code.call(f"llvm.vector.reduce.fmax.v{vector.type.count}f32", FLOAT_IR, vector)
 
 
-@intrinsic
-def low_bits_as_exponent(typing: Any, vector: Any) -> Any:
-    """Shift the bits of each float up by the length of its fraction."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        integers = ir.VectorType(_INT, vector.lanes)
-        shifted = builder.shl(builder.bitcast(values[0], integers), integers([23] * vector.lanes))
-        return builder.bitcast(shifted, values[0].type)
-
-    return vector(vector), lower
+@primitive(lambda vector: vector(vector))
+def low_bits_as_exponent(code: Emission, vector: ir.Value) -> ir.Value:
+    """Shift the bits of each float left by 23, the length of its fraction."""
+    builder, integers = code.builder, ir.VectorType(INT32_IR, vector.type.count)
+    shifted = builder.shl(builder.bitcast(vector, integers), integers([23] * vector.type.count))
+    return builder.bitcast(shifted, vector.type)

@@ -12,7 +12,8 @@ from symbols.core.dims import INT64, Array
 from symbols.runtime.kernels.simd.epilogue import Output, apply_curve, finish
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets, inline
 from symbols.runtime.kernels.simd.memory import offsets, steps, stored
-from symbols.runtime.kernels.simd.vector import LANES, if_less, load, width, zeros
+from symbols.runtime.kernels.simd.processor import LANES
+from symbols.runtime.kernels.simd.vector import if_less, load, width, zeros
 
 
 class Axis(NamedTuple):

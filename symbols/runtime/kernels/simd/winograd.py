@@ -15,7 +15,8 @@ from symbols.core.dims import FLOAT32, INT64, Array
 from symbols.runtime.kernels.simd.epilogue import Output, apply_curve, finish
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets, inline
 from symbols.runtime.kernels.simd.memory import steps
-from symbols.runtime.kernels.simd.vector import LANES, load, store, zeros
+from symbols.runtime.kernels.simd.processor import LANES
+from symbols.runtime.kernels.simd.vector import load, store, zeros
 
 TILE, PATCH = 4, 6
 POINTS = PATCH * PATCH

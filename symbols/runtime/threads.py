@@ -1,0 +1,117 @@
+"""The pool of worker threads that all kernels share, and the locks that make ``fork`` safe.
+
+Kernels are serial functions that release the GIL, and this pool runs them side by side. numba's own parallel loops are
+not used: with GNU OpenMP they kill a forked child, and without OpenMP they abort when two threads call them at once.
+
+The calling thread always takes part in the work and never waits for a worker to start. A call therefore completes even
+if every worker is busy with another caller, and an idle worker sleeps.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+T = TypeVar("T")
+
+setup_lock = threading.RLock()
+"""Held for the work of a first call, such as tracing a block, planning a graph or importing numba.
+
+Threads that arrive together then do that work once, and a forked child never inherits it half done.
+"""
+
+_fork_locks: list[AbstractContextManager[object]] = [setup_lock]
+_held_during_fork = threading.local()
+
+
+def hold_during_fork(lock: AbstractContextManager[object]) -> None:
+    """Make ``fork`` wait for a lock. Otherwise, a child could inherit it from a thread that does not exist there.
+
+    Locks are taken in the order of these calls, after ``setup_lock``.
+    """
+    _fork_locks.append(lock)
+
+
+class _Pool:
+    """Daemon threads, started on first use. ``ThreadPoolExecutor`` rejects work once the main thread has ended."""
+
+    def __init__(self) -> None:
+        self._calls = SimpleQueue[tuple[Callable[[int], None], int]]()
+        self._workers = 0
+
+    def offer(self, work: Callable[[int], None], workers: int) -> None:
+        if self._workers < workers:
+            with setup_lock:
+                while self._workers < workers:
+                    threading.Thread(target=self._serve, name="symbols-worker", daemon=True).start()
+                    self._workers += 1
+        for number in range(1, workers + 1):
+            self._calls.put((work, number))
+
+    def _serve(self) -> None:
+        while True:
+            work, number = self._calls.get()
+            work(number)
+            del work  # a sleeping worker must not keep the caller's arrays alive
+
+
+_pool = _Pool()
+
+
+def share(work: Callable[[int], None], threads: int) -> None:
+    """Call ``work(0)`` on this thread, and offer ``work(1)`` to ``work(threads - 1)`` to the pool.
+
+    A worker may start late, even after this function has returned. So ``work(0)`` must take over every part of the job
+    that no worker has claimed, and ``work`` must not raise.
+    """
+    _pool.offer(work, threads - 1)
+    work(0)
+
+
+def for_each(function: Callable[[T], None], items: Sequence[T], threads: int) -> None:
+    """Call a function on every item, using up to ``threads`` threads, and wait for all the calls."""
+    pending, outcomes = SimpleQueue[T](), SimpleQueue[BaseException | None]()
+    for item in items:
+        pending.put(item)
+
+    def work(_: int) -> None:
+        while True:
+            try:
+                item = pending.get_nowait()
+            except Empty:
+                return
+            try:
+                function(item)
+            except BaseException as error:  # raised again below, on the calling thread
+                outcomes.put(error)
+            else:
+                outcomes.put(None)
+
+    share(work, min(threads, len(items)))
+    for outcome in [outcomes.get() for _ in items]:
+        if outcome is not None:
+            raise outcome
+
+
+def _before_fork() -> None:
+    _held_during_fork.locks = ExitStack()
+    for lock in _fork_locks:
+        _held_during_fork.locks.enter_context(lock)
+
+
+def _after_fork_in_parent() -> None:
+    _held_during_fork.locks.close()
+
+
+def _after_fork_in_child() -> None:
+    global _pool
+    _pool = _Pool()  # the parent's workers do not exist here
+    _held_during_fork.locks.close()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)
