@@ -22,7 +22,7 @@ def survivors(corners: Array, threshold: float, classes: Array | None = None, li
 
 
 @serial
-def _suppress(sides: Array, areas: Array, classes: Array, threshold: float, limit: int, alive: Array) -> None:
+def _suppress(sides: Array, areas: Array, classes: Array, threshold: np.float32, limit: int, alive: Array) -> None:
     left, top, right, bottom = sides[0], sides[1], sides[2], sides[3]
     zero = np.float32(0)
     for i in range(len(alive)):

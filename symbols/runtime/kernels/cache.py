@@ -14,15 +14,13 @@ from numba.core.runtime import rtsys
 from numba.core.typing import Signature
 
 
-def open_cache(function: Callable[..., object], dependencies: Hashable = None) -> caching.FunctionCache:
-    """Return the cache for one function. It is beside the source file if possible, and else in the user's cache folder.
+def enable_cache(compiled: object, function: Callable[..., object], dependencies: Hashable = None) -> None:
+    """Cache the code that a numba dispatcher or C callback compiles, beside the source or in the user's cache folder.
 
     numba discards an entry when the function's own file changes. Here, it also does when ``dependencies`` changes.
     """
-    try:
-        return _Cache(function, dependencies)
-    except RuntimeError:  # no folder is writable
-        return caching.NullCache()
+    with contextlib.suppress(RuntimeError):  # raised if no folder is writable
+        vars(compiled)["_cache"] = _Cache(function, dependencies)
 
 
 class _Cache(caching.FunctionCache):

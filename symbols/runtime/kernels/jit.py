@@ -15,7 +15,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from symbols.core.dims import FLOAT32, FLOAT64, Array, DType
 from symbols.runtime import threads
-from symbols.runtime.kernels.cache import open_cache
+from symbols.runtime.kernels.cache import enable_cache
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -52,7 +52,7 @@ threads.hold_during_fork(global_compiler_lock)
 def serial(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that runs on the calling thread. Other kernels can call it."""
     compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
-    compiled._cache = open_cache(function)
+    enable_cache(compiled, function)
     return compiled
 
 

@@ -13,9 +13,10 @@ from symbols.runtime.kernels.jit import as_3d, floats, parallel
 def scale_shift(data: Array, scale: Array, shift: Array, axis: int, centre: Array | None = None) -> Array:
     """Return ``(data - centre) * scale + shift``. Each of the vectors has one value per index along ``axis``."""
     x = as_3d(data, axis, axis + 1)
-    vectors = (floats(each, x.dtype) for each in (np.zeros_like(scale) if centre is None else centre, scale, shift))
+    centre = np.zeros_like(scale) if centre is None else centre
+    centre, scale, shift = (floats(each, x.dtype) for each in (centre, scale, shift))
     out = np.empty_like(x)
-    _scale_shift(len(x) * x.shape[1], x, *vectors, out)
+    _scale_shift(len(x) * x.shape[1], x, centre, scale, shift, out)
     return out.reshape(data.shape)
 
 

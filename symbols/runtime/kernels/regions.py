@@ -19,9 +19,9 @@ def _flat_pairs(plane: Array, pairs: Array, dtype: DType) -> Array:
 def reduce_windows(planes: Array, plane: Array, start: Array, stop: Array, is_max: bool) -> Array:
     """Return the maximum or the mean of the pixels from ``start`` up to ``stop``. An empty bin gives 0."""
     planes, limits = floats(planes), planes.shape[2:0:-1]
-    edges = (_flat_pairs(plane, np.nan_to_num(each).clip(0, limits), INT64) for each in (start, stop))
+    start, stop = (_flat_pairs(plane, np.nan_to_num(each).clip(0, limits), INT64) for each in (start, stop))
     out = np.zeros((plane.size, planes.shape[3]), planes.dtype)
-    _reduce_windows(len(out), planes, floats(plane.ravel(), INT64), *edges, is_max, out)
+    _reduce_windows(len(out), planes, floats(plane.ravel(), INT64), start, stop, is_max, out)
     return out.reshape(*plane.shape, planes.shape[3])
 
 
@@ -53,9 +53,11 @@ def average_samples(
     of the mean if ``inside_only`` is set.
     """
     planes = floats(planes)
-    grid = (_flat_pairs(plane, each, planes.dtype) for each in (first, step, counts))
+    first, step, counts = (_flat_pairs(plane, each, planes.dtype) for each in (first, step, counts))
     out = np.zeros((plane.size, planes.shape[3]), planes.dtype)
-    _average_samples(len(out), planes, floats(plane.ravel(), INT64), *grid, float(margin), inside_only, out)
+    _average_samples(
+        len(out), planes, floats(plane.ravel(), INT64), first, step, counts, float(margin), inside_only, out
+    )
     return out.reshape(*plane.shape, planes.shape[3])
 
 

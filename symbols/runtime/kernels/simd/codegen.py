@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.base import BaseContext
-from numba.core.extending import _Intrinsic, intrinsic
+from numba.core.extending import intrinsic
 from numba.core.typing import Context, Signature
 from numba.types import Type
 
@@ -29,13 +29,15 @@ class Emission(NamedTuple):
         return self.builder.call(cgutils.get_or_insert_function(self.builder.module, function_type, name), arguments)
 
 
-def primitive(signature_for: Callable[..., Signature]) -> Callable[[Callable[..., ir.Value | None]], _Intrinsic]:
+def primitive(
+    signature_for: Callable[..., Signature],
+) -> Callable[[Callable[..., ir.Value | None]], Callable[..., Any]]:
     """Turn ``emit(code, *arguments)``, which writes LLVM IR, into a function that kernels can call.
 
     ``signature_for`` maps the numba types of the arguments to the signature of the call.
     """
 
-    def define(emit: Callable[..., ir.Value | None]) -> _Intrinsic:
+    def define(emit: Callable[..., ir.Value | None]) -> Callable[..., Any]:
         def resolve(typing_context: Context, *argument_types: Type) -> tuple[Signature, Callable[..., ir.Value | None]]:
             return (
                 signature_for(*argument_types),

@@ -19,7 +19,7 @@ from numba import types
 from numba.core.ccallback import CFunc
 
 from symbols.core.dims import INT64, Array
-from symbols.runtime.kernels.cache import open_cache
+from symbols.runtime.kernels.cache import enable_cache
 from symbols.runtime.kernels.simd import scheduler
 from symbols.runtime.kernels.simd.memory import address
 
@@ -87,7 +87,7 @@ def _numba_type(hint: Any) -> Any:
 def _compiled(kernel: Kernel, record: type) -> Any:
     arguments = types.CPointer(_numba_type(record)), types.int64, types.int64
     compiled = CFunc(kernel, (arguments, types.void), {}, dict(_OPTIONS))
-    compiled._cache = open_cache(kernel, dependencies=_checksum_of_sources())
+    enable_cache(compiled, kernel, dependencies=_checksum_of_sources())
     compiled.compile()
     return compiled
 

@@ -33,7 +33,7 @@ _YIELD_ADDRESS = ctypes.cast(_yield_core, ctypes.c_void_p).value or 0
 
 
 def run(table: Array) -> None:
-    """Run jobs in order. Each row has the address of a kernel, the address of its arguments, and its number of tasks."""
+    """Run jobs in order. Each row has a kernel's address, the address of its arguments, and its number of tasks."""
     # One cache line for each thread's share counts its claimed pieces, and the last line counts all finished pieces.
     # The counts continue from job to job, so a worker that arrives late finds nothing left to claim.
     counters = np.zeros((jit.THREADS + 1, CACHE_LINE // INT64.itemsize), INT64)
