@@ -10,14 +10,19 @@ from symbols import (
     context,
     contrib,
     executor,
+    gluon,
+    image,
     initializer,
     io,
+    metric,
     model,
     module,
     name,
     ndarray,
     ops,
     random,
+    recordio,
+    registry,
     symbol,
     visualization,
 )
@@ -28,7 +33,11 @@ from symbols import symbol as sym
 from symbols import visualization as viz
 from symbols.attribute import AttrScope
 from symbols.base import MXNetError
+from symbols.compat import converter as _converter
+from symbols.compat import training as _training
+from symbols.compat.alias import install_as_mxnet
 from symbols.context import Context, cpu, cpu_pinned, current_context, gpu
+from symbols.core.errors import suggestion as _suggestion
 from symbols.core.version import __version__
 
 __all__ = [
@@ -47,9 +56,12 @@ __all__ = [
     "executor",
     "gluon",
     "gpu",
+    "image",
     "init",
     "initializer",
+    "install_as_mxnet",
     "io",
+    "metric",
     "mod",
     "model",
     "module",
@@ -58,16 +70,19 @@ __all__ = [
     "ndarray",
     "ops",
     "random",
+    "recordio",
+    "registry",
     "sym",
     "symbol",
     "visualization",
     "viz",
 ]
 
-_ON_FIRST_USE = {"gluon": "symbols.gluon", "onnx": "mx2onnx"}
+_training.add_placeholders()
+_converter.register_modules()
 
 
 def __getattr__(attribute_name: str) -> _Module:
-    if attribute_name not in _ON_FIRST_USE:
-        raise AttributeError(f"symbols has no {attribute_name!r}; docs/migrating.md lists what it has of MXNet")
-    return _importlib.import_module(_ON_FIRST_USE[attribute_name])
+    if attribute_name != "onnx":
+        raise AttributeError(f"mx.{attribute_name} is not supported{_suggestion(attribute_name, __all__)}")
+    return _importlib.import_module("mx2onnx")

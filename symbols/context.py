@@ -1,55 +1,75 @@
-"""Devices. There is only the CPU; `mx.cpu(1)` is another name for it."""
+"""`mx.context`: devices. Everything is computed on the CPU, whichever device is named."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
-from symbols.core.errors import inference_only
+from symbols.core.errors import GraphError, UnsupportedError
 
 __all__ = ["Context", "cpu", "cpu_pinned", "current_context", "gpu", "num_gpus"]
 
 
-@dataclass(frozen=True, repr=False)
 class Context:
-    """A device, as `ctx=` arguments take it."""
+    """A device, as `ctx=` arguments take it. `device_type` is a name such as "cpu", or another `Context` to copy."""
 
+    accepts_gpu: ClassVar[bool] = False
+    """Whether a GPU may be named. `install_as_mxnet` sets it, because code that is not edited often names one."""
+    devstr2type: ClassVar[dict[str, int]] = {"cpu": 1, "gpu": 2, "cpu_pinned": 3, "cpu_shared": 5}
     device_type: str
     device_id: int = 0
 
-    def __post_init__(self) -> None:
-        if self.device_type not in ("cpu", "cpu_pinned", "cpu_shared"):
-            raise inference_only(f"device {self}")
+    def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
+        if isinstance(device_type, Context):
+            device_id, device_type = device_type.device_id, device_type.device_type
+        if device_type not in self.devstr2type:
+            raise GraphError(f"{device_type!r} is not a device type; use mx.cpu()")
+        if device_type == "gpu" and not self.accepts_gpu:
+            raise UnsupportedError(f"gpu({device_id}) is not available: symbols runs inference on a CPU; use mx.cpu()")
+        self.device_type, self.device_id = device_type, device_id
+
+    @property
+    def device_typeid(self) -> int:
+        return self.devstr2type[self.device_type]
 
     def __repr__(self) -> str:
         return f"{self.device_type}({self.device_id})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Context) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """No default device was changed, so none is restored."""
+        """Does nothing: the default device is always the CPU."""
 
     def empty_cache(self) -> None:
-        """Does nothing: there is no pool of memory to release."""
+        """Does nothing: there is no memory pool to release."""
 
 
 def cpu(device_id: int = 0) -> Context:
+    """Returns the CPU. Every `device_id` means the same device."""
     return Context("cpu", device_id)
 
 
 def cpu_pinned(device_id: int = 0) -> Context:
+    """Returns the CPU, under MXNet's name for page-locked memory."""
     return Context("cpu_pinned", device_id)
 
 
 def gpu(device_id: int = 0) -> Context:
-    """Always an error."""
+    """Raises `UnsupportedError`. After `install_as_mxnet`, returns a device that computes on the CPU."""
     return Context("gpu", device_id)
 
 
 def num_gpus() -> int:
+    """Returns 0, so that scripts which look for a GPU choose the CPU."""
     return 0
 
 
 def current_context() -> Context:
+    """Returns the default device, which is always the CPU."""
     return cpu()

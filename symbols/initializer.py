@@ -34,6 +34,7 @@ __all__ = [
 ]
 
 Fill: TypeAlias = Callable[[str, NDArray], None]
+InitializerLike: TypeAlias = "str | Fill | None"
 Registered = TypeVar("Registered", bound="type[Initializer]")
 
 _INITIALIZERS: dict[str, type[Initializer]] = {}

@@ -1,9 +1,8 @@
 """Gluon's blocks and layers, for inference."""
 
-from symbols.core.errors import inference_only as _inference_only
-from symbols.gluon import block, contrib, nn, parameter, rnn, utils
+from symbols.gluon import block, contrib, data, loss, model_zoo, nn, parameter, rnn, utils
 from symbols.gluon.block import Block, HybridBlock, SymbolBlock
-from symbols.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
+from symbols.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict, tensor_types
 
 __all__ = [
     "Block",
@@ -16,15 +15,12 @@ __all__ = [
     "Trainer",
     "block",
     "contrib",
+    "data",
+    "loss",
+    "model_zoo",
     "nn",
     "parameter",
     "rnn",
+    "tensor_types",
     "utils",
 ]
-
-
-class Trainer:
-    """Making one is always an error."""
-
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        raise _inference_only("Trainer")

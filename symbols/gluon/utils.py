@@ -1,27 +1,82 @@
-"""Splitting a batch among devices, which here are all the one CPU."""
+"""`gluon.utils`: splitting a batch among devices, and finding files that MXNet would have downloaded."""
 
 from __future__ import annotations
 
+import hashlib
+import os
 from collections.abc import Sequence
-from typing import Any
+from os import replace as replace_file
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from symbols import ndarray
 from symbols.context import Context
-from symbols.core.errors import require
+from symbols.core.errors import FileError, ShapeError
+from symbols.formats.atomic import PathLike
 from symbols.ndarray import NDArray
 
-__all__ = ["split_and_load", "split_data"]
+__all__ = ["check_sha1", "download", "replace_file", "split_and_load", "split_data"]
 
 
 def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: bool = True) -> list[NDArray]:
+    """Splits an array into `num_slice` parts along `batch_axis`. With `even_split` they must be of equal size."""
     size = data.shape[batch_axis]
-    require(not even_split or size % num_slice == 0, f"{size} rows do not split evenly in {num_slice}")
-    return [NDArray(part.copy()) for part in np.array_split(np.asarray(data), num_slice, batch_axis)]
+    if even_split and size % num_slice:
+        raise ShapeError(f"a batch of {size} cannot be split evenly into {num_slice} parts; pass even_split=False")
+    return [type(data)(part.copy()) for part in np.array_split(np.asarray(data), num_slice, batch_axis)]
 
 
 def split_and_load(
-    data: Any, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
+    data: ArrayLike, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
 ) -> list[NDArray]:
-    return split_data(ndarray.array(data), len(ctx_list), batch_axis, even_split)
+    """Splits a batch into one part for each device. All the parts stay on the CPU."""
+    batch = data if isinstance(data, NDArray) else ndarray.array(data)
+    return split_data(batch, len(ctx_list), batch_axis, even_split)
+
+
+def check_sha1(filename: PathLike, sha1_hash: str) -> bool:
+    """Returns whether a file has the given SHA-1 hash, in hexadecimal."""
+    with open(filename, "rb") as file:
+        return hashlib.file_digest(file, "sha1").hexdigest() == sha1_hash
+
+
+def download(
+    url: str,
+    path: PathLike | None = None,
+    overwrite: bool = False,
+    sha1_hash: str | None = None,
+    retries: int = 5,
+    verify_ssl: bool = True,
+) -> str:
+    """Returns the path to which MXNet would download `url`, if the file is already there. It never downloads.
+
+    Raises:
+        FileError: The file is missing, or does not have the hash `sha1_hash`.
+    """
+    name = url.rpartition("/")[2]
+    target = name if path is None else os.path.expanduser(path)
+    if os.path.isdir(target):
+        target = os.path.join(target, name)
+    if not os.path.isfile(target):
+        raise FileError(f"{target} does not exist, and symbols never downloads files; fetch {url} yourself")
+    if sha1_hash and not check_sha1(target, sha1_hash):
+        raise FileError(f"{target} does not have the expected SHA-1 hash {sha1_hash}; fetch {url} again")
+    return target
+
+
+# Libraries import these private helpers of MXNet.
+
+
+def _get_repo_url() -> str:
+    default = "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com"
+    return os.environ.get("MXNET_GLUON_REPO", default).rstrip("/") + "/"
+
+
+def _get_repo_file_url(namespace: str, filename: str) -> str:
+    return f"{_get_repo_url()}{namespace}/{filename}"
+
+
+def _indent(text: str, spaces: int) -> str:
+    """Indents every line but the first."""
+    return text.replace("\n", "\n" + " " * spaces)

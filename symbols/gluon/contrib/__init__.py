@@ -1,5 +1,5 @@
-"""The layers that MXNet kept apart as contributed."""
+"""`gluon.contrib`: layers that MXNet kept outside its main namespaces."""
 
-from symbols.gluon.contrib import nn
+from symbols.gluon.contrib import cnn, nn, rnn
 
-__all__ = ["nn"]
+__all__ = ["cnn", "nn", "rnn"]

@@ -13,6 +13,13 @@ from symbols.gluon.nn.basic_layers import Layer
 Sizes: TypeAlias = int | Sequence[int]
 
 
+def per_axis(sizes: Sizes, rank: int) -> tuple[int, ...]:
+    """Returns one size for each of `rank` spatial axes. A single number applies to all of them."""
+    expanded = np.repeat(sizes, 1 if np.ndim(sizes) else rank).tolist()
+    require(len(expanded) == rank, f"a layer with {rank} spatial axes needs one size or {rank} sizes, not {sizes}")
+    return tuple(expanded)
+
+
 class _Spatial(Layer):
     _rank: int
 

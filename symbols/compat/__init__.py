@@ -1,0 +1,1 @@
+"""What code written for MXNet needs, beyond MXNet's inference modules, to run without edits."""

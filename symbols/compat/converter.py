@@ -1,0 +1,27 @@
+"""`mx.onnx` and `mx.contrib.onnx`, which are both the `mx2onnx` package.
+
+`symbols` must not depend on ONNX, so `mx2onnx` is imported only when one of its names is used.
+"""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from types import ModuleType
+
+_PACKAGES = ("symbols.onnx", "symbols.contrib.onnx")
+# Scripts also import the converter's functions from these submodules of MXNet.
+_SUBMODULES = ("", ".mx2onnx", ".mx2onnx.export_model", ".onnx2mx", ".onnx2mx.import_model", ".onnx2mx.import_to_gluon")
+
+
+class _LazyConverter(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("_"):  # tools probe every loaded module for names such as `__file__`
+            raise AttributeError(name)
+        return getattr(importlib.import_module("mx2onnx"), name)
+
+
+def register_modules() -> None:
+    """Makes statements such as `from symbols.onnx import export_model` work."""
+    names = [package + submodule for package in _PACKAGES for submodule in _SUBMODULES]
+    sys.modules.update({name: _LazyConverter(name) for name in names})

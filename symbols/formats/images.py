@@ -1,0 +1,40 @@
+"""Decodes image files to the pixels that MXNet got from OpenCV."""
+
+from __future__ import annotations
+
+import io
+from typing import Literal
+
+import numpy as np
+
+from symbols.core.dims import Array
+from symbols.core.errors import FileError
+
+
+def decode_image(data: bytes, mode: Literal["RGB", "L"] | None, *, upright: bool = False) -> Array:
+    """Returns an image's pixels as uint8, of shape (height, width, channels), or (height, width) if they are grey.
+
+    Args:
+        data: The contents of a JPEG, PNG or other image file.
+        mode: "RGB" for colour, "L" for grey, or `None` for the channels that were stored, including alpha.
+        upright: Whether to rotate the image as its EXIF data says.
+
+    Raises:
+        FileError: The data is not an image, or is damaged.
+    """
+    from PIL import Image, ImageOps  # here, because most programs decode no image
+
+    try:
+        image: Image.Image = Image.open(io.BytesIO(data))
+        if mode == "L":
+            image.draft("L", None)  # like OpenCV, take a JPEG's own brightness channel
+        if upright:
+            image = ImageOps.exif_transpose(image)
+        if image.mode.startswith("I;16"):
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))  # Pillow would clip, not scale
+        stored = "RGBA" if image.has_transparency_data else Image.getmodebase(image.mode).replace("P", "RGB")
+        return np.array(image.convert(mode or stored))
+    except Image.UnidentifiedImageError:
+        raise FileError("the data is not an image; use a format such as JPEG or PNG") from None
+    except (OSError, Image.DecompressionBombError) as error:
+        raise FileError(f"the image cannot be decoded: {error}") from None

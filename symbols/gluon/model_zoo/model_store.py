@@ -1,0 +1,44 @@
+"""Finds pretrained weights in the local model folder. Nothing is downloaded."""
+
+from __future__ import annotations
+
+import glob
+from pathlib import Path
+
+from symbols.base import data_dir
+from symbols.core.errors import FileError
+from symbols.formats.atomic import PathLike
+
+__all__ = ["get_model_file"]
+
+_model_sha1: dict[str, str] = {}
+"""The hash of a model's weights, by its name. Libraries such as GluonNLP add their models to it."""
+
+_HASH_DIGITS = 8
+"""How many digits of the hash are in a file's name."""
+
+
+def get_model_file(name: str, root: PathLike | None = None) -> str:
+    """Returns the path of a model's pretrained weights, which MXNet stored as `NAME-HASH.params`.
+
+    Args:
+        name: The model's name, such as "resnet18_v1".
+        root: The folder to look in. The default is `~/.mxnet/models`, or `$MXNET_HOME/models`.
+
+    Raises:
+        FileError: The folder has no weights for the model, or has several versions of them.
+    """
+    folder = Path(data_dir(), "models") if root is None else Path(root).expanduser()
+    digits = _model_sha1.get(name, "?" * _HASH_DIGITS)[:_HASH_DIGITS]
+    files = sorted(folder.glob(f"{glob.escape(name)}-{digits}.params"))
+    if not files:
+        raise FileError(
+            f"the pretrained weights {folder / name}-{digits}.params do not exist, and symbols never downloads files;"
+            " copy the file there, or pass pretrained=False and call load_parameters with your own file"
+        )
+    if len(files) > 1:
+        raise FileError(
+            f"{folder} has several versions of {name} ({', '.join(file.name for file in files)});"
+            " pass pretrained=False and call load_parameters with the one that you want"
+        )
+    return str(files[0])

@@ -1,0 +1,184 @@
+"""`mx.metric`: the metrics with which scripts evaluate a trained model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from symbols import ndarray
+from symbols.core.dims import Array
+from symbols.core.errors import ShapeError
+from symbols.dsl.nesting import as_list
+from symbols.ndarray import NDArray
+from symbols.registry import Registry
+
+__all__ = [
+    "MAE",
+    "MSE",
+    "RMSE",
+    "Accuracy",
+    "CompositeEvalMetric",
+    "EvalMetric",
+    "TopKAccuracy",
+    "check_label_shapes",
+    "create",
+    "ndarray",  # GluonCV imports it from here
+    "register",
+]
+
+Arrays: TypeAlias = NDArray | Sequence[NDArray]
+Names: TypeAlias = Sequence[str] | None
+
+
+def check_label_shapes(labels: Arrays, preds: Arrays, wrap: bool = False, shape: bool = False) -> tuple[Arrays, Arrays]:
+    """Checks that labels and predictions have the same length, or with `shape` the same shape, and returns them.
+
+    With `wrap`, a single array is returned in a list.
+    """
+    sizes = [each.shape if shape and hasattr(each, "shape") else len(each) for each in (labels, preds)]
+    if sizes[0] != sizes[1]:
+        raise ShapeError(f"the labels have size {sizes[0]} and the predictions {sizes[1]}; they must be equal")
+    return (as_list(labels), as_list(preds)) if wrap else (labels, preds)
+
+
+class EvalMetric:
+    """An average over batches. A subclass defines `update`, which adds to `sum_metric` and `num_inst`."""
+
+    def __init__(self, name: str, output_names: Names = None, label_names: Names = None, **kwargs: object) -> None:
+        self.name, self.output_names, self.label_names = name, output_names, label_names
+        self.reset()
+
+    def __str__(self) -> str:
+        return f"EvalMetric: {dict(self.get_name_value())}"
+
+    def reset(self) -> None:
+        """Discards everything that has been measured."""
+        self.num_inst = self.global_num_inst = 0
+        self.sum_metric = self.global_sum_metric = 0.0
+
+    def update(self, labels: Arrays, preds: Arrays) -> None:
+        """Measures one batch, given as an array of labels for each array of predictions."""
+        for label, pred in zip(*check_label_shapes(as_list(labels), as_list(preds))):
+            values = self._measure(np.asarray(label), np.asarray(pred))
+            self.sum_metric += float(values.sum())
+            self.num_inst += values.size
+
+    def _measure(self, label: Array, pred: Array) -> Array:
+        """Returns the values that one batch adds to the average."""
+        raise NotImplementedError(f"{type(self).__name__} must define update")
+
+    def update_dict(self, label: Mapping[str, NDArray], pred: Mapping[str, NDArray]) -> None:
+        """Calls `update` with the arrays that `label_names` and `output_names` select, by default all of them."""
+        labels = [label[name] for name in self.label_names or label]
+        self.update(labels, [pred[name] for name in self.output_names or pred])
+
+    def get(self) -> tuple[str | list[str], float | list[float]]:
+        """Returns the name and the value, or a list of each."""
+        return self.name, self.sum_metric / self.num_inst if self.num_inst else math.nan
+
+    def get_name_value(self) -> list[tuple[str, float]]:
+        """Returns pairs of name and value."""
+        names, values = self.get()
+        return list(zip(as_list(names), as_list(values)))
+
+
+_registry = Registry(EvalMetric, "metric")
+register, alias = _registry.register, _registry.alias
+
+
+def create(metric: str | EvalMetric | Sequence[str | EvalMetric], *args: object, **kwargs: object) -> EvalMetric:
+    """Creates a metric from its name, such as "acc", or a `CompositeEvalMetric` from a list."""
+    if isinstance(metric, list):
+        return CompositeEvalMetric([create(each, *args, **kwargs) for each in metric])
+    return _registry.create(metric, *args, **kwargs)
+
+
+class CompositeEvalMetric(EvalMetric):
+    """Several metrics that are updated together."""
+
+    def __init__(self, metrics: Iterable[str | EvalMetric] | None = None, name: str = "composite", **names: Names):
+        self.metrics = [create(each) for each in metrics or ()]
+        super().__init__(name, **names)
+
+    def add(self, metric: str | EvalMetric) -> None:
+        self.metrics.append(create(metric))
+
+    def get_metric(self, index: int) -> EvalMetric:
+        return self.metrics[index]
+
+    def reset(self) -> None:
+        for metric in self.metrics:
+            metric.reset()
+
+    def update(self, labels: Arrays, preds: Arrays) -> None:
+        for metric in self.metrics:
+            metric.update(labels, preds)
+
+    def get(self) -> tuple[list[str], list[float]]:
+        pairs = [pair for metric in self.metrics for pair in metric.get_name_value()]
+        return [name for name, _ in pairs], [value for _, value in pairs]
+
+
+@alias("accuracy", "acc")
+class Accuracy(EvalMetric):
+    """The fraction of correct classes. Predictions are classes, or scores with the classes along `axis`."""
+
+    def __init__(self, axis: int = 1, name: str = "accuracy", **names: Names) -> None:
+        super().__init__(name, **names)
+        self.axis = axis
+
+    def _measure(self, label: Array, pred: Array) -> Array:
+        classes = pred if pred.shape == label.shape else pred.argmax(self.axis)
+        if classes.size != label.size:
+            raise ShapeError(f"there are {label.size} labels for {classes.size} predictions; give one label for each")
+        return classes.astype(int).ravel() == label.astype(int).ravel()
+
+
+@alias("topkaccuracy", "top_k_accuracy", "top_k_acc")
+class TopKAccuracy(EvalMetric):
+    """The fraction of samples whose label is among the `top_k` highest scores."""
+
+    def __init__(self, top_k: int = 1, name: str = "top_k_accuracy", **names: Names) -> None:
+        super().__init__(f"{name}_{top_k}", **names)
+        self.top_k = top_k
+
+    def _measure(self, label: Array, pred: Array) -> Array:
+        best = pred.argsort(axis=1)[:, -self.top_k :]
+        return (best == label.astype(int).reshape(len(pred), 1)).any(axis=1)
+
+
+class _RegressionError(EvalMetric):
+    """As in MXNet, the error is computed for each batch and then averaged over the batches."""
+
+    _error: Callable[[Array], float]
+
+    def __init__(self, name: str | None = None, **names: Names) -> None:
+        super().__init__(name or type(self).__name__.lower(), **names)
+
+    def _measure(self, label: Array, pred: Array) -> Array:
+        label, pred = (each[:, None] if each.ndim == 1 else each for each in (label, pred))
+        return np.array(self._error(label - pred))
+
+
+@register
+class MAE(_RegressionError):
+    """The mean absolute error."""
+
+    _error = staticmethod(lambda difference: np.abs(difference).mean())
+
+
+@register
+class MSE(_RegressionError):
+    """The mean squared error."""
+
+    _error = staticmethod(lambda difference: np.square(difference).mean())
+
+
+@register
+class RMSE(_RegressionError):
+    """The root of the mean squared error."""
+
+    _error = staticmethod(lambda difference: np.sqrt(np.square(difference).mean()))
