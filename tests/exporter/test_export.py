@@ -133,7 +133,7 @@ def without(name):
 @pytest.mark.parametrize(
     ("weights", "keywords", "error", "message"),
     [
-        (WEIGHTS | {"fc2_weight": noise(5, 9)}, {}, ShapeError, r"'fc2_weight' has shape \(5, 9\), where \(5, 8\)"),
+        (WEIGHTS | {"fc2_weight": noise(5, 9)}, {}, ShapeError, r"'fc2_weight' has shape \(5, 9\), but \(5, 8\)"),
         (without("fc2_bias"), {}, GraphError, "no weight 'fc2_bias'.*--input fc2_bias="),
         (without("fc2_bias"), {"in_shapes": [SHAPE]}, GraphError, "no weight 'fc2_bias'"),
         ({"features.0.weight": noise(1)}, {}, GraphError, "different models"),
@@ -141,7 +141,7 @@ def without(name):
         (WEIGHTS | {"arg:fc2_bias": noise(5)}, {}, GraphError, "two different arrays for 'fc2_bias'"),
         (WEIGHTS, {"in_shapes": [(1, 3, 40, 40)]}, ShapeError, r"node 'fc1' .*data=1,3,40,40"),
         (WEIGHTS, {"in_shapes": [(1, 3, 40, 40)], "dynamic": True}, ShapeError, "node 'fc1'"),
-        (WEIGHTS, {"in_shapes": [(10**9, 3, 28, 28)]}, ShapeError, "node 'conv' .*past the limit"),
+        (WEIGHTS, {"in_shapes": [(10**9, 3, 28, 28)]}, ShapeError, "node 'conv' .*exceeds the limit"),
         (WEIGHTS, {"in_shapes": [SHAPE] * 3}, GraphError, "3 shapes were given for 1 inputs: 'data'"),
         (WEIGHTS, {"in_shapes": [(1, 3, -28, 28)]}, GraphError, "is not a shape"),
         (WEIGHTS, {"in_shapes": {"dta": SHAPE}}, GraphError, r"no input 'dta' \(nearest: 'data'"),

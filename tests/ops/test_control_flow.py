@@ -54,7 +54,7 @@ def test_a_constant_condition_leaves_only_its_branch(tmp_path, flag, expected):
 def test_branches_of_different_rank_run_and_are_not_exported():
     branches = cond({x: "2,3,4", y: given([0])}, case("_copy", y), [scaled(x, 2)], [case("Flatten", x)])
     assert operator_of(branches).compute(*branches.arrays(0).values())[0].shape == (2, 12)
-    with pytest.raises(UnsupportedError, match="number of its axes"):
+    with pytest.raises(UnsupportedError, match="a rank that varies"):
         results(branches, "fixed")
 
 
@@ -62,13 +62,13 @@ def test_branches_of_different_rank_run_and_are_not_exported():
     ("loop", "message"),
     [
         (replace(SCAN, attrs=SCAN.attrs | {"remain_locs": [7]}), "each input of the body once"),
-        (replace(SCAN, attrs=SCAN.attrs | {"num_outputs": 2}), "where 2 are needed"),
-        (replace(SCAN, attrs=SCAN.attrs | {"num_out_data": 1}), "one for each state"),
+        (replace(SCAN, attrs=SCAN.attrs | {"num_outputs": 2}), "but 2 are expected"),
+        (replace(SCAN, attrs=SCAN.attrs | {"num_out_data": 1}), "plus the number of states"),
         (replace(SCAN, inputs=SCAN.inputs[:2]), "too few inputs"),
-        (replace(SCAN, subgraphs=()), "needs 1 subgraphs"),
-        (foreach({x: "5,2", y: "4,2"}, {}, {}, [scaled(x, 2), scaled(y, 2)], []), "is needed"),
-        (foreach({x: "5,2"}, {h: "2,2"}, {}, [scaled(x, 2)], [DOUBLED]), "is needed"),
-        (cond({x: "2"}, case("_copy", x), [scaled(x, 2)], [scaled(x, 3)]), "must be one value"),
+        (replace(SCAN, subgraphs=()), "expected 1 subgraphs"),
+        (foreach({x: "5,2", y: "4,2"}, {}, {}, [scaled(x, 2), scaled(y, 2)], []), "is expected"),
+        (foreach({x: "5,2"}, {h: "2,2"}, {}, [scaled(x, 2)], [DOUBLED]), "is expected"),
+        (cond({x: "2"}, case("_copy", x), [scaled(x, 2)], [scaled(x, 3)]), "must be a single value"),
     ],
 )
 @pytest.mark.parametrize("engine", ["eager", "fixed"])

@@ -13,18 +13,18 @@ from symbols.core.registry import lookup
 from symbols.runtime import kernels
 
 BAD = [
-    (case("elemwise_add", "2,3", "3"), GraphError, "is needed"),
-    (case("elemwise_add", "2", normal("2", "float16")), GraphError, "holds float16"),
-    (case("broadcast_add", "2,3", "2"), GraphError, "do not broadcast"),
-    (case("where", "3", "2,3", "2,3"), GraphError, "is needed"),
+    (case("elemwise_add", "2,3", "3"), GraphError, "is expected"),
+    (case("elemwise_add", "2", normal("2", "float16")), GraphError, "has element type float16"),
+    (case("broadcast_add", "2,3", "2"), GraphError, "cannot be broadcast"),
+    (case("where", "3", "2,3", "2,3"), GraphError, "is expected"),
     (case("clip", "2", a_min="nan", a_max=1), GraphError, "must be numbers"),
-    (case("amp_multicast", "2", num_outputs=2), GraphError, "1 inputs for 2 outputs"),
+    (case("amp_multicast", "2", num_outputs=2), GraphError, "num_outputs is 2, but there are 1"),
     (case("sum", "2,3", axis=2), GraphError, "out of range"),
     (case("sum", "2,3", axis=(1, -1)), GraphError, "twice"),
-    (case("_np_max", "2,0", axis=1), GraphError, "no element"),
+    (case("_np_max", "2,0", axis=1), GraphError, "of an empty axis"),
     (case("_np_sum", "2", initial=1), UnsupportedError, "initial"),
     (case("_npi_norm", "2,2", ord=3), GraphError, "no norm of order"),
-    (case("_npi_norm", "2,2", axis=(0, 1), flag=2), UnsupportedError, "singular values"),
+    (case("_npi_norm", "2,2", axis=(0, 1), flag=2), UnsupportedError, "spectral and nuclear"),
 ]
 
 

@@ -87,7 +87,7 @@ def test_dropout_that_always_samples(engine):
 @pytest.mark.parametrize(
     ("layer", "message"),
     [
-        (conv("1,3,2,2", "2,3,3,3"), "does not fit"),
+        (conv("1,3,2,2", "2,3,3,3"), "larger than the padded input"),
         (conv("1,4,5,5", "2,3,3,3"), r"has shape \(1, 4, 5, 5\)"),
         (conv("1,3,5,5", "2,3,3,3", stride=(0, 1)), "stride .* at least 1"),
         (conv("1,3,5,5", "2,3,3,3", pad=(1,)), "one number for each"),
@@ -95,15 +95,15 @@ def test_dropout_that_always_samples(engine):
         (deconv("1,3,2,2", "3,1,2,2", 2), "3 channels"),
         (deconv("1,1,2,2", "1,1,2,2", adj=(1, 1)), "less than stride"),
         (deconv("1,1,2,2", "1,1,2,2", target_shape=(4, 4)), "too large"),
-        (deconv("1,1,1,1", "1,1,2,2", pad=(1, 1)), "nothing is left"),
-        (case("Pooling", "1,1,4,4"), "kernel needs"),
+        (deconv("1,1,1,1", "1,1,2,2", pad=(1, 1)), "would be empty"),
+        (case("Pooling", "1,1,4,4"), "kernel must have"),
         (case("Pooling", "1,1,4,4", kernel=(2, 2), pool_type="lp"), "p_value"),
         (case("Pooling", integers("1,1,4,4", 0, 9, "int32"), kernel=(2, 2)), "floating-point"),
-        (case("UpSampling", "1,1,2,2", "1,1,3,3", scale=2, sample_type="nearest"), "no factor"),
-        (case("LeakyReLU", "2,3,4", "4", act_type="prelu"), "does not suit"),
-        (case("softmax", "2,3", "3", use_length=True), r"where \(2,\) is needed"),
-        (case("_contrib_dequantize", "2,3", *ends(0, 1)), "not int8 or uint8"),
-        (case("_sg_mkldnn_conv", "1,3,5,5", FILTERS), "needs a subgraph"),
+        (case("UpSampling", "1,1,2,2", "1,1,3,3", scale=2, sample_type="nearest"), "by an integer factor"),
+        (case("LeakyReLU", "2,3,4", "4", act_type="prelu"), "does not match"),
+        (case("softmax", "2,3", "3", use_length=True), r"but \(2,\) is expected"),
+        (case("_contrib_dequantize", "2,3", *ends(0, 1)), "must be int8 or uint8"),
+        (case("_sg_mkldnn_conv", "1,3,5,5", FILTERS), "must have one subgraph"),
     ],
 )
 def test_refusals(layer, message):

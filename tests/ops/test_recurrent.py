@@ -29,7 +29,7 @@ def test_the_packed_weights_tell_the_size_of_the_input():
 
 
 def test_packed_weights_that_fit_no_input_are_refused():
-    with pytest.raises(GraphError, match="fits no size"):
+    with pytest.raises(GraphError, match="does not match these attributes"):
         RNN(mode="gru", state_size=4, num_layers=1).result_types(Type([5, 2, Size()]), Type([100]), Type())
 
 
@@ -59,11 +59,11 @@ def test_an_empty_sequence_gives_zeros(attrs, engine):
     ("declared", "attrs", "message"),
     [
         (RNN, {"mode": "gru", "state_size": 0, "num_layers": 1}, "must be positive"),
-        (RNN, {"mode": "gru", "state_size": 2, "num_layers": 1, "projection_size": 1}, "only an LSTM"),
-        (RNN, {"mode": "lstm", "state_size": 2, "num_layers": 1, "lstm_state_clip_min": 0}, "go together"),
+        (RNN, {"mode": "gru", "state_size": 2, "num_layers": 1, "projection_size": 1}, "need mode 'lstm'"),
+        (RNN, {"mode": "lstm", "state_size": 2, "num_layers": 1, "lstm_state_clip_min": 0}, "must both be given"),
         (OnnxRecurrent, {"mode": "gru", "hidden_size": 2, "given": ("peepholes",)}, "only an LSTM"),
         (OnnxRecurrent, {"mode": "gru", "hidden_size": 2, "activations": ("Relu",)}, "needs 2 items"),
-        (OnnxRecurrent, {"mode": "rnn", "hidden_size": 2, "activations": ("Affine",)}, "need an alpha"),
+        (OnnxRecurrent, {"mode": "rnn", "hidden_size": 2, "activations": ("Affine",)}, "activation_beta is missing"),
     ],
 )
 def test_attributes_that_make_no_sense_are_refused(declared, attrs, message):

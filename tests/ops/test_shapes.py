@@ -14,12 +14,12 @@ from symbols.formats.symbol_json import parse_graph
 REFUSED = [
     (case("Reshape", "2,3", shape=(4, -1)), "cannot be reshaped"),
     (case("Reshape", "2,3", shape=(5,)), "cannot be reshaped"),
-    (case("Reshape", "2,3", shape=(-1, -1)), "more than one size"),
-    (case("Reshape", "2,3", shape=(0, -3)), "reads more axes"),
+    (case("Reshape", "2,3", shape=(-1, -1)), "more than one -1"),
+    (case("Reshape", "2,3", shape=(0, -3)), "needs more than the input's 2 axes"),
     (case("Reshape", "2,3", shape=(0, -4, 2, -1)), "cannot be split"),
     (case("Reshape", "2,3", shape=(-4, 0, -1, 0)), "cannot split"),
-    (case("Reshape", "2,3", shape=(-7,)), "neither a size nor a code"),
-    (case("squeeze", "2,3", axis=1), "is needed"),
+    (case("Reshape", "2,3", shape=(-7,)), "neither a size nor a special code"),
+    (case("squeeze", "2,3", axis=1), "is expected"),
     (case("transpose", "2,3", axes=(0, 0)), "twice"),
     (case("depth_to_space", "1,6,2,2", block_size=2), "cannot be split"),
     (case("broadcast_to", "2,3", shape=(2, 4)), "cannot be broadcast"),
@@ -36,7 +36,7 @@ REFUSED = [
     (case("batch_take", "2,3,4", "2,3"), "must be a matrix"),
     (case("topk", "2,3", k=4), "only 3 elements"),
     (case("_arange", start=0, stop="inf"), "finite"),
-    (case("_zeros", shape=(0, 3)), "only known to be"),
+    (case("_zeros", shape=(0, 3)), "only partly known"),
     (case("Pad", "1,1,2,2", mode="reflect", pad_width=(0, 0, 0, 0, 2, 0, 0, 0)), "too short"),
 ]
 

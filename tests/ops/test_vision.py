@@ -65,21 +65,21 @@ def test_engines_agree_on_boxes_of_no_shape():
 @pytest.mark.parametrize(
     ("layer", "message"),
     [
-        (case("_contrib_box_nms", "3,5"), "reads column 5"),
-        (case("_contrib_box_nms", "3,6", score_index=3), "share a column"),
+        (case("_contrib_box_nms", "3,5"), "refer to column 5"),
+        (case("_contrib_box_nms", "3,6", score_index=3), "different columns"),
         (case("_contrib_box_nms", integers("3,6", 0, 9, "int32")), "floating-point"),
-        (case("_contrib_box_decode", "1,3,4", "1,2,4"), "is needed"),
+        (case("_contrib_box_decode", "1,3,4", "1,2,4"), "is expected"),
         (case("_contrib_MultiBoxDetection", "1,1,2", "1,8", "1,2,4"), "besides the background"),
-        (case("_contrib_Proposal", "1,2,3,3", "1,4,3,3", "1,3"), "is needed"),
+        (case("_contrib_Proposal", "1,2,3,3", "1,4,3,3", "1,3"), "is expected"),
         (case("_contrib_PSROIPooling", "1,3,4,4", rois(1), **SENSITIVE), "needs 4 channels"),
         (case("_contrib_ROIAlign", "1,3,4,4", rois(1), position_sensitive=True, **POOLED), "multiple of 4"),
         (case("_contrib_DeformablePSROIPooling", "1,4,4,4", rois(1), "1,3,2,2", **SENSITIVE), "an x and a y"),
-        (case("_contrib_DeformableConvolution", "1,2,3,3", "1,2,2,3", "2,2,1,1", **WINDOW), "is needed"),
+        (case("_contrib_DeformableConvolution", "1,2,3,3", "1,2,2,3", "2,2,1,1", **WINDOW), "is expected"),
         (case("_contrib_BilinearResize2D", "1,1,3,3", scale_height=2), "must both be given"),
         (case("_contrib_BilinearResize2D", "1,1,1,3", mode="to_even_down"), "cannot resize"),
-        (case("Correlation", "1,1,2,2", "1,1,2,2"), "does not fit"),
+        (case("Correlation", "1,1,2,2", "1,1,2,2"), "larger than the padded input"),
         (case("_image_crop", "3,3,1", x=2, y=0, width=2, height=1), "ends at 4"),
-        (case("_image_normalize", "2,3,3", mean=(1, 2, 3)), "is needed"),
+        (case("_image_normalize", "2,3,3", mean=(1, 2, 3)), "is expected"),
     ],
 )
 def test_bad_input_is_named(layer, message):
