@@ -1,117 +1,178 @@
-"""Listing the files in a folder or an archive, and in the archives inside those."""
+"""Listing the files in a folder or an archive, including those in nested archives."""
 
 from __future__ import annotations
 
 import functools
 import os
+import posixpath
 import shutil
+import stat
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from symbols.core import limits
 from symbols.core.errors import FileError, located
-from symbols.formats.arrays import Allowance
+from symbols.formats.arrays import UnpackingBudget
 from symbols.formats.atomic import file_errors
-from symbols.formats.kinds import HEAD_BYTES, Kind, kind_of
+from symbols.formats.kinds import HEAD_BYTES, Kind, damaged_file, kind_of
 from symbols.formats.npz import ZIP_ERRORS
+from symbols.formats.scratch import scratch_folder
+
+_MAX_LINK_CHAIN = 40  # as on Linux
+_MAX_LINK_BYTES = 4096
 
 
 @dataclass(frozen=True)
 class File:
+    """A file on disk, or an unpacked member of an archive."""
+
     name: Path
-    """What the user knows it by. A member of an archive is named as if the archive were a folder."""
+    """The name for messages. A member of an archive is named as if the archive were a folder."""
     path: Path
-    """Where it can be read."""
+    """Where the content is. For a broken link, nothing is there."""
 
     @functools.cached_property
     def kind(self) -> Kind:
+        if not self.path.exists():
+            return Kind.OTHER
         with file_errors(self.name), self.path.open("rb") as file:
             return kind_of(file.read(HEAD_BYTES))
 
     @functools.cached_property
     def is_archive(self) -> bool:
-        """Told by its content. An .npz file is a zip too, and counts as weights."""
+        """Decided by content. An .npz file is a zip file too, but counts as weights."""
         if self.kind is not Kind.ZIP or self.name.suffix in (".params", ".npz"):
             return self.kind is Kind.TAR
-        with _archive_errors(self), zipfile.ZipFile(self.path) as archive:
+        with located(self.name), _archive_errors(), zipfile.ZipFile(self.path) as archive:
             return not all(name.endswith(".npy") for name in archive.namelist())
 
 
 def files_in(folder: Path) -> list[File]:
+    """The files directly in `folder`. Broken links are listed, so that an older epoch is not taken in their place."""
     with file_errors(folder):
-        return [File(path, path) for path in sorted(folder.iterdir()) if not _is_litter(path.name) and path.is_file()]
+        paths = [path for path in sorted(folder.iterdir()) if path.is_file() or not path.exists()]
+    return [File(path, path) for path in paths if not _is_ignored(path.name)]
 
 
 def files_below(folder: Path) -> list[File]:
-    files = list[File]()
+    """The files in `folder` and in its subfolders, except hidden subfolders."""
+    files: list[File] = []
     for parent, folders, _ in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files += files_in(Path(parent))
-        if len(files) > limits.FILES:
-            raise FileError(f"{folder}: it holds more than the limit of {limits.FILES:,} files")
+        with located(folder):
+            _check_file_count(len(files))
     return files
 
 
-class Unpacker:
-    """Unpacks into a scratch folder, under made-up names: a member's own never decides where it is written."""
+class Unpacker(ExitStack):
+    """Unpacks archives into a temporary folder that lasts as long as the `with` block.
 
-    def __init__(self, scratch: Path) -> None:
-        self._scratch, self._allowance, self._count = scratch, Allowance(), 0
+    Members get generated file names, so that an archive cannot choose where anything is written.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._budget = UnpackingBudget()
+        self._member_count = 0
+
+    @functools.cached_property
+    def _folder(self) -> Path:
+        return self.enter_context(scratch_folder(Path(tempfile.gettempdir())))
 
     def expand(self, file: File, depth: int = 0) -> list[File]:
-        """The file itself or, for an archive, all that is in it."""
+        """Every file inside `file` if that is an archive, or else `file` itself."""
         if not file.is_archive:
             return [file]
-        with _archive_errors(file), located(file.name):
+        with located(file.name), _archive_errors():
             if depth > limits.ARCHIVE_NESTING:
-                raise FileError(f"archives are nested deeper than the limit of {limits.ARCHIVE_NESTING}")
-            members = {
-                name: File(file.name / name.lstrip("/"), self._store(data)) for name, data in self._members(file)
-            }
-        return [inner for member in members.values() for inner in self.expand(member, depth + 1)]
+                raise FileError(
+                    f"archives are nested deeper than the limit of {limits.ARCHIVE_NESTING}; unpack the outer ones"
+                )
+            contents = dict(self._zip_members(file) if file.kind is Kind.ZIP else self._tar_members(file))
+            members = [
+                File(file.name / name, self._follow_links(name, contents))
+                for name in contents
+                if not _is_ignored(Path(name).name)
+            ]
+        return [inner for member in members for inner in self.expand(member, depth + 1)]
 
-    def _members(self, file: File) -> Iterator[tuple[str, IO[bytes]]]:
-        """Regular files only: links and devices are passed over."""
-        if file.kind is Kind.ZIP:
-            with zipfile.ZipFile(file.path) as archive:
-                self._admit(len(archive.infolist()), sum(each.file_size for each in archive.infolist()))
-                for each in archive.infolist():
-                    if not each.filename.endswith("/") and not _is_litter(Path(each.filename).name):
-                        yield each.filename, archive.open(each)
-        elif tarfile.is_tarfile(file.path):  # and not just some compressed file
-            with tarfile.open(file.path) as tar:
-                for member in tar:
-                    self._admit(1, member.size)
-                    if member.isfile() and not _is_litter(Path(member.name).name) and (data := tar.extractfile(member)):
-                        yield member.name, data
+    def _zip_members(self, file: File) -> Iterator[tuple[str, Path | str]]:
+        """Each member's name, with its unpacked content or, for a link, the name of the member that it points to."""
+        with zipfile.ZipFile(file.path) as archive:
+            members = archive.infolist()
+            self._count_members(len(members), sum(member.file_size for member in members))
+            for member in members:
+                name = _member_name(member.filename)
+                if stat.S_ISLNK(member.external_attr >> 16):
+                    with archive.open(member) as link:
+                        yield name, _link_target(name, link.read(_MAX_LINK_BYTES).decode(errors="replace"))
+                elif not member.filename.endswith("/"):
+                    yield name, self._store(archive.open(member))
 
-    def _admit(self, count: int, byte_count: int) -> None:
-        self._allowance.spend(byte_count)
-        self._count += count
-        if self._count > limits.FILES:
-            raise FileError(f"it holds more than the limit of {limits.FILES:,} files")
+    def _tar_members(self, file: File) -> Iterator[tuple[str, Path | str]]:
+        """Like `_zip_members`. A compressed file that is not a tar archive has no members."""
+        if not tarfile.is_tarfile(file.path):
+            return
+        with tarfile.open(file.path) as archive:
+            for member in archive:
+                self._count_members(1, member.size)
+                name = _member_name(member.name)
+                if member.issym():
+                    yield name, _link_target(name, member.linkname)
+                elif member.islnk() and _member_name(member.linkname) != name:  # a file added twice links to itself
+                    yield name, _member_name(member.linkname)
+                elif member.isfile() and (content := archive.extractfile(member)):
+                    yield name, self._store(content)
 
-    def _store(self, data: IO[bytes]) -> Path:
-        with data, tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as file:
-            shutil.copyfileobj(data, file)
+    def _follow_links(self, name: str, contents: Mapping[str, Path | str]) -> Path:
+        """The content of a member. Links lead only to other members, and never to files outside the archive."""
+        for _ in range(_MAX_LINK_CHAIN):
+            content = contents.get(name, name)
+            if isinstance(content, Path):
+                return content
+            name = content
+        return self._folder / "missing"
+
+    def _count_members(self, count: int, byte_count: int) -> None:
+        self._budget.spend(byte_count)
+        self._member_count += count
+        _check_file_count(self._member_count)
+
+    def _store(self, content: IO[bytes]) -> Path:
+        with content, tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
+            shutil.copyfileobj(content, file)
         return Path(file.name)
 
 
+def _member_name(stored_name: str) -> str:
+    return posixpath.normpath(stored_name).lstrip("/")
+
+
+def _link_target(name: str, link_text: str) -> str:
+    return _member_name(posixpath.join(posixpath.dirname(name), link_text))
+
+
+def _check_file_count(count: int) -> None:
+    if count > limits.FILES:
+        raise FileError(f"there are more than the limit of {limits.FILES:,} files; give the model's own files instead")
+
+
 @contextmanager
-def _archive_errors(file: File) -> Iterator[None]:
+def _archive_errors() -> Iterator[None]:
     try:
-        with file_errors(file.name):
+        with file_errors("cannot unpack the archive"):
             yield
     except (tarfile.TarError, *ZIP_ERRORS) as error:
-        raise FileError(f"{file.name}: the archive is cut short or damaged ({error}); download it again") from None
+        raise damaged_file(error) from None
 
 
-def _is_litter(name: str) -> bool:
-    """macOS adds a `._x` for each file `x` that it packs or copies, and a damaged member may have no name."""
+def _is_ignored(name: str) -> bool:
+    """macOS adds a file `._x` for each file `x` that it packs or copies, and a damaged member may have no name."""
     return name.startswith("._") or not name

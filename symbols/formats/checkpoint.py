@@ -1,169 +1,299 @@
-"""Finding a checkpoint's files from whatever the user points at: one of them, a prefix, a folder or an archive."""
+"""Finding a checkpoint's files from what the user gives: one of the files, a prefix, a folder or an archive."""
 
 from __future__ import annotations
 
 import contextlib
 import logging
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from symbols.core.errors import FileError, suggestion
+from symbols.core.errors import Error, FileError, located, suggestion
 from symbols.formats.archives import File, Unpacker, files_below, files_in
 from symbols.formats.atomic import PathLike, file_errors
 from symbols.formats.kinds import Kind
-from symbols.formats.symbol_json import read_json
+from symbols.formats.params import read_params, variable_name
+from symbols.formats.symbol_json import read_graph, read_json
 
 logger = logging.getLogger(__name__)
 
-_MOST_LISTED = 20
+SAGEMAKER_WEIGHTS = "model_algo-1"
+"""The name under which SageMaker's built-in algorithms save their model."""
+
+_MAX_LISTED = 20
+_NO_EPOCH = -1
+_BARE_WEIGHTS_NAME = re.compile(r"params(\.\d{1,18}|\.best)?")  # as Sockeye and some SageMaker algorithms save them
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    symbol: File
+    """The files of one model."""
+
+    symbol: File | None
+    """The graph, or `None` if only weights were saved."""
     beside: Sequence[File]
+    """All files in the model's folder, which may be inside an archive."""
     chosen_weights: File | None
+    """The weights that the user named, if any."""
 
     def weights(self, epoch: int | None = None) -> File | None:
-        """Those that were asked for, or else the latest."""
-        if self.chosen_weights and epoch is not None:
-            raise FileError(f"{self.chosen_weights.name}: these weights were named, so an epoch cannot be chosen too")
-        return self.chosen_weights or _weights_for(self.symbol, self.beside, epoch)
+        """The weights that the user named, or those of `epoch`, or else the latest. `None` if there are none."""
+        if self.chosen_weights is None:
+            return _choose_epoch(self._saved_epochs(), epoch, (self.symbol or self.beside[0]).name.parent)
+        if epoch is not None:
+            raise FileError(f"{self.chosen_weights.name} is one particular weights file, so leave out --epoch")
+        return self.chosen_weights
 
     @property
     def shapes(self) -> File | None:
         """A file that declares the shapes of the inputs."""
-        names = (f"{prefix_of(self.symbol)}-shapes.json", "model-shapes.json", "signature.json")
+        if self.symbol is None:
+            return None
+        return self.file_named(f"{prefix_of(self.symbol)}-shapes.json", "model-shapes.json", "signature.json")
+
+    def file_named(self, *names: str) -> File | None:
+        """The file in the model's folder that has the first of these names."""
         return next((file for name in names for file in self.beside if file.name.name == name), None)
+
+    def missing_graph_error(self) -> FileError:
+        """The error for a checkpoint that has no symbol file, when no other way to build its graph applies."""
+        weights = self.weights() or self.beside[0]
+        return FileError(
+            f"{weights.name} contains weights but no graph, as when Gluon's save_parameters wrote it. Name the Python "
+            "code that builds the network, as in --model 'my_net.py:Net(classes=10)'. If you have a symbol file "
+            "(such as model-symbol.json), give that as the model and these weights with --params"
+        )
+
+    def _saved_epochs(self) -> list[File]:
+        """The weights files among which the epoch is chosen."""
+        if self.symbol is not None:
+            saved = weights_of_graph(self.symbol, self.beside)
+        else:
+            saved = weights_among(self.beside)
+        if len({_series_and_epoch(file)[0] for file in saved}) > 1 and not self._are_named_after_graph(saved):
+            raise FileError(f"several files could be the weights; choose one with --params:{_listing(saved)}")
+        return saved
+
+    def _are_named_after_graph(self, saved: Sequence[File]) -> bool:
+        return self.symbol is not None and _is_named_after(saved[0], self.symbol)
 
 
 @contextlib.contextmanager
 def find_checkpoint(model: PathLike, params: PathLike | None = None) -> Iterator[Checkpoint]:
-    """The files that `model` stands for. Those unpacked from an archive are there until the block ends."""
+    """Find the files of a model. Files unpacked from an archive can be read until the `with` block ends.
+
+    Args:
+        model: A symbol or weights file, a prefix, a folder or an archive. The path may continue inside an archive.
+        params: The weights to use. This path may also continue inside an archive, or name a member of `model`.
+
+    Raises:
+        FileError: There is no model at that path, or there are several.
+    """
     path = Path(model)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        with file_errors(path):
-            files = _surroundings(path, Unpacker(Path(scratch)))
-        weights = File(Path(params), Path(params)) if params else None
-        pointed_at = next((file for file in files if file.name == path), None)
-        if pointed_at and _holds_weights(pointed_at):
-            symbol, weights = _graph_for(pointed_at, files), weights or pointed_at
+    with Unpacker() as unpacker:
+        files = _candidate_files(path, unpacker)
+        weights = _find_weights(Path(params), files, unpacker) if params else None
+        given = next((file for file in files if file.name == path), None)
+        if given and _holds_weights(given):
+            symbol, weights = graph_of_weights(given, files), weights or given
         else:
-            symbol = pointed_at or _graph_under(path, files)
-        yield Checkpoint(symbol, [file for file in files if file.name.parent == symbol.name.parent], weights)
-
-
-def _surroundings(path: Path, unpacker: Unpacker) -> list[File]:
-    """The files among which to look."""
-    if path.is_dir():
-        files = files_in(path)
-        if any(map(_is_graph, files)):
-            return files
-        return [inner for file in files_below(path) for inner in unpacker.expand(file)]
-    # A path may lead on into an archive, which picks one of the models there.
-    nearest = next(each for each in (path, *path.parents) if each.exists())
-    if nearest.is_file() and (archive := File(nearest, nearest)).is_archive:
-        return unpacker.expand(archive)
-    return files_in(path.parent) if path.parent.is_dir() else []
-
-
-def _graph_under(path: Path, files: Sequence[File]) -> File:
-    """The one graph that has `path` as its prefix, or else lies in it."""
-    inside = [file for file in files if path in file.name.parents]
-    named = [file for file in files if file.name.suffix == ".json" and file.name.parent / prefix_of(file) == path]
-    graphs = _graphs_among(named or inside, files)
-    if len(graphs) > 1:
-        raise FileError(f"{path} holds several models; give one of them:{_listing(graphs)}")
-    if graphs:
-        return graphs[0]
-    if orphan := next(filter(_holds_weights, inside), None):
-        raise _no_graph(orphan)
-    if pointer := next((file for file in inside if file.kind is Kind.LFS), None):
-        raise FileError(f"{pointer.name}: {pointer.kind.refusal('a model')}")
-    if inside or path.exists():
-        raise FileError(f"{path}: it holds no MXNet model (a symbol file such as model-symbol.json), or is damaged")
-    raise FileError(
-        f"{path}: no such file, folder or prefix{suggestion(path.name, (each.name.name for each in files))}"
-    )
-
-
-def _graph_for(weights: File, files: Sequence[File]) -> File:
-    graphs = _graphs_among([file for file in files if file.name.parent == weights.name.parent], files)
-    graphs = [graph for graph in graphs if _belongs(weights, graph)] or graphs
-    if len(graphs) > 1:
-        raise FileError(f"{weights.name} may belong to several graphs; give one, with --params:{_listing(graphs)}")
-    if not graphs:
-        raise _no_graph(weights)
-    return graphs[0]
-
-
-def _weights_for(symbol: File, beside: Sequence[File], epoch: int | None) -> File | None:
-    """Weights named after the graph or, failing that, the ones beside it that are not named after another."""
-    own = [file for file in beside if _belongs(file, symbol)]
-    saved = [file for file in own if file.name.suffix == ".params"]
-    if not saved:
-        graphs = [file for file in beside if file.name.suffix == ".json"]
-        saved = [file for file in beside if file.name.suffix == ".params"]
-        saved = [file for file in saved if not any(_belongs(file, graph) and _is_graph(graph) for graph in graphs)]
-        if len({_series_and_epoch(file)[0] for file in saved}) > 1:
-            raise FileError(f"{symbol.name}: several weights lie beside it; choose with --params:{_listing(saved)}")
-    saved = saved or [file for file in own if file.name.suffix == ".npz"]  # last, since it may well hold inputs
-    epochs = {_series_and_epoch(file)[1]: file for file in saved}
-    if epoch is not None and epoch not in epochs:
-        raise FileError(f"{symbol.name}: no weights of epoch {epoch} lie beside it; there are:{_listing(saved)}")
-    if epoch is None and len(epochs) > 1:
-        logger.info("taking epoch %d, the latest of %d; --epoch chooses another", max(epochs), len(epochs))
-    return epochs.get(max(epochs, default=0) if epoch is None else epoch)
-
-
-def _graphs_among(candidates: Sequence[File], files: Sequence[File]) -> list[File]:
-    """If there is none, a JSON file that weights are named after counts, so that its damage is what gets reported."""
-    if graphs := list(filter(_is_graph, candidates)):
-        return graphs
-    names = [(file.name.stem, _series_and_epoch(file)[0]) for file in files if file.name.suffix == ".params"]
-    prefixes = {name for pair in names for name in pair}
-    return [file for file in candidates if file.name.suffix == ".json" and prefix_of(file) in prefixes]
-
-
-def _is_graph(file: File) -> bool:
-    """By its name, so that a damaged one is reported as that; else by its content."""
-    if file.name.name.endswith("symbol.json"):
-        return True
-    with contextlib.suppress(FileError):
-        document = read_json(file.path, file.name, "JSON") if file.name.suffix == ".json" else None
-        return isinstance(document, dict) and {"nodes", "heads"} <= document.keys()
-    return False
-
-
-def _holds_weights(file: File) -> bool:
-    return file.name.suffix in (".params", ".npz") or (file.name.suffix != ".json" and file.kind is Kind.PARAMS)
+            symbol = given or _find_graph(path, files)
+        folder = (symbol or weights or _find_weights_alone(path, files)).name.parent
+        yield Checkpoint(symbol, _files_of_folder(folder, files), weights)
 
 
 def prefix_of(graph: File) -> str:
+    """The name of a model: `net` for `net-symbol.json`."""
     return re.sub(r"[-_.]symbol$", "", graph.name.stem)
 
 
-def _series_and_epoch(weights: File) -> tuple[str, int]:
-    """`net-0007.params` is epoch 7 of `net`. Weights with no number count as the earliest."""
-    numbered = re.fullmatch(r"(.*)[-_](\d{1,18})", weights.name.stem)
-    return (numbered[1], int(numbered[2])) if numbered else (weights.name.stem, -1)
+def is_graph(file: File) -> bool:
+    """Whether this is a symbol file. Its name is enough, so that a damaged one is reported as damaged."""
+    if file.name.name.endswith("symbol.json"):
+        return True
+    if file.name.suffix != ".json":
+        return False
+    try:
+        document = read_json(file.path, file.name, "JSON")
+    except FileError:
+        return False
+    return isinstance(document, dict) and {"nodes", "heads"} <= document.keys()
 
 
-def _belongs(weights: File, graph: File) -> bool:
-    return prefix_of(graph) in (weights.name.stem, _series_and_epoch(weights)[0])
+def weights_of_graph(symbol: File, beside: Sequence[File]) -> list[File]:
+    """The weights named after the graph or, failing that, those in its folder that are not named after another."""
+    saved = [file for file in beside if _has_weights_name(file)]
+    if own := [file for file in saved if _is_named_after(file, symbol)]:
+        return own
+    json_files = [file for file in beside if file.name.suffix == ".json"]
+    unclaimed = [
+        file for file in saved if not any(_is_named_after(file, other) and is_graph(other) for other in json_files)
+    ]
+    # An .npz file comes last, since it may well hold sample inputs.
+    return unclaimed or [file for file in beside if file.name.suffix == ".npz" and _is_named_after(file, symbol)]
 
 
-def _no_graph(weights: File) -> FileError:
-    return FileError(
-        f"{weights.name}: it holds arrays, and no graph (a symbol file) lies beside it. If you have one, give it, with "
-        "--params for these. Gluon's save_parameters writes no graph: run the model's Python code with "
-        "`import symbols as mx`, load the weights and call export() (see docs/migrating.md)"
+def weights_among(files: Sequence[File]) -> list[File]:
+    """The files that are most likely to be a model's weights, when there is no graph to go by."""
+    holding_weights = list(filter(_holds_weights, files))
+    return (
+        [file for file in holding_weights if file.name.name == SAGEMAKER_WEIGHTS]
+        or list(filter(_has_weights_name, holding_weights))
+        or holding_weights
     )
 
 
+def graph_of_weights(weights: File, files: Sequence[File]) -> File | None:
+    """The graph in the same folder that the weights are named after or, failing that, that uses their arrays."""
+    graphs = _graphs_among(_files_of_folder(weights.name.parent, files), files)
+    namesakes = [graph for graph in graphs if _is_named_after(weights, graph)]
+    graphs = namesakes or [graph for graph in graphs if _could_use(graph, weights)]
+    if len(graphs) > 1:
+        raise FileError(
+            f"{weights.name} could belong to several graphs; give one of them as the model, and the weights with "
+            f"--params:{_listing(graphs)}"
+        )
+    return graphs[0] if graphs else None
+
+
+def _candidate_files(path: Path, unpacker: Unpacker) -> list[File]:
+    """The files among which to look for `path`."""
+    with file_errors(path):
+        if path.is_dir():
+            files = files_in(path)
+            if any(map(is_graph, files)):
+                return files
+            return [inner for file in files_below(path) for inner in unpacker.expand(file)]
+        existing = next(each for each in (path, *path.parents) if each.exists())
+        if existing.is_file() and (archive := File(existing, existing)).is_archive:
+            return unpacker.expand(archive)
+        return files_in(path.parent) if path.parent.is_dir() else []
+
+
+def _find_graph(path: Path, files: Sequence[File]) -> File | None:
+    """The one graph that has `path` as its prefix or, failing that, that is inside `path`."""
+    with_prefix = [file for file in files if file.name.suffix == ".json" and file.name.parent / prefix_of(file) == path]
+    graphs = _graphs_among(with_prefix or _files_inside(path, files), files)
+    if len(graphs) > 1:
+        raise _several_models(path, graphs)
+    return graphs[0] if graphs else None
+
+
+def _find_weights_alone(path: Path, files: Sequence[File]) -> File:
+    """A weights file inside `path`, which has no graph. The error for a path with no weights either says why."""
+    inside = _files_inside(path, files)
+    saved = weights_among(inside)
+    if len({file.name.parent for file in saved}) > 1:
+        raise _several_models(path, saved)
+    if saved and saved[0].kind is not Kind.LFS:
+        return saved[0]
+    if pointer := next((file for file in inside if file.kind is Kind.LFS), None):
+        with located(pointer.name):
+            raise pointer.kind.refusal("a model")
+    if inside or path.exists():
+        raise FileError(
+            f"{path} contains no MXNet model; expected a symbol file such as model-symbol.json, or a .params file"
+        )
+    raise _not_found(path, "file, folder or prefix", files)
+
+
+def _find_weights(path: Path, model_files: Sequence[File], unpacker: Unpacker) -> File:
+    """The file that --params names: on disk, in the model's archive, or in another archive."""
+    with file_errors(path):
+        if path.is_file() and not File(path, path).is_archive:
+            return File(path, path)
+    members = [file for file in model_files if file.name != file.path]
+    matches = [file for file in members if file.name.parts[-len(path.parts) :] == path.parts]
+    if not matches:
+        files = _candidate_files(path, unpacker)
+        matches = [file for file in files if file.name == path] or weights_among(_files_inside(path, files))
+        if not matches:
+            raise _not_found(path, "weights file", [*members, *files])
+    if len(matches) > 1:
+        raise FileError(f"--params {path} matches several files; give one of them:{_listing(matches)}")
+    return matches[0]
+
+
+def _choose_epoch(saved: Sequence[File], epoch: int | None, folder: Path) -> File | None:
+    by_epoch = {_series_and_epoch(file)[1]: file for file in saved}
+    if epoch is not None:
+        if epoch not in by_epoch:
+            raise FileError(f"{folder} has no weights of epoch {epoch} for this model; it has:{_listing(saved)}")
+        chosen = by_epoch[epoch]
+    elif not saved:
+        return None
+    else:
+        best = next((file for file in saved if file.name.name == "params.best"), None)
+        chosen = best or by_epoch[max(by_epoch)]
+        if best is None and len(by_epoch) > 1:
+            logger.info("using epoch %d, the latest of %d; --epoch chooses another", max(by_epoch), len(by_epoch))
+    if not chosen.path.exists():
+        raise FileError(
+            f"{chosen.name} is a link to a missing file; restore that file, or choose another with --params"
+        )
+    return chosen
+
+
+def _graphs_among(candidates: Sequence[File], files: Sequence[File]) -> list[File]:
+    """The symbol files. If there are none, a JSON file that weights are named after counts: it is a damaged graph."""
+    if graphs := list(filter(is_graph, candidates)):
+        return graphs
+    saved = [file for file in files if file.name.suffix == ".params"]
+    prefixes = {file.name.stem for file in saved} | {_series_and_epoch(file)[0] for file in saved}
+    return [file for file in candidates if file.name.suffix == ".json" and prefix_of(file) in prefixes]
+
+
+def _could_use(graph: File, weights: File) -> bool:
+    """Whether the graph has a variable for any of the arrays. A file that cannot be read is reported later."""
+    try:
+        arrays = read_params(weights.path, mapped=True)
+        variables = {node.name for node in read_graph(graph.path).variables}
+    except Error:
+        return True
+    return not arrays or (isinstance(arrays, dict) and not variables.isdisjoint(map(variable_name, arrays)))
+
+
+def _has_weights_name(file: File) -> bool:
+    return file.name.suffix == ".params" or _BARE_WEIGHTS_NAME.fullmatch(file.name.name) is not None
+
+
+def _holds_weights(file: File) -> bool:
+    if _has_weights_name(file) or file.name.suffix == ".npz":
+        return True
+    return file.name.suffix != ".json" and file.kind is Kind.PARAMS
+
+
+def _series_and_epoch(weights: File) -> tuple[str, int]:
+    """`net-0007.params` is epoch 7 of the series `net`, and `params.00007` is epoch 7 of `params`."""
+    numbered = re.fullmatch(r"(.*)[-_](\d{1,18})", weights.name.stem)
+    numbered = numbered or re.fullmatch(r"(params)\.(\d{1,18})", weights.name.name)
+    return (numbered[1], int(numbered[2])) if numbered else (weights.name.stem, _NO_EPOCH)
+
+
+def _is_named_after(weights: File, graph: File) -> bool:
+    return prefix_of(graph) in (weights.name.stem, _series_and_epoch(weights)[0])
+
+
+def _files_of_folder(folder: Path, files: Sequence[File]) -> list[File]:
+    return [file for file in files if file.name.parent == folder]
+
+
+def _files_inside(path: Path, files: Sequence[File]) -> list[File]:
+    return [file for file in files if path in file.name.parents]
+
+
+def _several_models(path: Path, models: Iterable[File]) -> FileError:
+    return FileError(f"{path} contains several models; use export-all, or give one of them:{_listing(models)}")
+
+
+def _not_found(path: Path, expected: str, files: Iterable[File]) -> FileError:
+    return FileError(f"{path}: no such {expected}{suggestion(path.name, {file.name.name for file in files})}")
+
+
 def _listing(files: Iterable[File]) -> str:
-    names = sorted(f"\n  {file.name}" for file in files)
-    return "".join(names[:_MOST_LISTED]) + "\n  ..." * (len(names) > _MOST_LISTED) or " none"
+    """File names for the end of a message, one on each line."""
+    names = sorted(str(file.name) for file in files)
+    if len(names) > _MAX_LISTED:
+        names[_MAX_LISTED:] = ["..."]
+    return "".join(f"\n  {name}" for name in names) or " none"

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from symbols.core.errors import FileError
 from symbols.formats.archives import File
-from symbols.formats.symbol_json import read_json
+from symbols.formats.symbol_json import Json, read_json
 
 
 def read_declared_shapes(file: File) -> dict[str, tuple[int, ...]]:
+    """The shape of each input by name, with 0 for an unknown size."""
     document = read_json(file.path, file.name, "a list of input shapes")
     entries = document.get("inputs") if isinstance(document, dict) else document
-    return dict(_entry(each, file) for each in (entries if isinstance(entries, list) else [None]))
+    if not isinstance(entries, list):
+        raise _invalid_file(file)
+    return dict(_name_and_shape(entry, file) for entry in entries)
 
 
-def _entry(entry: Any, file: File) -> tuple[str, tuple[int, ...]]:
+def _name_and_shape(entry: Json, file: File) -> tuple[str, tuple[int, ...]]:
     match entry:
-        case {"name": str(name), "shape": list(shape)} | {"data_name": str(name), "data_shape": list(shape)} if all(
-            isinstance(dim, int | None) for dim in shape
-        ):
-            return name, tuple(dim or 0 for dim in shape)
-    raise FileError(f"{file.name}: it should list each input's name and shape; mend it, or give the shapes by --input")
+        case {"name": str(name), "shape": list(shape)} | {"data_name": str(name), "data_shape": list(shape)}:
+            sizes = [size or 0 for size in shape if isinstance(size, int | None)]
+            if len(sizes) == len(shape):
+                return name, tuple(sizes)
+    raise _invalid_file(file)
+
+
+def _invalid_file(file: File) -> FileError:
+    return FileError(
+        f'{file.name}: expected a list of inputs such as [{{"name": "data", "shape": [1, 3, 224, 224]}}]; '
+        "correct the file, or give the shapes with --input"
+    )

@@ -1,4 +1,4 @@
-"""Bringing the nodes that other versions of MXNet wrote to the form of 1.9, so that nothing else knows of them."""
+"""Converting nodes that other versions of MXNet wrote to the form of 1.9, the only form that other modules handle."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from symbols.core.graph import Node, Output
 from symbols.core.registry import OPERATORS
 
 UNVERSIONED = 800
-"""Files state their version from 0.9 on."""
+"""The version assumed for a file that states none. MXNet has written its version since 0.9."""
 
 _TRAINING_HINTS = ("ctx_group", "force_mirroring", "lr_mult", "mirror_stage", "wd_mult")
 
@@ -20,48 +20,49 @@ _RENAMED = {
     "_npx_sync_batch_norm": "_contrib_SyncBatchNorm",
     "_npx_pad": "Pad",
 }
-# MXNet 2 writes each of these numbers in three types, and `value_type` says which one counts.
+# MXNet 2 writes each of these numbers in three types, and `value_type` says which one to use.
 _TYPED_NUMBERS = {"_npi_full": {"value": "{}_value"}, "_npi_linspace": {"start": "start_{}", "stop": "stop_{}"}}
 
 
 def merge_attributes(groups: Mapping[str, Mapping[str, str]], is_variable: bool) -> dict[str, str]:
-    """One set from those under `param`, `attr` and `attrs`. What is not the operator's gets the form `__name__`."""
-    # Beside `param`, which has the operator's own, `attr` holds whatever the author cared to note.
-    notes = groups.get("attr", {}) if "param" in groups and not is_variable else {}
+    """Merge the groups `param`, `attr` and `attrs`. Annotations, which no operator reads, are renamed `__name__`."""
+    # In old files, `param` has the operator's attributes, and `attr` has the user's annotations.
+    annotations = groups.get("attr", {}) if "param" in groups and not is_variable else {}
     merged = {**groups.get("attr", {}), **groups.get("param", {}), **groups.get("attrs", {})}
-    own = groups.get("param", {}).keys() | groups.get("attrs", {}).keys()
-    return {
-        f"__{key.strip('_')}__" if key.endswith(_TRAINING_HINTS) or (key in notes and key not in own) else key: text
-        for key, text in merged.items()
-    }
+    annotation_keys = annotations.keys() - groups.get("param", {}).keys() - groups.get("attrs", {}).keys()
+    annotation_keys |= {key for key in merged if key.endswith(_TRAINING_HINTS)}
+    return {f"__{key.strip('_')}__" if key in annotation_keys else key: text for key, text in merged.items()}
 
 
 def upgrade(node: Node, version: int) -> None:
+    """Rewrite `node` in place. `version` is written as in the file: 10901 means 1.9.1."""
     if version >= 20000:
         _from_version_2(node)
     if version < 905 and node.op_name in ("argmax", "argmin") and node.attrs.get("axis") == "-1":
-        del node.attrs["axis"]  # which then meant all axes
+        del node.attrs["axis"]  # before 0.9.5, -1 meant all axes
     if node.is_supported and (declared := OPERATORS[node.kind]).auxiliary:
         implied = tuple(declared.parameters())[len(node.inputs) :]
-        if implied == declared.auxiliary:  # before 0.9, these were not listed
+        if implied == declared.auxiliary:  # before 0.9, auxiliary states were not listed as inputs
             node.inputs = [*node.inputs, *(Output(Node(f"{node.name}_{name}")) for name in implied)]
 
 
 def _from_version_2(node: Node) -> None:
-    """MXNet 2 has more names for the same operators, and writes every attribute, set or not."""
+    """MXNet 2 has more names for the same operators, and writes attributes even if they are not set."""
     name, texts = node.op_name, node.attrs
     if not node.is_supported:
         bare = name.removeprefix("_npx_").removeprefix("contrib_")
-        candidates = [_RENAMED.get(name), *((bare, f"_contrib_{bare}") if name.startswith("_npx_") else ())]
+        candidates = [_RENAMED.get(name)]
+        if name.startswith("_npx_"):
+            candidates += [bare, f"_contrib_{bare}"]
         node.op_name = next((each for each in candidates if each in OPERATORS), None) or name
     for key in ("dtype", "output_size"):
         if texts.get(key) == "None":
             del texts[key]
-    if name == "_contrib_AdaptiveAvgPooling2D":  # it has all the attributes of Pooling, and reads one
+    if name == "_contrib_AdaptiveAvgPooling2D":  # saved with all attributes of Pooling, which it ignores
         for key in OPERATORS["Pooling"].fields():
             texts.pop(key, None)
     if name == "_npi_repeats" and (count := texts.get("repeats", "").strip("[(,)]")).isdigit():
-        node.op_name, texts["repeats"] = "repeat", count  # with one count for all elements
+        node.op_name, texts["repeats"] = "repeat", count  # the same count for every element
     if name == "LeakyReLU" and texts.get("act_type") == "gelu_erf":
         texts["act_type"] = "gelu"
     if name in _TYPED_NUMBERS and "value_type" in texts:

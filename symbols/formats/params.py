@@ -11,71 +11,99 @@ import numpy as np
 
 from symbols.core import attrs, limits
 from symbols.core.dims import DTYPES, FLOAT32, Array, DType
-from symbols.core.errors import FileError, GraphError, located
-from symbols.formats.arrays import Allowance, Reader, densify
+from symbols.core.errors import GraphError, located
+from symbols.formats.arrays import Reader, UnpackingBudget, densify
 from symbols.formats.atomic import PathLike, file_errors, replacing
-from symbols.formats.kinds import HEAD_BYTES, Kind, kind_of
+from symbols.formats.kinds import HEAD_BYTES, Kind, damaged_file, kind_of
 from symbols.formats.npz import read_npy, read_npz
 
 _LIST_MAGIC = 0x112
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
-_DENSE, _ROW_SPARSE, _CSR = range(3)  # each is also the number of index arrays that it has
+_DENSE, _ROW_SPARSE, _CSR = range(3)  # each storage type's code is also its number of index arrays
 
 
-def read_params(path: PathLike, name: PathLike | None = None) -> dict[str, Array] | list[Array]:
-    """The arrays of a file, by name if they have names. They are mapped copy-on-write, not read.
+def read_params(
+    path: PathLike, name: PathLike | None = None, *, mapped: bool = False, expected: str = "a .params file"
+) -> dict[str, Array] | list[Array]:
+    """Read the arrays of a .params, .npz or .npy file.
 
-    Messages call the file `name`, if that is given.
+    Args:
+        path: The file.
+        name: What error messages call the file, if not `path`.
+        mapped: Return copy-on-write views of the file, which take no memory but change if the file is overwritten.
+            By default each array owns its data.
+        expected: What the error for a file of another kind says was expected.
+
+    Returns:
+        A dict if the arrays have names, or else a list.
+
+    Raises:
+        FileError: The file is missing, damaged or of another kind.
     """
+    arrays: dict[str, Array] | list[Array]
     with file_errors(name or path), Path(path).open("rb") as file, located(name or path):
         kind = kind_of(file.read(HEAD_BYTES))
         if kind not in (Kind.PARAMS, Kind.ZIP, Kind.NPY):
-            raise kind.refusal("a .params file")
-        mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+            raise kind.refusal(expected)
+        content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
         if kind is Kind.PARAMS:
-            return _read_list(Reader(mapped))
-        return read_npz(file, mapped) if kind is Kind.ZIP else [read_npy(mapped)]
+            arrays = _read_list(Reader(content))
+        elif kind is Kind.ZIP:
+            arrays = read_npz(file, content)
+        else:
+            arrays = [read_npy(content)]
+    if mapped:
+        return arrays
+    if isinstance(arrays, list):
+        return [_owned(array) for array in arrays]
+    return {key: _owned(array) for key, array in arrays.items()}
+
+
+def _owned(array: Array) -> Array:
+    return np.require(array, requirements=["OWNDATA", "C_CONTIGUOUS"])
 
 
 def variable_name(saved_name: str) -> str:
-    """Without the `arg:` or `aux:` that a checkpoint puts before it."""
+    """Remove the prefix `arg:` or `aux:` that a checkpoint adds to the name of a variable."""
     return saved_name[4:] if saved_name.startswith(("arg:", "aux:")) else saved_name
 
 
 def _read_list(reader: Reader) -> dict[str, Array] | list[Array]:
-    allowance, count = Allowance(), reader.numbers("<u8", 3)[2]
-    reader.require(4 * count)
-    arrays = [_read_array(reader, allowance) for _ in range(count)]
+    _magic, _reserved, count = reader.numbers("<u8", 3)
+    reader.require(4 * count)  # every array takes at least four bytes
+    budget = UnpackingBudget()
+    arrays = [_read_array(reader, budget) for _ in range(count)]
     name_count = reader.number("<u8")
     if name_count not in (0, count):
-        raise FileError(f"it is damaged: it has {count:,} arrays and {name_count:,} names")
+        raise damaged_file(f"{count:,} arrays have {name_count:,} names")
     names = [reader.array(np.dtype("u1"), [reader.number("<u8")]).tobytes() for _ in range(name_count)]
     return dict(zip((name.decode(errors="replace") for name in names), arrays)) if names else arrays
 
 
-def _read_array(reader: Reader, allowance: Allowance) -> Array:
+def _read_array(reader: Reader, budget: UnpackingBudget) -> Array:
     magic = reader.number("<u4")
     storage = reader.number("<i4") if magic in (_V2, _V3) else _DENSE
     if storage not in (_DENSE, _ROW_SPARSE, _CSR):
-        raise FileError(f"it is damaged: before byte {reader.offset:,} it gives the unknown storage type {storage}")
+        raise damaged_file(f"unknown storage type {storage} before byte {reader.offset:,}")
     stored_shape = _read_shape(reader) if storage != _DENSE else []
+    # The oldest format has no magic number, and starts with the rank.
     shape = _read_shape(reader) if magic in (_V1, _V2, _V3) else _read_shape(reader, magic, "<u4")
     if not shape and magic != _V3:  # an array that was never given a value
         return np.empty(0, FLOAT32)
-    reader.numbers("<i4", 2)  # the device that it was on
+    reader.numbers("<i4", 2)  # the device type and id
     dtype = _read_dtype(reader)
     if storage == _DENSE:
         return reader.array(dtype, shape)
     index_types = [(_read_dtype(reader), _read_shape(reader)) for _ in range(storage)]
     values = reader.array(dtype, stored_shape)
     *starts, indices = (reader.array(*each) for each in index_types)
-    return densify(shape, values, indices, starts[0] if starts else None, allowance)
+    return densify(shape, values, indices, starts[0] if starts else None, budget)
 
 
 def _read_shape(reader: Reader, rank: int | None = None, code: str = "<i8") -> list[int]:
     rank = reader.number("<i4") if rank is None else rank
     if not 0 <= rank <= limits.RANK:
-        raise FileError(f"it is damaged: before byte {reader.offset:,} it gives an array {rank:,} dimensions")
+        raise damaged_file(f"the array before byte {reader.offset:,} has {rank:,} axes, and the limit is {limits.RANK}")
     return reader.numbers(code, rank)
 
 
@@ -84,10 +112,11 @@ def _read_dtype(reader: Reader) -> DType:
     try:
         return attrs.parse(str(code), DType)
     except GraphError:
-        raise FileError(f"it is damaged: before byte {reader.offset:,} it gives the unknown type {code}") from None
+        raise damaged_file(f"unknown element type {code} before byte {reader.offset:,}") from None
 
 
 def write_params(path: PathLike, arrays: Mapping[str, Array] | Sequence[Array]) -> None:
+    """Write a dict or a list of arrays as MXNet 1.9.1 does. The file is written whole or not at all."""
     names = [name.encode() for name in arrays] if isinstance(arrays, Mapping) else []
     values = list(arrays.values() if isinstance(arrays, Mapping) else arrays)
     with replacing(path) as file:
