@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,13 +14,13 @@ from mx2onnx.exporter.model import ModelOptions, given_inputs, open_model
 from mx2onnx.exporter.source import Source
 from mx2onnx.exporter.support import require_support
 from mx2onnx.ir import opsets
+from mx2onnx.ir.external_data import drafting_model
 from mx2onnx.ir.graph import Graph
 from mx2onnx.ir.save import save
 from mx2onnx.verification.feeds import read_samples
 from mx2onnx.verification.options import VerifyOptions
 from mx2onnx.verification.report import Report, VerificationError
 from symbols.core.errors import FileError
-from symbols.formats.atomic import drafting
 from symbols.formats.checkpoint import prefix_of
 
 logger = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ def export(options: ExportOptions) -> ExportResult:
         graph = convert(source, inputs, opset)
         path = _output_path(source, options)
         try:
-            with drafting(path) as draft:
+            with drafting_model(path) as draft:
                 logger.debug("writing")
                 drafts = save(
                     graph, opset, draft, source.hashes(), external=options.external_data, annotate=options.annotate
@@ -86,9 +87,11 @@ def _resolve_inputs(source: Source, options: ExportOptions) -> tuple[list[Input]
 
 
 def _output_path(source: Source, options: ExportOptions) -> Path:
-    path = options.path or Path(f"{prefix_of(source.files['symbol'])}.onnx")
-    if path.exists() and any(path.samefile(file.path) for file in source.files.values()):
-        raise FileError(f"cannot write {path}: it is one of the model's own files; choose another name")
+    path = options.path or Path(f"{prefix_of(source.files.get('symbol') or source.files['params'])}.onnx")
+    originals = [file.path for file in source.files.values()]
+    originals += [archive for file in source.files.values() for archive in file.name.parents if archive.is_file()]
+    if os.path.exists(path) and any(path.samefile(original) for original in originals):
+        raise FileError(f"cannot write {path}: this is one of the model's own files; choose another name")
     return path
 
 

@@ -1,27 +1,40 @@
-"""The command line. Each command returns a report, which is printed as JSON or for people."""
+"""The command line. Each command returns a report, which is printed as JSON or as text."""
 
 from __future__ import annotations
 
-import os
-import signal
+import enum
 import sys
 from collections.abc import Sequence
 
-BAD_INPUT = 2
+
+class ExitStatus(enum.IntEnum):
+    """The exit statuses, from best to worst."""
+
+    SUCCESS = 0
+    NOT_VERIFIED = 1
+    BAD_INPUT = 2
+    """Also used after an interruption. Earlier output files are left as they were."""
+    INTERNAL_ERROR = 3
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns 0; 1 when verification fails; or 2 for bad input."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed then too
-    try:
-        from mx2onnx.cli.running import run  # in here, since imports take long enough to be interrupted
+    """Run the command line.
 
-        return run(argv)
+    Args:
+        argv: The arguments, without the program's name. By default, those of the process.
+
+    Returns:
+        The exit status: 0 on success, 1 if verification fails, 2 for bad input or an interruption, and 3 for an
+        internal error.
+
+    Example:
+        >>> main(["export", "resnet-symbol.json", "-o", "resnet.onnx", "--quiet"])
+        0
+    """
+    try:
+        from mx2onnx.cli.running import run  # imported here so that Ctrl-C during the import is handled too
+
+        return int(run(sys.argv[1:] if argv is None else list(argv)))
     except KeyboardInterrupt:
         print("mx2onnx: interrupted", file=sys.stderr)
-        return BAD_INPUT
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return BAD_INPUT
-    finally:
-        signal.signal(signal.SIGTERM, before)
+        return int(ExitStatus.BAD_INPUT)

@@ -1,34 +1,98 @@
-"""Running one command, and turning its outcome into output and an exit status."""
+"""Running one command: handling signals, printing its report, and choosing the exit status."""
 
 from __future__ import annotations
 
 import json
+import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import FrameType
+from typing import TextIO
 
-from mx2onnx.cli import BAD_INPUT, commands, display
-from symbols.core.errors import Error
+from mx2onnx.cli import ExitStatus, commands, display
+from mx2onnx.cli.failures import Failure
+from mx2onnx.cli.progress import showing_progress
+from symbols.formats.atomic import STOP_SIGNALS, is_standard_output, recording_writes
 
-_NOT_VERIFIED = 1
+
+def run(words: Sequence[str]) -> ExitStatus:
+    """Run the command that `words` spell out. A stop signal raises `KeyboardInterrupt`."""
+    with recording_writes() as written, interruptible(written):
+        try:
+            return _run_command(commands.parser().parse_args(words), written)
+        except Exception as error:
+            failure = Failure.from_exception(error)
+            _print_error(f"error: {failure.message}")
+            if "--json" in words:
+                with suppress(OSError):
+                    _write(sys.stdout, json.dumps(failure.report(), indent=2) + "\n")
+            return failure.status
+        finally:
+            with suppress(OSError):
+                _write(sys.stdout, "")  # flushes the text of --help
 
 
-def run(argv: Sequence[str] | None) -> int:
-    words = sys.argv[1:] if argv is None else list(argv)
+def _run_command(args: Namespace, written: Sequence[Path]) -> ExitStatus:
+    with showing_progress(args.quiet):
+        report = commands.perform(args)
+    status = ExitStatus.SUCCESS if report["ok"] else ExitStatus.NOT_VERIFIED
+    out = getattr(args, "out", None)
+    stream = sys.stderr if out and is_standard_output(out) else sys.stdout  # keep the report out of the model
     try:
-        args = commands.parser().parse_args(words)
-        with display.showing_progress(args.quiet):
-            report = commands.perform(args)
-    except (Error, MemoryError) as error:
-        message = str(error) if isinstance(error, Error) else f"out of memory ({error}); try smaller --input sizes"
-        print(f"mx2onnx: error: {display.printable(message)}", file=sys.stderr)
-        if "--json" in words:
-            print(json.dumps({"ok": False, "error": {"kind": type(error).__name__, "message": message}}, indent=2))
-        return BAD_INPUT
-    if args.json:
-        print(json.dumps(report, indent=2, allow_nan=False))
-    elif not args.quiet:
-        display.show(args.command, report)
-    if not report["ok"] and isinstance(verification := report["verification"], dict):
-        print(f"mx2onnx: {display.printable(verification['verdict'])}", file=sys.stderr)
-    sys.stdout.flush()
-    return 0 if report["ok"] else _NOT_VERIFIED
+        if args.json:
+            _write(stream, json.dumps(report, indent=2, allow_nan=False) + "\n")
+        elif not args.quiet:
+            _write(stream, display.format_report(args.command, report, stream))
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # a reader such as `head` has simply seen enough
+            _print_error(f"cannot print the report: {error.strerror}")
+        if not written:  # status 2 promises that no file has changed
+            status = max(status, ExitStatus.BAD_INPUT)
+    for line in display.failure_lines(report):
+        _print_error(line)
+    return status
+
+
+@contextmanager
+def interruptible(written: Sequence[Path] = ()) -> Iterator[None]:
+    """Make stop signals raise `KeyboardInterrupt`, so that temporary files are removed.
+
+    Once there is a file in `written`, it is too late to cancel the command, and only a second signal stops it.
+    """
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        if not written:
+            raise KeyboardInterrupt
+        signal.signal(number, signal.SIG_DFL)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in STOP_SIGNALS:
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):  # nohup ignores SIGHUP on purpose
+                    stack.callback(signal.signal, number, signal.signal(number, interrupt))
+        yield
+
+
+def _print_error(message: str) -> None:
+    with suppress(OSError):
+        _write(sys.stderr, f"mx2onnx: {display.printable(message, multiline=True)}\n")
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    """Write and flush. The stream is `None` if the process was started with it closed."""
+    if stream is None:
+        return
+    encoding = stream.encoding or "utf-8"
+    try:
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        stream.flush()
+    except OSError:
+        # Python flushes the stream again when it exits, and a second failure would change the exit status.
+        with open(os.devnull, "wb") as null:
+            os.dup2(null.fileno(), stream.fileno())
+        raise

@@ -41,7 +41,7 @@ def drafting_model(path: PathLike) -> Iterator[Path]:
 
 
 def find_data_mismatch(model: onnx.ModelProto, path: Path) -> str | None:
-    """Describe an external data file that does not have the checksum recorded in `model`, which was read from `path`."""
+    """Describe an external data file that lacks the checksum recorded in `model`, which was read from `path`."""
     references = [{entry.key: entry.value for entry in tensor.external_data} for tensor in model.graph.initializer]
     checksums = {each["location"]: each["checksum"] for each in references if {"location", "checksum"} <= each.keys()}
     for location, checksum in checksums.items():
@@ -89,7 +89,7 @@ def _publish_pair(draft: Path, target: Path, link_folder: Path) -> None:
 
 
 def _link_data_into(link_folder: Path, data: Path, undo: ExitStack) -> None:
-    """Runtimes look for the data beside the path that they are given, so a link to the model needs a link to the data."""
+    """Runtimes look for the data beside the path they are given, so a link to the model needs a link to the data."""
     link = link_folder / data.name
     if link_folder.samefile(data.parent) or link.resolve() == data:
         return

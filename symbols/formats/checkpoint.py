@@ -67,16 +67,12 @@ class Checkpoint:
 
     def _saved_epochs(self) -> list[File]:
         """The weights files among which the epoch is chosen."""
-        if self.symbol is not None:
-            saved = weights_of_graph(self.symbol, self.beside)
-        else:
-            saved = weights_among(self.beside)
-        if len({_series_and_epoch(file)[0] for file in saved}) > 1 and not self._are_named_after_graph(saved):
+        saved = weights_of_graph(self.symbol, self.beside) if self.symbol else weights_among(self.beside)
+        if self.symbol and all(_is_named_after(file, self.symbol) for file in saved):
+            return saved
+        if len({_series_and_epoch(file)[0] for file in saved}) > 1:
             raise FileError(f"several files could be the weights; choose one with --params:{_listing(saved)}")
         return saved
-
-    def _are_named_after_graph(self, saved: Sequence[File]) -> bool:
-        return self.symbol is not None and _is_named_after(saved[0], self.symbol)
 
 
 @contextlib.contextmanager

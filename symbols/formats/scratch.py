@@ -49,7 +49,7 @@ else:
 def _lock(path: Path, *, wait: bool) -> Iterator[None]:
     """Exclude other threads and processes with a lock file, which exists only while the lock is held.
 
-    The operating system releases the lock of a process that dies. Without `wait`, raises `BlockingIOError` if it is held.
+    The operating system releases the lock of a process that dies. Without `wait`, a held lock raises an `OSError`.
     """
     while True:
         with path.open("ab") as file:

@@ -113,13 +113,13 @@ def test_member_names_do_not_decide_where_anything_is_written(tmp_path, files, s
 def test_damaged_and_oversized_archives(cli, files, monkeypatch, pack):
     content = pack(files)
     Path("cut.archive").write_bytes(content[: len(content) // 2])
-    assert "cut.archive: the archive is cut short" in cli("export", "cut.archive").err
+    assert "cut.archive: the file is truncated" in cli("export", "cut.archive").err
     for _ in range(limits.ARCHIVE_NESTING + 1):
         content = pack({"inner": content})
     Path("deep.archive").write_bytes(content)
     assert "nested deeper than the limit" in cli("export", "deep.archive").err
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
-    assert "deep.archive: it unpacks to more than the limit" in cli("export", "deep.archive").err
+    assert "deep.archive: the file unpacks to more than the limit" in cli("export", "deep.archive").err
 
 
 def test_member_with_no_name(files, same_as_clean):

@@ -63,7 +63,6 @@ def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("params") / "model.params"
 
     def call(content):
-        path.unlink(missing_ok=True)  # arrays may still be mapped from it
         path.write_bytes(content)
         return read_params(path)
 
@@ -113,14 +112,14 @@ def lying_npz():
         (b'{"nodes": []}', "JSON"),
         (pickle.dumps({}), "pickle"),
         (npz(w=np.array([{}])), "pickled objects are never opened"),
-        (struct.pack("<QQQ", 0x112, 0, 2**60), "cut short"),
-        (listed(struct.pack("<Ii", 0xF993FAC9, 0) + shape(10**6, 10**6) + CPU_FLOAT32), "cut short"),
-        (listed(struct.pack("<Ii", 0xF993FAC9, 0) + shape(-4, -3) + CPU_FLOAT32 + MATRIX.tobytes()), "no array has"),
-        (listed(struct.pack("<Iii", 0xF993FAC9, 0, 10**9)), "dimensions"),
+        (struct.pack("<QQQ", 0x112, 0, 2**60), "truncated"),
+        (listed(struct.pack("<Ii", 0xF993FAC9, 0) + shape(10**6, 10**6) + CPU_FLOAT32), "truncated"),
+        (listed(struct.pack("<Ii", 0xF993FAC9, 0) + shape(-4, -3) + CPU_FLOAT32 + MATRIX.tobytes()), "not a valid shape"),
+        (listed(struct.pack("<Iii", 0xF993FAC9, 0, 10**9)), "axes, and the limit is 32"),
         (listed(sparse(1, MATRIX[[1]], [1], dense=(10**12, 3))), "limit"),
         (listed(sparse(1, MATRIX[[1]], [9])), "cannot be made dense"),
-        (listed(sparse(1, MATRIX[[1]], [1]), names=(b"a", b"b")), "1 arrays and 2 names"),
-        (lying_npz(), "cut short"),
+        (listed(sparse(1, MATRIX[[1]], [1]), names=(b"a", b"b")), "1 arrays have 2 names"),
+        (lying_npz(), "truncated"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

@@ -42,7 +42,7 @@ COMMANDS: dict[str, Command] = {
     "ops": ops,
 }
 
-_EXIT_STATUSES = "exit status: 0 on success, 1 if verification fails, 2 for bad input"
+_EXIT_STATUSES = "exit status: 0 on success, 1 if verification fails, 2 for bad input, 3 for an internal error"
 
 
 class _Parser(ArgumentParser):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from mx2onnx.exporter.loading.request import Request
 from mx2onnx.exporter.loading.weights import given_weights, read_weights, weights_file
@@ -11,6 +11,9 @@ from mx2onnx.exporter.source import Source
 from symbols.formats.atomic import PathLike
 from symbols.formats.checkpoint import Checkpoint, find_checkpoint
 from symbols.formats.symbol_json import read_graph
+
+_GRAPH_BUILDERS: tuple[Callable[[Checkpoint, Request], Source | None], ...] = ()
+"""Each recognises one kind of weights that are saved without a graph, and returns `None` for any other."""
 
 
 @contextlib.contextmanager
@@ -22,6 +25,11 @@ def open_files(path: PathLike, request: Request) -> Iterator[Source]:
 
 
 def _load_checkpoint(checkpoint: Checkpoint, request: Request) -> Source:
+    if checkpoint.symbol is None:
+        for build in _GRAPH_BUILDERS:
+            if source := build(checkpoint, request):
+                return source
+        raise checkpoint.missing_graph_error()
     graph = read_graph(checkpoint.symbol.path, checkpoint.symbol.name)
     has_arrays = request.params is not None and weights_file(request.params) is None
     weights = None if has_arrays else checkpoint.weights(request.epoch)

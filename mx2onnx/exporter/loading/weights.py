@@ -22,7 +22,7 @@ def weights_file(params: Params | None) -> File | None:
 
 def read_weights(file: File) -> dict[str, Array]:
     """Return the arrays of a .params file by name, without the prefixes `arg:` and `aux:`."""
-    arrays = read_params(file.path, file.name)
+    arrays = read_params(file.path, file.name, mapped=True)
     with located(file.name):
         if isinstance(arrays, dict):
             return _merge(arrays)

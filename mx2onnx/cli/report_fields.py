@@ -1,0 +1,69 @@
+"""The types of the fields that the text and HTML views read from a command's JSON report."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+
+class TensorFields(TypedDict):
+    name: str
+    dtype: str | None
+    shape: list[int | str | None] | None
+
+
+class LayerFields(TypedDict):
+    name: str
+    operator: str
+    outputs: list[TensorFields]
+    parameters: int
+
+
+class ComparisonFields(TypedDict):
+    """An error of `None` is infinite."""
+
+    node: str
+    operator: str
+    own_error: float | None
+    total_error: float | None
+
+
+class VerificationFields(TypedDict):
+    ok: bool
+    status: str
+    verdict: str
+    input_shapes: list[dict[str, list[int]]]
+    notes: list[str]
+    trace: list[ComparisonFields]
+    layers: list[ComparisonFields]
+    tolerance: float | None
+
+
+class OperatorFields(TypedDict):
+    name: str
+    aliases: list[str]
+
+
+class ErrorFields(TypedDict):
+    kind: str
+    message: str
+
+
+class ReportFields(TypedDict, total=False):
+    """Each command has only some of these. docs/cli.md describes them."""
+
+    ok: bool
+    error: ErrorFields
+    source: dict[str, str]
+    inputs: list[TensorFields]
+    outputs: list[TensorFields]
+    files: list[str]
+    opset: int
+    verification: VerificationFields | None
+    layers: list[LayerFields]
+    parameters: int
+    weight_bytes: int
+    missing_weights: list[str]
+    unsupported: dict[str, list[str]]
+    notes: list[str]
+    foreign_operators: list[str]
+    operators: list[OperatorFields]
