@@ -100,7 +100,7 @@ class _GraphReader:
             groups = {
                 group: {key: attrs.to_text(value) for key, value in _field(record, group, dict, {}).items()}
                 for group in ("param", "attr", "attrs")
-                if group in record
+                if isinstance(record, dict) and group in record
             }
             subgraphs = [self.graph(each, depth + 1) for each in _field(record, "subgraphs", list, [])]
         return Node(name, op_name, legacy.merge_attributes(groups, op_name == "null"), (), subgraphs, self.numpy_shapes)
