@@ -114,7 +114,10 @@ def lying_npz():
         (npz(w=np.array([{}])), "pickled objects are never opened"),
         (struct.pack("<QQQ", 0x112, 0, 2**60), "truncated"),
         (listed(struct.pack("<Ii", 0xF993FAC9, 0) + shape(10**6, 10**6) + CPU_FLOAT32), "truncated"),
-        (listed(struct.pack("<Ii", 0xF993FAC9, 0) + shape(-4, -3) + CPU_FLOAT32 + MATRIX.tobytes()), "not a valid shape"),
+        (
+            listed(struct.pack("<Ii", 0xF993FAC9, 0) + shape(-4, -3) + CPU_FLOAT32 + MATRIX.tobytes()),
+            "not a valid shape",
+        ),
         (listed(struct.pack("<Iii", 0xF993FAC9, 0, 10**9)), "axes, and the limit is 32"),
         (listed(sparse(1, MATRIX[[1]], [1], dense=(10**12, 3))), "limit"),
         (listed(sparse(1, MATRIX[[1]], [9])), "cannot be made dense"),
