@@ -123,12 +123,12 @@ def test_failed_verification_keeps_the_earlier_file(cli, model, untouched, own_t
         (["--output", "fc3_output"], "nearest: 'fc"),
         (["--output", "fc_1"], "nearest: 'fc1'"),
         (["--opset", "7"], "from 12 to 28"),
-        (["--params", "none.params"], "none.params: No such file"),
-        (["--sample", "net/model-symbol.json"], "it is JSON text"),
+        (["--params", "none.params"], "none.params: no such weights file"),
+        (["--sample", "net/model-symbol.json"], "the file is JSON text"),
         (["--plugin", "none.py"], "plugin none.py cannot be loaded"),
         (["--colour"], "unrecognized arguments"),
         (["-o", "nowhere/model.onnx"], "cannot write nowhere/model.onnx"),
-        (["-o", "net"], "it is a folder"),
+        (["-o", "net"], "this is a folder"),
         (["-o", "net/model-0000.params"], "the model's own files"),
     ],
 )
@@ -146,7 +146,7 @@ def test_file_that_is_not_onnx(cli, model):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_interruption_leaves_nothing(cli, model, untouched, monkeypatch, number):
-    monkeypatch.setattr(save, "_write_content", lambda file, x: signal.raise_signal(number))
+    monkeypatch.setattr(save, "_chunks", lambda x: signal.raise_signal(number))
     outcome = cli("export", model, "--external-data")
     assert outcome.status == 2 and "interrupted" in outcome.err and untouched()
 
