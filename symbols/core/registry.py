@@ -140,6 +140,10 @@ class Operator(_Context):
         """For each input that holds indices or lengths, the exclusive upper bound of its values. Takes `Type`s."""
         return {}
 
+    def data_layout(self) -> str:
+        """The meaning of the leading axes of the first input, such as `TNC`. It is used to name dynamic axes."""
+        return ""
+
     def inner_rounding(self, *inputs: Any) -> float:
         """How much two correct results may differ on these arrays because of rounding inside the operator."""
         return 0.0

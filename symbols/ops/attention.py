@@ -22,6 +22,9 @@ class Interleaved(Operator):
     def validate(self) -> None:
         require(self.heads > 0, "heads must be positive")
 
+    def data_layout(self) -> str:
+        return "TNC"
+
     def sizes(self, projections: Type, parts: int) -> tuple[Dim, Dim, Dim]:
         """The number of steps, the batch size, and the width of one part (queries, keys or values) over all heads."""
         time, batch, width = projections.expect(None, None, None)

@@ -101,6 +101,10 @@ class Convolution(Sliding):
     def takes(self, name: str) -> bool:
         return not self.no_bias
 
+    def data_layout(self) -> str:
+        layout = self.layout or "NC" + "DHW"[-len(self.kernel) :]
+        return layout.replace("W", "T") if len(self.kernel) == 1 else layout
+
     def _arranged(self, first: T, channels: T, *sizes: T) -> tuple[T, ...]:
         return (first, channels, *sizes) if channel_axis(self.layout) == 1 else (first, *sizes, channels)
 

@@ -30,6 +30,9 @@ class FullyConnected(Operator):
     def takes(self, name: str) -> bool:
         return not self.no_bias
 
+    def data_layout(self) -> str:
+        return "N" if self.flatten else ""
+
     def infer(self, data: Type, weight: Type, bias: Type | None) -> Shape:
         weight.expect(self.num_hidden, None)
         if bias:

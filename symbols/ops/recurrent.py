@@ -67,6 +67,9 @@ class _Recurrent(Operator):
     def output_names(self) -> Sequence[str]:
         return _OUTPUT_NAMES[: self.output_count()]
 
+    def data_layout(self) -> str:
+        return "TNC"
+
     def index_limits(self, data: Type, *others: Type | None) -> dict[str, Dim]:
         return {"sequence_length": data.shape[0] + 1} if self.takes("sequence_length") else {}
 

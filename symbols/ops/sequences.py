@@ -31,6 +31,9 @@ class _Sequences(Operator):
     def takes(self, name: str) -> bool:
         return self.use_sequence_length
 
+    def data_layout(self) -> str:
+        return "NT" if self.time_axis else "TN"
+
     def index_limits(self, data: Type, sequence_length: Type | None = None) -> dict[str, Dim]:
         return {"sequence_length": data.shape[self.time_axis] + 1} if self.use_sequence_length else {}
 
