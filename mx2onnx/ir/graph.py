@@ -41,6 +41,22 @@ class Value(Operand):
     def is_initializer(self) -> bool:
         return self.const is not None or self.deferred is not None
 
+    @property
+    def scalar(self) -> float | None:
+        """The number that the value holds, if it is a constant of one element."""
+        return None if self.const is None or self.const.size != 1 else self.const.item()
+
+    def produced_by(self, *op_types: str) -> Node | None:
+        """Return the node that produces this value, if it is one of these operators."""
+        return self.producer if self.producer is not None and self.producer.op_type in op_types else None
+
+    def source(self, *op_types: str) -> Value:
+        """Follow first inputs back through any chain of these operators, and return the value at its start."""
+        value = self
+        while node := value.produced_by(*op_types):
+            value = node.input(0)
+        return value
+
     def rows(self, which: slice) -> Array:
         """Return part of an initializer's content. A scalar counts as one row."""
         return self.deferred(which) if self.deferred else np.atleast_1d(np.asarray(self.const))[which]
@@ -63,6 +79,13 @@ class Node:
         value = self.inputs[index]
         assert value is not None
         return value
+
+    def setting(self, name: str, index: int) -> list[int] | None:
+        """Return integers that are an attribute in older opsets, and a constant input in newer ones."""
+        if name in self.attributes:
+            return list(self.attributes[name])
+        value = self.inputs[index] if index < len(self.inputs) else None
+        return None if value is None or value.const is None else value.const.tolist()
 
     @property
     def subgraphs(self) -> list[Graph]:

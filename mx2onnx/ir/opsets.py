@@ -15,6 +15,15 @@ from symbols.core.errors import UnsupportedError
 OPSETS = range(12, 29)
 DEFAULT_OPSET = 17
 GAPS_FILE = Path(__file__).with_name("runtime_gaps.txt")
+# The operators that onnxruntime 1.20, the oldest supported version, has no kernel for on narrow integers.
+_NARROW_INTEGERS = ["uint8", "int8", "int16", "uint16"]
+_OLD_RUNTIME_GAPS = {
+    **dict.fromkeys(["Add", "Sub", "Mul", "Div", "Neg", "Max", "Min", "TopK"], _NARROW_INTEGERS),
+    **dict.fromkeys(["Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"], _NARROW_INTEGERS),
+    **dict.fromkeys(["DepthToSpace", "SpaceToDepth"], _NARROW_INTEGERS),
+    "Trilu": ["int32"],
+    "Where": ["int8", "uint32"],
+}
 
 # When an element type has no kernel, the first of these that can hold its values is used instead.
 _FALLBACK_DTYPES = tuple(np.dtype(name) for name in ("int32", "int64", "float32", "float64"))
@@ -85,7 +94,8 @@ def gaps() -> dict[tuple[str, str, int], list[str]]:
 def usable_dtypes(op_type: str, parameter: str, opset: int) -> list[DType]:
     """Return the element types that both ONNX and onnxruntime accept for a type parameter."""
     constraints = {each.type_param_str: each.allowed_type_strs for each in schema(op_type, opset).type_constraints}
-    allowed, missing = constraints.get(parameter, [parameter]), gaps().get((op_type, parameter, opset), [])
+    allowed = constraints.get(parameter, [parameter])
+    missing = gaps().get((op_type, parameter, opset), []) + _OLD_RUNTIME_GAPS.get(op_type, [])
     return [dtype for dtype in DTYPES if tensor_type(dtype) in allowed and dtype.name not in missing]
 
 

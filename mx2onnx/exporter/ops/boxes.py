@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from mx2onnx.exporter.ops.ordering import top_k
 from mx2onnx.exporter.ops.slicing import END
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
-from symbols.core.dims import BOOL, FLOAT32, INT64, Dim, product
+from symbols.core.dims import BOOL, FLOAT32, INT64, Dim, Size, product
 from symbols.core.errors import UnsupportedError
 from symbols.ops import boxes as ops
 
@@ -36,11 +37,11 @@ def top_rows(g: Builder, rows: Value, scores: Value, count: int = -1) -> tuple[V
     If `count` is not positive, all rows are returned, sorted.
     """
     images, available, width = rows.shape
-    wanted: Dim | Value = available
+    wanted, kept = g.size(rows, 1), available
     if count > 0:
-        wanted = min(count, available) if isinstance(available, int) else g.Min(available, count)
-    top, order = g.node("TopK", scores, [wanted], axis=1, outputs=2)
-    kept = wanted if not isinstance(wanted, Value) else top.shape[1]
+        wanted = min(count, wanted) if isinstance(wanted, int) else g.Min(wanted, count)
+        kept = wanted if isinstance(wanted, int) else Size()
+    top, order = top_k(g, scores, wanted, axis=1)
     picked = g.GatherND(rows, g.Unsqueeze(g.shaped(order, (images, kept)), axes=[2]), batch_dims=1)
     return g.shaped(picked, (images, kept, width)), g.shaped(top, (images, kept))
 

@@ -62,21 +62,37 @@ def _loop(
     return results[len(states) :] + results[: len(states)]
 
 
-def _padded(g: Builder, stack: Value, wanted: Type, data: Sequence[Value]) -> Value:
-    """Pad a loop's stacked output with zeros, along each axis whose full size can be derived from the loop's inputs."""
-    outer = {size for x in data for dim in x.shape for size in factorise(dim)[1]}
-    missing = [
-        g.measure(dim) - size if outer.issuperset(factorise(dim)[1]) else 0
-        for dim, size in zip(wanted.shape, g.sizes(stack))
-    ]
-    return g.Pad(stack, [0] * stack.ndim + missing)
+def _full_sizes(g: Builder, stack: Type, data: Sequence[Value]) -> list[int | Value | None]:
+    """Return the sizes of a loop's stacked output, with `None` for those that the loop's inputs do not determine."""
+    known = {size for x in data for dim in x.shape for size in factorise(dim)[1]}
+    return [g.measure(dim) if known.issuperset(factorise(dim)[1]) else None for dim in stack.shape]
 
 
 @register(ops.WhileLoop)
 def while_loop(g: Builder, op: ops.WhileLoop, *data: Value) -> list[Value]:
     going = _condition(g, *_inline(g, op, 0, data))
-    stacks, states = op.split(_loop(g, op, g.constant(op.max_iterations, INT64), going, data))
-    return [_padded(g, x, each, data) for x, each in zip(stacks, op.result_types(*(x.type for x in data)))] + states
+    types = op.result_types(*(x.type for x in data))
+    stack_types, _ = op.split(types)
+    sizes = [_full_sizes(g, each, data) for each in stack_types]
+
+    def padded(stack: Value, wanted: Sequence[int | Value | None]) -> Value:
+        missing = [0 if full is None else full - size for full, size in zip(wanted, g.sizes(stack))]
+        return g.Pad(stack, [0] * stack.ndim + missing)
+
+    def run() -> list[Value]:
+        stacks, states = op.split(_loop(g, op, g.constant(op.max_iterations, INT64), going, data))
+        return [*map(padded, stacks, sizes), *states]
+
+    def skip() -> list[Value]:
+        shapes = [[0 if size is None else size for size in each] for each in sizes]
+        return [*(g.full(shape, 0, each.dtype) for shape, each in zip(shapes, stack_types)), *op.states(data)]
+
+    # ONNX does not define the stacked outputs of a Loop that runs zero steps.
+    if going.const is not None:
+        return run() if going.const else skip()
+    if not stack_types:
+        return run()
+    return g.node("If", going, then_branch=g.subgraph([], run), else_branch=g.subgraph([], skip), outputs=types)
 
 
 @register(ops.OnnxLoop)

@@ -7,8 +7,12 @@ import numpy as np
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
-from symbols.core.dims import FLOAT16, FLOAT32
+from symbols.core.dims import FLOAT16, FLOAT32, FLOAT64
 from symbols.ops import normalization as ops
+
+# onnxruntime 1.20 and OpenCV compute a variance as mean(x * x) - mean(x) ** 2, which cancels if the values are nearly
+# equal. That happens by chance along an axis shorter than this, so such data is centred first.
+_SHORT_AXIS = 16
 
 
 def _along(g: Builder, vector: Value, axis: int, data: Value) -> Value:
@@ -50,14 +54,17 @@ def batch_norm(
 
 @register(ops.LayerNorm)
 def layer_norm(g: Builder, op: ops.LayerNorm, data: Value, gamma: Value, beta: Value) -> list[Value]:
-    if not g.has("LayerNormalization"):
-        out, mean, std = _standardize(g, g.widened(data), op.axis, op.eps)
-        out = out * _along(g, gamma, op.axis, out) + _along(g, beta, op.axis, out)
-        return [out, mean, std][: op.output_count()]
-    # ONNX normalises over all axes from `axis` on, so the axis is moved to the end.
-    out = g.LayerNormalization(g.moveaxis(data, op.axis, -1), gamma, beta, axis=-1, epsilon=op.eps)
-    moments = _standardize(g, g.widened(data), op.axis, op.eps)[1:] if op.output_mean_var else ()
-    return [g.moveaxis(out, -1, op.axis), *moments]
+    x, length = g.widened(data), data.shape[op.axis]
+    moments = _standardize(g, x, op.axis, op.eps)[1:] if op.output_mean_var else ()
+    if isinstance(length, int) and length < _SHORT_AXIS:
+        data = x = x - g.ReduceMean(x, axes=[op.axis])
+    if g.has("LayerNormalization") and data.dtype != FLOAT64:  # ONNX defines it to compute in float32
+        # ONNX normalises over all axes from `axis` on, so the axis is moved to the end.
+        gamma, beta = g.cast(gamma, data.dtype), g.cast(beta, data.dtype)
+        out = g.LayerNormalization(g.moveaxis(data, op.axis, -1), gamma, beta, axis=-1, epsilon=op.eps)
+        return [g.moveaxis(out, -1, op.axis), *moments]
+    out = _standardize(g, x, op.axis, op.eps)[0]
+    return [out * _along(g, gamma, op.axis, out) + _along(g, beta, op.axis, out), *moments]
 
 
 @register(ops.InstanceNorm)

@@ -33,12 +33,23 @@ def roll(g: Builder, op: ops.Roll, data: Value) -> Value:
     return data
 
 
+def top_k(g: Builder, x: Value, count: int | Value, axis: int, largest: bool = True) -> list[Value]:
+    """Return the `count` largest or smallest values along an axis, and their indices. The axis may be empty."""
+    if isinstance(count, int) and count > 0:
+        return g.node("TopK", x, [count], axis=axis, largest=int(largest), outputs=2)
+    # ONNX requires a positive K, so an empty axis is given one element, which is cut off again afterwards.
+    k = g.Max(count, 1)
+    padded = g.Pad(x, [0] * x.ndim + [k - count if each == axis else 0 for each in range(x.ndim)])
+    results = g.node("TopK", padded, [k], axis=axis, largest=int(largest), outputs=2)
+    return [g.Slice(each, [0], [count], [axis]) for each in results]
+
+
 @register(ops.TopK)
 def topk(g: Builder, op: ops.TopK, data: Value) -> list[Value]:
     x = g.reshape(data, [-1]) if op.axis is None else data
     axis = (op.axis or 0) % x.ndim
     count = op.k if op.k > 0 else g.size(x, axis)
-    values, indices = g.node("TopK", x, [count], axis=axis, largest=int(not op.is_ascend), outputs=2)
+    values, indices = top_k(g, x, count, axis, largest=not op.is_ascend)
     if op.ret_typ != "mask":
         return op.returned(values, indices)
     mask = g.ScatterElements(g.mx.zeros_like(x), indices, g.mx.ones_like(values), axis=axis)

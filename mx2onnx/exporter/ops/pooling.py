@@ -6,7 +6,6 @@ the end of the axis gets extra padding instead, which is right at every size.
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 
@@ -50,12 +49,11 @@ def _pool(
     g: Builder, op_type: str, op: ops.Pooling, x: Value, pads: Sequence[int], count_include_pad: int | None = None
 ) -> Value:
     """Write a MaxPool or an AveragePool, with a separate Pad if the padding cannot be an attribute."""
-    pool = functools.partial(g.node, op_type, kernel_shape=op.kernel, strides=op.stride)
-    if _windows_hold_data(op, pads):
-        return pool(x, pads=list(pads), count_include_pad=count_include_pad)[0]
-    fill = np.finfo(x.dtype).min if op_type == "MaxPool" else None
-    # Without `auto_pad`, onnxruntime moves the padding into the attribute and then rejects it.
-    return pool(_padded(g, x, pads, fill), auto_pad="VALID")[0]
+    if not _windows_hold_data(op, pads):
+        x, pads = _padded(g, x, pads, np.finfo(x.dtype).min if op_type == "MaxPool" else None), [0] * len(pads)
+    return g.node(
+        op_type, x, kernel_shape=op.kernel, strides=op.stride, pads=list(pads), count_include_pad=count_include_pad
+    )[0]
 
 
 def _maximum(g: Builder, op: ops.Pooling, x: Value) -> Value:

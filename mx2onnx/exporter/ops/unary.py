@@ -183,7 +183,8 @@ def gammaln(g: Builder, op: ops.Unary, x: Value) -> Value:
 @_elementwise("gamma")
 def gamma(g: Builder, op: ops.Unary, x: Value) -> Value:
     x = g.cast(x, FLOAT64)
-    sign = g.Sign(_sine_of_fraction(g, x) * g.Cos(g.Round(x) * math.pi))
+    parity = g.Abs(g.Mod(g.Round(x), 2, fmod=1))
+    sign = g.Sign(_sine_of_fraction(g, x)) * (1 - parity * 2)
     return g.Exp(gammaln(g, op, x)) * g.Where(x < 0, sign, g.constant(1, FLOAT64))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mx2onnx.ir.builder import Builder
-from mx2onnx.ir.graph import Node, Value
+from mx2onnx.ir.graph import Value
 from symbols.core.dims import INT32
 from symbols.ops.quantization import INT8, UINT8
 
@@ -25,18 +25,11 @@ def make_weights_unsigned(g: Builder) -> None:
         Conv(x, DequantizeLinear(uint8 w + 128, scale, 128))
     """
     products = [node for node in g.graph.all_nodes() if node.op_type in _PRODUCTS]
-    sources = {_source(node.input(1)) for node in products}
+    sources = {node.input(1).source(*_REARRANGEMENTS).producer for node in products}
     for node in g.revisit():
         if node in sources and node.op_type == "DequantizeLinear" and node.input(0).dtype == INT8:
             weight, scale = node.input(0), node.input(1)
             node.inputs = [_shifted(g, weight), scale, g.full(scale.shape, _ZERO_POINT, UINT8)]
-
-
-def _source(x: Value) -> Node | None:
-    """Return the node that computes the elements of `x`."""
-    while x.producer is not None and x.producer.op_type in _REARRANGEMENTS:
-        x = x.producer.input(0)
-    return x.producer
 
 
 def _shifted(g: Builder, weight: Value) -> Value:
