@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from symbols.core.errors import Error, FileError, located, suggestion
+from symbols.formats import sagemaker
 from symbols.formats.archives import File, Unpacker, files_below, files_in
 from symbols.formats.atomic import PathLike, file_errors
 from symbols.formats.kinds import Kind
@@ -17,9 +18,6 @@ from symbols.formats.params import read_params, variable_name
 from symbols.formats.symbol_json import read_graph, read_json
 
 logger = logging.getLogger(__name__)
-
-SAGEMAKER_WEIGHTS = "model_algo-1"
-"""The name under which SageMaker's built-in algorithms save their model."""
 
 _MAX_LISTED = 20
 _NO_EPOCH = -1
@@ -50,7 +48,11 @@ class Checkpoint:
         """A file that declares the shapes of the inputs."""
         if self.symbol is None:
             return None
-        return self.file_named(f"{prefix_of(self.symbol)}-shapes.json", "model-shapes.json", "signature.json")
+        prefix = prefix_of(self.symbol)
+        names = [f"{prefix}-shapes.json", "model-shapes.json", "signature.json"]
+        if sagemaker.is_model_name(prefix):
+            names.append(f"{prefix}-config.json")  # DeepAR
+        return self.file_named(*names)
 
     def file_named(self, *names: str) -> File | None:
         """The file in the model's folder that has the first of these names."""
@@ -95,7 +97,7 @@ def find_checkpoint(model: PathLike, params: PathLike | None = None) -> Iterator
             symbol, weights = graph_of_weights(given, files), weights or given
         else:
             symbol = given or _find_graph(path, files)
-        folder = (symbol or weights or _find_weights_alone(path, files)).name.parent
+        folder = (symbol or given or _find_weights_alone(path, files)).name.parent
         yield Checkpoint(symbol, _files_of_folder(folder, files), weights)
 
 
@@ -134,7 +136,7 @@ def weights_among(files: Sequence[File]) -> list[File]:
     """The files that are most likely to be a model's weights, when there is no graph to go by."""
     holding_weights = list(filter(_holds_weights, files))
     return (
-        [file for file in holding_weights if file.name.name == SAGEMAKER_WEIGHTS]
+        [file for file in holding_weights if file.name.name == sagemaker.MODEL_NAME]
         or list(filter(_has_weights_name, holding_weights))
         or holding_weights
     )
@@ -187,6 +189,8 @@ def _find_weights_alone(path: Path, files: Sequence[File]) -> File:
     if pointer := next((file for file in inside if file.kind is Kind.LFS), None):
         with located(pointer.name):
             raise pointer.kind.refusal("a model")
+    if description := sagemaker.describe_other_algorithm(inside):
+        raise FileError(f"{path} contains {description}")
     if inside or path.exists():
         raise FileError(
             f"{path} contains no MXNet model; expected a symbol file such as model-symbol.json, or a .params file"
@@ -276,7 +280,7 @@ def _files_of_folder(folder: Path, files: Sequence[File]) -> list[File]:
 
 
 def _files_inside(path: Path, files: Sequence[File]) -> list[File]:
-    return [file for file in files if path in file.name.parents]
+    return sagemaker.without_other_instances([file for file in files if path in file.name.parents], path)
 
 
 def _several_models(path: Path, models: Iterable[File]) -> FileError:

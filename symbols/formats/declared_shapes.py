@@ -1,4 +1,4 @@
-"""The input shapes that SageMaker (`model-shapes.json`) and model servers (`signature.json`) save beside a model."""
+"""The input shapes that SageMaker and model servers save beside a model, in files such as `model-shapes.json`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from symbols.formats.symbol_json import Json, read_json
 def read_declared_shapes(file: File) -> dict[str, tuple[int, ...]]:
     """The shape of each input by name, with 0 for an unknown size."""
     document = read_json(file.path, file.name, "a list of input shapes")
-    entries = document.get("inputs") if isinstance(document, dict) else document
+    entries = document.get("inputs", document.get("data_shapes")) if isinstance(document, dict) else document
     if not isinstance(entries, list):
         raise _invalid_file(file)
     return dict(_name_and_shape(entry, file) for entry in entries)

@@ -214,14 +214,15 @@ class AddN(Operator):
 
 @operator("where", "_sparse_where")
 class Where(Operator):
-    """Takes from `x` where `condition` is not zero, else from `y`. A 1-D condition selects whole rows."""
+    """Takes from `x` where `condition` is not zero, else from `y`. A condition of shape (N,) or (N, 1) picks rows."""
 
     any_dtype = ("condition",)
 
     def infer(self, condition: Type, x: Type, y: Type) -> Shape:
-        if condition.ndim != 1:
+        is_column = condition.ndim == 2 and condition.shape[1] == 1
+        if condition.ndim != 1 and not is_column:
             return common_shape(x, y, condition)
-        condition.expect(*common_shape(x, y)[:1])
+        condition.expect(*common_shape(x, y)[:1], *condition.shape[1:])
         return x.shape
 
     def run(self, condition: Array, x: Array, y: Array) -> Array:

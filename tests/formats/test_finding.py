@@ -1,8 +1,9 @@
-"""Whatever the user points at gives the same model, or a message that says what to type."""
+"""Every way of naming a model gives the same export, or a message that says what to type."""
 
-import io
 import json
 import shutil
+import stat
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -12,6 +13,7 @@ import onnx
 import pytest
 
 import symbols as mx
+from support.archives import tarred, zipped
 from support.networks import cnn, interface, saved
 from symbols.core import limits
 
@@ -26,6 +28,12 @@ def files(tmp_path):
 
 
 @pytest.fixture
+def other_weights(tmp_path):
+    saved(tmp_path / "other", SYMBOL, OTHER)
+    return (tmp_path / "other" / "model-0000.params").read_bytes()
+
+
+@pytest.fixture
 def same_as_clean(cli, files):
     def check(*words):
         for model, out in ((words, "got.onnx"), (["clean"], "want.onnx")):
@@ -34,22 +42,6 @@ def same_as_clean(cli, files):
         return onnx.load("got.onnx").graph == onnx.load("want.onnx").graph
 
     return check
-
-
-def zipped(members):
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return file.getvalue()
-
-
-def tarred(members):
-    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w:gz") as archive:
-        for name, content in members.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-    return file.getvalue()
 
 
 @pytest.mark.parametrize("model", ["", "/net", "/net-symbol.json", "/net-0003.params"])
@@ -144,14 +136,14 @@ def test_weights_without_prefixes_and_with_unused_ones(files, same_as_clean, as_
         ("signature.json", {"inputs": [{"data_name": "data", "data_shape": [0, 3, 29, 28]}]}),
     ],
 )
-def test_declared_shapes_are_taken_with_the_batch_open(cli, files, name, content):
+def test_declared_shapes_are_taken_with_a_dynamic_batch(cli, files, name, content):
     Path("model.zip").write_bytes(zipped(files | {name: json.dumps(content)}))
     assert name in cli("export", "model.zip").err
     assert interface("model.onnx") == {"data": ["N", 3, 29, 28]}
 
 
 @pytest.mark.parametrize("names", [["model.json", "model.params"], ["model.tar.gz"]])
-def test_pointers_in_a_folder_are_called_that(cli, names):
+def test_git_lfs_pointers_in_a_folder_are_reported(cli, names):
     Path("clone").mkdir()
     for name in names:
         Path("clone", name).write_text("version https://git-lfs.github.com/spec/v1")
@@ -177,3 +169,76 @@ def test_nothing_to_convert(cli, files):
     for model, cause in causes.items():
         outcome = cli("export", model)
         assert outcome.status == 2 and model in outcome.err and cause in outcome.err
+
+
+@pytest.mark.parametrize(
+    "link", [(tarfile.LNKTYPE, "run/best.bin"), (tarfile.SYMTYPE, "best.bin"), (tarfile.SYMTYPE, "../run/./best.bin")]
+)
+def test_latest_epoch_is_a_link_in_a_tar_archive(files, other_weights, same_as_clean, link):
+    members = {
+        "./run/best.bin": files["model-0000.params"],
+        "./run/m-symbol.json": files["model-symbol.json"],
+        "./run/m-0001.params": other_weights,
+        "./run/m-0002.params": link,
+    }
+    Path("m.tar.gz").write_bytes(tarred(members))
+    assert same_as_clean("m.tar.gz")
+
+
+def test_latest_epoch_is_a_link_in_a_zip_archive(files, other_weights, same_as_clean):
+    link = zipfile.ZipInfo("model-0002.params")
+    link.external_attr = stat.S_IFLNK << 16
+    Path("m.zip").write_bytes(zipped(files | {"model-0001.params": other_weights, link: "model-0000.params"}))
+    assert same_as_clean("m.zip")
+
+
+@pytest.mark.parametrize("target", ["gone.bin", "model-0002.params", "{}/clean/model-0000.params"])
+def test_link_that_leads_to_no_member_is_reported(tmp_path, cli, files, target):
+    Path("m.tar.gz").write_bytes(tarred(files | {"model-0002.params": (tarfile.SYMTYPE, target.format(tmp_path))}))
+    outcome = cli("export", "m.tar.gz")
+    assert outcome.status == 2 and "m.tar.gz/model-0002.params is a link to a missing file" in outcome.err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="symbolic links need a privilege")
+def test_broken_link_in_a_folder_does_not_select_an_older_epoch(cli, files, same_as_clean):
+    Path("clean/model-0002.params").symlink_to("gone.bin")
+    assert "model-0002.params is a link to a missing file" in cli("export", "clean").err
+    assert cli("export", "clean", "--epoch", 0, "--no-verify").status == 0
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"), [("params", None), ("params.00010", "params.00009"), ("params.best", "params.00009")]
+)
+def test_weights_with_no_extension(files, other_weights, same_as_clean, right, wrong):
+    members = {"symbol.json": files["model-symbol.json"], right: files["model-0000.params"]}
+    Path("m.zip").write_bytes(zipped(members | ({wrong: other_weights} if wrong else {})))
+    assert same_as_clean("m.zip") and same_as_clean(f"m.zip/{right}")
+    assert wrong is None or not same_as_clean("m.zip", "--epoch", 9)
+
+
+@pytest.mark.parametrize(
+    "params", ["best.bin", "inner/best.bin", "m.tar.gz/inner/best.bin", "other.zip/w.params", "other.zip"]
+)
+def test_params_names_a_member_of_an_archive(files, other_weights, same_as_clean, params):
+    right = files["model-0000.params"]
+    Path("m.tar.gz").write_bytes(
+        tarred({"inner": zipped(files | {"model-0000.params": other_weights, "best.bin": right})})
+    )
+    Path("other.zip").write_bytes(zipped({"w.params": right}))
+    assert same_as_clean("m.tar.gz", "--params", params)
+
+
+def test_params_that_matches_no_member_or_several(cli, files):
+    Path("m.zip").write_bytes(zipped(files | {"a/best.bin": b"", "b/best.bin": b""}))
+    assert "no such weights file (nearest: 'best.bin')" in cli("export", "m.zip", "--params", "best.bi").err
+    assert "m.zip/b/best.bin" in cli("export", "m.zip", "--params", "best.bin").err
+
+
+def test_weights_are_not_paired_with_an_unrelated_graph(cli, files):
+    mx.nd.save("clean/gluon.params", {"features.0.weight": mx.nd.ones((2, 3))})
+    assert "gluon.params contains weights but no graph" in cli("export", "clean/gluon.params").err
+
+
+def test_output_may_not_replace_the_archive(cli, files):
+    Path("m.zip").write_bytes(content := zipped(files))
+    assert cli("export", "m.zip", "-o", "m.zip").status == 2 and Path("m.zip").read_bytes() == content

@@ -6,13 +6,14 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from mx2onnx.exporter.loading.request import Request
+from mx2onnx.exporter.loading.sagemaker import load_sagemaker_arrays, log_serving_advice
 from mx2onnx.exporter.loading.weights import given_weights, read_weights, weights_file
 from mx2onnx.exporter.source import Source
 from symbols.formats.atomic import PathLike
 from symbols.formats.checkpoint import Checkpoint, find_checkpoint
 from symbols.formats.symbol_json import read_graph
 
-_GRAPH_BUILDERS: tuple[Callable[[Checkpoint, Request], Source | None], ...] = ()
+_GRAPH_BUILDERS: tuple[Callable[[Checkpoint, Request], Source | None], ...] = (load_sagemaker_arrays,)
 """Each recognises one kind of weights that are saved without a graph, and returns `None` for any other."""
 
 
@@ -31,6 +32,7 @@ def _load_checkpoint(checkpoint: Checkpoint, request: Request) -> Source:
                 return source
         raise checkpoint.missing_graph_error()
     graph = read_graph(checkpoint.symbol.path, checkpoint.symbol.name)
+    log_serving_advice(checkpoint)
     has_arrays = request.params is not None and weights_file(request.params) is None
     weights = None if has_arrays else checkpoint.weights(request.epoch)
     files = {"symbol": checkpoint.symbol, "params": weights, "shapes": checkpoint.shapes}
