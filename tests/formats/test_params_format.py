@@ -1,4 +1,4 @@
-"""Every form of .params file, built byte by byte, and what becomes of damaged ones."""
+"""Every form of .params file, built byte by byte, and the errors for damaged ones."""
 
 import contextlib
 import io
@@ -63,6 +63,7 @@ def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("params") / "model.params"
 
     def call(content):
+        path.unlink(missing_ok=True)  # much faster than truncating, on ext4
         path.write_bytes(content)
         return read_params(path)
 
@@ -85,7 +86,7 @@ def test_array_that_never_had_a_value_is_empty(read):
     assert read(listed(struct.pack("<Ii", 0xF993FAC9, 0) + shape()))["w"].size == 0
 
 
-def test_weights_are_copy_on_write_and_may_replace_their_own_file(tmp_path):
+def test_loaded_arrays_are_writable_and_may_replace_their_own_file(tmp_path):
     path = str(tmp_path / "model.params")
     mx.nd.save(path, {"w": mx.nd.array(MATRIX)})
     loaded = mx.nd.load(path)
@@ -95,7 +96,7 @@ def test_weights_are_copy_on_write_and_may_replace_their_own_file(tmp_path):
     assert loaded["w"].asnumpy().tolist() == mx.nd.load(path)["w"].asnumpy().tolist() == [[7] * 3] * 4
 
 
-def lying_npz():
+def npz_with_false_size():
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": (10**12,)})
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
@@ -122,22 +123,22 @@ def lying_npz():
         (listed(sparse(1, MATRIX[[1]], [1], dense=(10**12, 3))), "limit"),
         (listed(sparse(1, MATRIX[[1]], [9])), "cannot be made dense"),
         (listed(sparse(1, MATRIX[[1]], [1]), names=(b"a", b"b")), "1 arrays have 2 names"),
-        (lying_npz(), "truncated"),
+        (npz_with_false_size(), "truncated"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
-def test_refusal_names_the_file_and_the_cause(read, content, cause):
+def test_error_names_the_file_and_the_cause(read, content, cause):
     with pytest.raises(FileError, match=rf"model\.params: .*{cause}"):
         read(content)
 
 
-def test_bfloat16_is_refused_by_name(read):
+def test_bfloat16_is_reported_as_unsupported(read):
     with pytest.raises(UnsupportedError, match="bfloat16"):
         read(listed(struct.pack("<Ii", 0xF993FAC9, 0) + shape(1) + struct.pack("<iii", 1, 0, 12) + b"\0\0"))
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_truncation_is_refused(read, form):
+def test_every_truncation_is_rejected(read, form):
     for length in range(len(FORMS[form])):
         with pytest.raises(FileError):
             read(FORMS[form][:length])
@@ -166,3 +167,12 @@ def test_round_trip(tmp_path_factory, named):
     write_params(path := tmp_path_factory.getbasetemp() / "round-trip.params", named)
     described = [{k: (x.dtype, x.shape, x.tobytes()) for k, x in each.items()} for each in (read_params(path), named)]
     assert described[0] == described[1]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_loaded_arrays_outlive_their_file(tmp_path, form):
+    (path := tmp_path / "model.params").write_bytes(FORMS[form])
+    loaded = mx.nd.load(path)
+    with path.open("r+b") as file:
+        file.write(bytes(len(FORMS[form])))
+    np.testing.assert_array_equal(loaded["w"].asnumpy(), MATRIX)

@@ -1,4 +1,4 @@
-"""Symbol JSON as each version and binding of MXNet wrote it, and what becomes of damaged files."""
+"""Symbol JSON as each version and binding of MXNet wrote it, and the errors for damaged files."""
 
 import contextlib
 import json
@@ -134,7 +134,7 @@ def test_attributes_round_trip(ints, floats):
 
 @seeded
 @given(st.text("()[], 019.eL-+naifNoeTru_\n²", max_size=12), st.sampled_from([int, bool, Ints, Floats, DType]))
-def test_any_attribute_text_parses_or_is_refused(text, annotation):
+def test_any_attribute_text_parses_or_is_rejected(text, annotation):
     with contextlib.suppress(Error):
         assert attrs.parse(text, annotation) is not None
 
@@ -165,7 +165,7 @@ def nested(depth):
     ],
     ids=lambda each: each[:20] if isinstance(each, str) else "",
 )
-def test_refusal_names_the_file_and_the_cause(tmp_path, content, cause):
+def test_error_names_the_file_and_the_cause(tmp_path, content, cause):
     (tmp_path / "model.json").write_text(content if isinstance(content, str) else json.dumps(content))
     with pytest.raises((FileError, GraphError), match=rf"model\.json: .*{cause}"):
         mx.sym.load(tmp_path / "model.json")
