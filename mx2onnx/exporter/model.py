@@ -28,10 +28,8 @@ def open_model(options: ModelOptions) -> AbstractContextManager[Source]:
 
 def given_inputs(source: Source, options: ModelOptions) -> list[Input]:
     """The model's inputs, with the shapes and types that the user gave and nothing inferred."""
-    shapes, dtypes = (
-        _name_only_input(source, values) if isinstance(values, Mapping) else values
-        for values in (options.shapes, options.dtypes)
-    )
+    shapes = _name_only_input(source, options.shapes) if isinstance(options.shapes, Mapping) else options.shapes
+    dtypes = _name_only_input(source, options.dtypes) if isinstance(options.dtypes, Mapping) else options.dtypes
     return describe_inputs(source, shapes, dtypes, options.examples)
 
 

@@ -174,6 +174,9 @@ class Foreach(Loop):
     def state_positions(self) -> Sequence[int]:
         return range(len(self.in_data_locs), len(self.in_data_locs) + len(self.in_state_locs))
 
+    def data_layout(self) -> str:
+        return "T"
+
     def infer(self, *data: Type) -> list[Shape]:
         sequences = data[: len(self.in_data_locs)]
         require(all(each.ndim for each in sequences), "the data to loop over must have at least one axis")

@@ -117,7 +117,7 @@ def test_failed_verification_keeps_the_earlier_file(cli, model, untouched, own_t
     [
         (["--input", "dta=1,3,28,28"], "nearest: 'data'"),
         (["--input", "1,3,2.5"], "'2.5' is not a size"),
-        (["--input", "1,3,28,28:float"], "has element type float32, but float64"),
+        (["--input", "1,3,28,28:float"], "type float64, but the model needs float32"),
         (["--input", "1,3,28,28", "--input", "data=1"], "given twice"),
         (["--input", "1,4,28,28"], "node 'conv'"),
         (["--output", "fc3_output"], "nearest: 'fc"),

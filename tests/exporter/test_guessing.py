@@ -1,10 +1,10 @@
-"""Input shapes that nobody gave."""
+"""Input shapes that the caller did not give."""
 
 import numpy as np
 import pytest
 
 import symbols as mx
-from mx2onnx import ShapeError, export_model
+from mx2onnx import GraphError, ShapeError, export_model
 from support.networks import cnn, interface, weights_for
 
 X = mx.sym.var("data")
@@ -43,13 +43,55 @@ def guessed(tmp_path, symbol, weights, **keywords):
             ["N", 6],
         ),
         (dense(conv(X)), (1, 3, 37, 37), ["N", 3, 37, 37]),
-        (cnn(size=None)[0], (1, 3, 28, 28), ["N", 3, 28, 28]),  # 29 fits too, and is not customary
+        (cnn(size=None)[0], (1, 3, 28, 28), ["N", 3, 28, 28]),  # 29 fits too, and is not a common size
         (cnn(size=None)[0], (1, 3, 41, 41), ["N", 3, "H", "W"]),  # 40 fits too, and neither is
         (dense(mx.sym.Embedding(X, input_dim=9, output_dim=4)), (1, 6), ["N", 6]),
     ],
 )
-def test_shape_is_worked_out(tmp_path, symbol, shape, expected):
+def test_shape_is_guessed(tmp_path, symbol, shape, expected):
     assert guessed(tmp_path, symbol, weights_for(symbol, data=shape)) == {"data": expected}
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 640, 640), (4, 3, 320, 320), (1, 3, 320, 640)])
+def test_fixed_reshape_gives_the_shape_that_it_was_built_for(tmp_path, caplog, shape):
+    caplog.set_level("INFO")
+    x = mx.sym.Convolution(X, kernel=(8, 8), stride=(8, 8), num_filter=6, name="conv")
+    symbol = x.reshape((shape[0], 3, 2, shape[2] // 8, shape[3] // 8))
+    assert guessed(tmp_path, symbol, weights_for(symbol, data=shape)) == {"data": list(shape)}
+    assert "several shapes fit" in caplog.text and ("16,3,160,160" in caplog.text or "2,3,320,320" in caplog.text)
+
+
+def test_ambiguous_rectangle_stays_dynamic_and_is_listed(tmp_path, caplog):
+    caplog.set_level("INFO")
+    symbol = dense(mx.sym.Pooling(conv(X), kernel=(2, 2), stride=(2, 2)))
+    assert guessed(tmp_path, symbol, weights_for(symbol, data=(1, 3, 112, 96))) == {"data": ["N", 3, "H", "W"]}
+    assert "data=1,3,112,96" in caplog.text and "data=1,3,96,112" in caplog.text
+
+
+def test_inputs_that_meet_in_a_broadcast_keep_dynamic_axes(tmp_path):
+    symbol = conv(mx.sym.broadcast_mul(X, mx.sym.var("mask")))
+    shapes = guessed(tmp_path, symbol, weights_for(conv(X), data=(1, 8, 9, 9)), dynamic=True)
+    assert [isinstance(dim, str) for shape in shapes.values() for dim in shape] == [True, False, True, True] * 2
+
+
+@pytest.mark.parametrize(("layout", "expected"), [("TNC", ["T", "N"]), ("NTC", ["N", "T"])])
+def test_axes_are_named_by_their_role(tmp_path, layout, expected):
+    x = mx.sym.Embedding(X, input_dim=9, output_dim=4, name="embed")
+    x = x if layout == "TNC" else x.swapaxes(0, 1)
+    symbol = mx.sym.RNN(x, state=mx.sym.zeros((1, 0, 5)), mode="gru", state_size=5, num_layers=1, name="gru")
+    assert guessed(tmp_path, symbol, weights_for(symbol, data=(3, 3))) == {"data": expected}
+
+
+@pytest.mark.parametrize("shapes", [(1, 3, 9, 9), [1, 3, 9, 9], [(1, 3, 9, 9), (1, 2)]])
+def test_bare_shape_and_surplus_shapes(tmp_path, shapes):
+    assert guessed(tmp_path, conv(X), weights_for(conv(X), data=(1, 3, 9, 9)), in_shapes=shapes) == {
+        "data": [1, 3, 9, 9]
+    }
+
+
+def test_wrong_input_type_is_not_blamed_on_the_weights(tmp_path):
+    with pytest.raises(ShapeError, match="input 'data' was given the type float64, but the model needs float32"):
+        guessed(tmp_path, conv(X), weights_for(conv(X), data=(1, 3, 9, 9)), in_types="float64")
 
 
 def test_sizes_that_must_be_equal_get_one_name(tmp_path):
@@ -69,17 +111,18 @@ def test_input_that_the_dynamic_shapes_leave_out_keeps_its_own(tmp_path):
     assert guessed(tmp_path, symbol, {}, dynamic=True, **shapes) == {"data": ["N", 3], "other": [3, 5]}
 
 
-def test_axis_that_cannot_vary_gets_a_warning(tmp_path, caplog):
+def test_axis_that_cannot_be_dynamic_gets_a_warning(tmp_path, caplog):
     assert guessed(tmp_path, X + mx.sym.ones((2, 3)), {}, in_shapes=[("N", 3)]) == {"data": [2, 3]}
-    assert "axis 0 of 'data' cannot vary" in caplog.text
+    assert "axis 0 of 'data' cannot be dynamic" in caplog.text
 
 
+@pytest.mark.slow
 def test_shape_that_cannot_be_known(tmp_path):
-    with pytest.raises(ShapeError, match=r"fixes the shape of 'data'.*--input data=N,\.\.\."):
+    with pytest.raises(ShapeError, match=r"determine the shape of 'data'.*--input data=N,\.\.\."):
         guessed(tmp_path, mx.sym.relu(X), {})
-    oblong = dense(conv(X))
-    with pytest.raises(ShapeError, match=r"(?s)--input data=N,3,H,W.*node 'fc'"):
-        guessed(tmp_path, oblong, weights_for(oblong, data=(1, 3, 9, 5)))
+    unusual = dense(conv(X)) + mx.sym.var("state")
+    with pytest.raises(ShapeError, match=r"(?s)--input data=N,3,H,W --input state=N,2.*node 'fc'"):
+        guessed(tmp_path, unusual, weights_for(dense(conv(X)), data=(1, 3, 9, 5)))
 
 
 def test_wrong_weight_is_named_although_the_shape_is_unknown(tmp_path):
@@ -87,3 +130,9 @@ def test_wrong_weight_is_named_although_the_shape_is_unknown(tmp_path):
     weights = weights_for(symbol, data=(1, 3, 9, 9)) | {"conv_bias": np.ones(7, np.float32)}
     with pytest.raises(ShapeError, match=r"'conv_bias' has shape \(7,\)"):
         guessed(tmp_path, symbol, weights)
+
+
+def test_too_few_shapes(tmp_path):
+    symbol = X + mx.sym.var("second") + mx.sym.var("third")
+    with pytest.raises(GraphError, match="2 shapes were given for 3 inputs"):
+        guessed(tmp_path, symbol, {}, in_shapes=[(2,), (2,)])

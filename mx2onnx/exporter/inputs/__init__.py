@@ -1,1 +1,1 @@
-"""The model's inputs: which variables they are, and their shapes, as far as the caller, the files and the graph say."""
+"""The model's inputs: which variables they are, and their shapes and types, whether given, declared or guessed."""

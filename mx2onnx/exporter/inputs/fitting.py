@@ -1,4 +1,4 @@
-"""Trying input shapes on a graph, by inference alone."""
+"""Testing whether a graph accepts given input shapes, by shape inference alone."""
 
 from __future__ import annotations
 
@@ -6,96 +6,109 @@ import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from mx2onnx.exporter.inputs.spec import Axes, Input
+from mx2onnx.exporter.inputs.layouts import layout_of, roles_of_sizes
+from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.source import Source
 from symbols.core.dims import Dim, Size, Type
 from symbols.core.errors import GraphError
-from symbols.core.graph import Output
+from symbols.core.graph import Graph, Node, Output
 from symbols.core.infer import infer
 
-# A search ends after this many trials, or after this many nodes in all. Counts, since the result must repeat.
-_FEWEST_TRIALS = 40
-_NODE_BUDGET = 100_000
+# A search may infer this many nodes in total, which takes some seconds, or the whole graph this many times if that is
+# more. The budget is a count and not a time, so that the result is the same on every machine.
+_NODE_BUDGET = 200_000
+_MIN_TRIALS = 60
+_OVERHEAD_IN_NODES = 20  # the fixed cost of one trial
 
 
 class Fitter:
+    """Runs trials of shape inference on one model, and keeps track of their cost."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
         self.obstacle: GraphError | None = None
-        """Of all failed trials, the complaint that came from deepest in the graph."""
+        """The error of the failed trial that got furthest into the graph."""
         self._depths: dict[object, int] = {node: depth for depth, node in enumerate(source.graph.steps)}
-        self._trials_left = max(_FEWEST_TRIALS, _NODE_BUDGET // (len(self._depths) + 20))
+        self._budget = max(_NODE_BUDGET, _MIN_TRIALS * (len(self._depths) + _OVERHEAD_IN_NODES))
+        self._rejecting_part: Graph | None = None
 
     @property
     def is_exhausted(self) -> bool:
-        return self._trials_left <= 0
+        return self._budget <= 0
 
     def types(self, inputs: Sequence[Input], sizes: Mapping[str, int] | None = None) -> dict[Output, Type]:
-        """The type of each tensor, with some of the named axes at the given sizes."""
-        self._trials_left -= 1
-        named: dict[str, Dim] = dict(sizes or {})
-        given = {name: Type(x.shape, x.dtype) for name, x in self.source.weights.items()}
-        return infer(self.source.graph, given | {each.name: each.type(named) for each in inputs})
+        """The type of each tensor, with some of the named axes set to the given sizes."""
+        return self._infer(self.source.graph, inputs, sizes or {})
+
+    def accepts(self, inputs: Sequence[Input], sizes: Mapping[str, int]) -> bool:
+        """Whether inference succeeds with these sizes."""
+        try:
+            if self._rejecting_part:  # most trials fail where the last one did, so that small part is tried first
+                self._infer(self._rejecting_part, inputs, sizes)
+            self.types(inputs, sizes)
+        except GraphError as error:
+            self._record(error)
+            return False
+        return True
 
     def settle(self, inputs: Sequence[Input]) -> list[Input]:
-        """The inputs, with all that the graph and its weights fix of them. Axes that must be equal get one name."""
-        types = {x.node.name: each for x, each in self.types(inputs).items() if x.node.is_variable}
+        """Complete the inputs with what the graph and its weights determine. Equal axes get the same name."""
+        types = self.types(inputs)
+        variables = {output.node.name: each for output, each in types.items() if output.node.is_variable}
+        roles = roles_of_sizes(self.source.graph, types)
         names: dict[Size, str] = {}
         taken = set(axis_names(inputs))
 
-        def name_of(size: Size, *wishes: str) -> str:
+        def name_of(size: Size, letter: str, fallback: str) -> str:
             if size not in names:
-                spares = (f"{wishes[-1]}_{count}" for count in itertools.count(1))
-                names[size] = size.name or next(x for x in itertools.chain(wishes, spares) if x not in taken)
+                choices = itertools.chain([letter, fallback], (f"{fallback}_{count}" for count in itertools.count(1)))
+                names[size] = size.name or next(choice for choice in choices if choice not in taken)
                 taken.add(names[size])
             return names[size]
 
-        def axes_of(name: str) -> Axes:
-            shape = types[name].shape
-            return tuple(
-                name_of(dim, letter, f"{name}_{axis}") if isinstance(dim, Size) else dim
-                for axis, (dim, letter) in enumerate(zip(shape, _letters(shape)))
+        def completed(each: Input) -> Input:
+            found = variables[each.name]
+            if not found.has_shape:
+                return replace(each, shape=None, dtype=found.dtype)
+            layout = layout_of(found.shape, roles)
+            shape = tuple(
+                name_of(dim, layout[axis], f"{each.name}_{axis}") if isinstance(dim, Size) else dim
+                for axis, dim in enumerate(found.shape)
             )
+            return replace(each, shape=shape, dtype=found.dtype, layout=layout)
 
-        return [
-            replace(x, shape=axes_of(x.name) if types[x.name].has_shape else None, dtype=types[x.name].dtype)
-            for x in inputs
-        ]
-
-    def broadcast_clues(self, inputs: Sequence[Input], names: Collection[str]) -> tuple[dict[str, int], bool]:
-        """For the named inputs: the sizes that their axes are broadcast against, and whether they gain axes by it."""
-        types = [each for x, each in self.types(inputs).items() if x.node.is_variable and x.name in names]
-        sizes = [(dim, each.ndim) for each in types for dim in each.shape if isinstance(dim, Size)]
-        likely = {size.name: size.likely for size, _ in sizes if size.name and size.likely}
-        return likely, any(size.lifted_rank == rank for size, rank in sizes)
+        return [completed(each) for each in inputs]
 
     def try_settle(self, inputs: Sequence[Input]) -> list[Input] | None:
         try:
             return self.settle(inputs)
         except GraphError as error:
-            self._note(error)
+            self._record(error)
             return None
 
-    def admits(self, inputs: Sequence[Input], sizes: Mapping[str, int]) -> bool:
-        try:
-            self.types(inputs, sizes)
-        except GraphError as error:
-            self._note(error)
-            return False
-        return True
+    def broadcast_hints(self, inputs: Sequence[Input], names: Collection[str]) -> tuple[dict[str, int], bool]:
+        """For the named inputs: the sizes that their axes are broadcast with, and whether broadcasting adds axes."""
+        types = [each for x, each in self.types(inputs).items() if x.node.is_variable and x.name in names]
+        sizes = [(dim, each.ndim) for each in types for dim in each.shape if isinstance(dim, Size)]
+        likely = {size.name: size.likely for size, _ in sizes if size.name and size.likely}
+        return likely, any(size.lifted_rank == rank for size, rank in sizes)
 
-    def _note(self, error: GraphError) -> None:
-        if not self.obstacle or self._depths.get(error.place, -1) > self._depths.get(self.obstacle.place, -1):
+    def _infer(self, graph: Graph, inputs: Sequence[Input], sizes: Mapping[str, int]) -> dict[Output, Type]:
+        self._budget -= len(graph.steps) + _OVERHEAD_IN_NODES
+        named: dict[str, Dim] = dict(sizes)
+        weights = self.source.weights
+        given = {name: Type(weights[name].shape, weights[name].dtype) for name in graph.input_names if name in weights}
+        return infer(graph, given | {each.name: each.type(named) for each in inputs})
+
+    def _record(self, error: GraphError) -> None:
+        depth = self._depths.get(error.place, -1)
+        if not self.obstacle or depth > self._depths.get(self.obstacle.place, -1):
             self.obstacle = error
+            self._rejecting_part = None
+            if isinstance(error.place, Node) and depth < len(self._depths) // 2:
+                self._rejecting_part = Graph([Output(error.place)])
 
 
 def axis_names(inputs: Sequence[Input]) -> list[str]:
+    """The distinct names of the dynamic axes."""
     return list(dict.fromkeys(dim for each in inputs for dim in each.shape or () if isinstance(dim, str)))
-
-
-def _letters(shape: Sequence[Dim]) -> Sequence[str]:
-    """What people call the axes: an image has its channels first, unless only its last size is fixed."""
-    if len(shape) not in (4, 5):
-        return ["N", "T", *"C" * len(shape)]
-    spatial = "DHW"[5 - len(shape) :]
-    return f"N{spatial}C" if isinstance(shape[1], Size) and isinstance(shape[-1], int) else f"NC{spatial}"

@@ -1,4 +1,4 @@
-"""Working out the input shapes that the caller did not give."""
+"""Determining the input shapes that the caller did not give."""
 
 from __future__ import annotations
 
@@ -8,27 +8,28 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from mx2onnx.exporter.inputs.candidates import choose_sizes
 from mx2onnx.exporter.inputs.fitting import Fitter, axis_names
-from mx2onnx.exporter.inputs.sizes import Sizes, example_sizes, first_sizes, second_sizes
+from mx2onnx.exporter.inputs.sizes import Sizes, example_sizes, first_sizes
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.source import Source
 from symbols.core import attrs
-from symbols.core.errors import ShapeError, located
+from symbols.core.errors import ShapeError, listing, located
 from symbols.core.graph import POSITION
 from symbols.formats.declared_shapes import read_declared_shapes
 
 logger = logging.getLogger(__name__)
 
 _RANKS = (2, 3, 4, 5, 1)
-_MOST_NAMED = 8
+_MAX_LISTED = 8
 _INFERRED = "the graph and its weights"
 
 
 def complete_inputs(source: Source, given: Sequence[Input], open_declared: bool) -> tuple[list[Input], list[str]]:
-    """Inputs that all have a shape and a type, and in words what was assumed of them.
+    """Give every input a shape and a type. Also returns a description of what had to be assumed.
 
-    An axis that the caller says nothing of is left to vary wherever the graph takes more than one size.
-    With `open_declared` that goes for the shapes which variables declare, too.
+    An axis that the caller did not specify is dynamic if the graph accepts more than one size for it. With
+    `open_declared`, that also applies to the shapes that the graph's variables declare.
     """
     fitter = Fitter(source)
     prepared, origins = _with_declared_shapes(source, given, open_declared)
@@ -37,41 +38,54 @@ def complete_inputs(source: Source, given: Sequence[Input], open_declared: bool)
         if any(each.shape and each.example for each in given):
             fitter.types(inputs, example_sizes(inputs))
     except ShapeError as error:
-        raise ShapeError(f"{error}; {_remedy(source, prepared, origins)}") from None
+        raise ShapeError(_explain_mismatch(error, fitter, prepared, origins)) from None
     for asked, found in zip(given, inputs):
         for axis, (dim, size) in enumerate(zip(asked.shape or (), found.shape or ())):
             if isinstance(dim, str) and isinstance(size, int):
-                logger.warning("axis %d of %r cannot vary: the graph takes only %d", axis, asked.name, size)
+                logger.warning("axis %d of %r cannot be dynamic: the graph only accepts %d", axis, asked.name, size)
     if not origins:
         return inputs, []
 
     inputs, first = _search(fitter, inputs)
-    tentative = set(axis_names(inputs)) - set(axis_names(given))
-    second = second_sizes(Fitter(source), inputs, first, tentative)
-    fixed = {name: first[name] for name in tentative if second[name] == first[name]}
-    inputs = [replace(each.at(fixed), example=each.at(first).known_sizes) for each in inputs]
-    assumptions = [f"assumed {each}, from {origins[each.name]}" for each in inputs if each.name in origins]
+    first, fixed, others = choose_sizes(source, inputs, first, set(axis_names(inputs)) - set(axis_names(given)))
+    completed = [replace(each.at(fixed), example=each.at(first).known_sizes) for each in inputs]
+    assumptions = [f"assumed {each}, from {origins[each.name]}" for each in completed if each.name in origins]
+    if others:
+        shapes = "; ".join(" ".join(str(each.at(sizes)) for each in inputs) for sizes in [first, *others])
+        assumptions.append(f"several shapes fit this model ({shapes}); choose one with --input NAME=SHAPE")
     for assumption in assumptions:
         logger.info("%s", assumption)
-    return inputs, assumptions
+    return completed, assumptions
 
 
-def _remedy(source: Source, inputs: Sequence[Input], origins: Mapping[str, str]) -> str:
-    """For inputs and weights that do not fit each other."""
+def _explain_mismatch(error: ShapeError, fitter: Fitter, inputs: Sequence[Input], origins: Mapping[str, str]) -> str:
+    """The message for inputs that do not match the graph or its weights."""
+    if any(each.dtype for each in inputs) and (typed := fitter.try_settle([replace(x, dtype=None) for x in inputs])):
+        for asked, needed in zip(inputs, typed):
+            if asked.dtype is not None and asked.dtype != needed.dtype:
+                return (
+                    f"input {asked.name!r} was given the type {asked.dtype}, but the model needs {needed.dtype}; "
+                    f"use :{needed.dtype} in --input, or leave the type out"
+                )
     shapes = ", ".join(
         f"{each} from {origins[each.name]}" if origins.get(each.name, _INFERRED) != _INFERRED else str(each)
-        for each in inputs[:_MOST_NAMED]
+        for each in inputs[:_MAX_LISTED]
         if each.shape is not None
     )
-    weights = f"the weights in {source.files['params'].name}" if "params" in source.files else "the weights"
-    mend = f"correct the inputs ({shapes})" if shapes else "give the inputs"
-    return f"see whether {weights} belong to this graph, or {mend} with --input NAME=SHAPE:TYPE"
+    if shapes and fitter.try_settle([Input(each.name) for each in inputs]):
+        problem = f"the input shapes ({shapes}) do not fit the model; correct them with --input NAME=SHAPE"
+        return f"{error}; {problem}, or check that {_describe_weights(fitter.source)} belong to this graph"
+    return f"{error}; check that {_describe_weights(fitter.source)} belong to this graph"
+
+
+def _describe_weights(source: Source) -> str:
+    return f"the weights in {source.files['params'].name}" if "params" in source.files else "the weights"
 
 
 def _with_declared_shapes(
     source: Source, given: Sequence[Input], open_declared: bool
 ) -> tuple[list[Input], dict[str, str]]:
-    """The inputs with what files and variables say of them and, for each that the caller gave no shape, its origin."""
+    """Add the shapes that files and variables declare. Also returns the origin of each shape that was not given."""
     file = source.files.get("shapes") if any(each.shape is None and not each.example for each in given) else None
     declared = read_declared_shapes(file) if file else {}
     variables = {node.name: node for node in source.graph.variables}
@@ -84,9 +98,9 @@ def _with_declared_shapes(
             if POSITION in variables[each.name].attrs:  # the importer has folded these sizes into the graph
                 origins[each.name] = "the imported model"
                 each = replace(each, shape=tuple(dim if dim >= 0 else "" for dim in hint))
-            # A declared batch is that of training: it need not hold, and would make verification slow.
             elif each.example:
                 each = replace(each, shape=("",) * len(each.example))
+            # A declared batch size is that of training. It is ignored, since it would make verification slow.
             elif file and each.name in declared:
                 origins[each.name] = file.name.name
                 shape = tuple(dim if dim > 0 and axis else "" for axis, dim in enumerate(declared[each.name]))
@@ -98,25 +112,29 @@ def _with_declared_shapes(
 
 
 def _search(fitter: Fitter, inputs: list[Input]) -> tuple[list[Input], Sizes]:
-    """Ranks for the inputs that have none, and sizes at which the graph then runs."""
+    """Find a rank for each input that has none, and sizes that the graph then accepts."""
     unknown = [each.name for each in inputs if each.shape is None]
-    best = inputs
-    for ranked in _unstretched(fitter, _rankings(fitter, inputs), unknown):
-        if vague := [name for name in unknown if _takes_any_rank(fitter, ranked, name)]:
-            problem = f"nothing in the graph fixes the shape of {', '.join(map(repr, vague[:_MOST_NAMED]))}"
-            raise ShapeError(f"{problem}; give it, with a name for each axis that varies: {_flags(inputs, vague)}")
+    tried = []
+    for ranked in _with_broadcast_sizes(fitter, _rankings(fitter, inputs), unknown):
+        if free := [name for name in unknown if _accepts_any_rank(fitter, ranked, name)]:
+            template = [replace(each, shape=None) if each.name in free else each for each in ranked]
+            raise ShapeError(
+                f"the graph does not determine the shape of {listing(free)}; "
+                f"give it, with a letter for each dynamic axis: {_flags(template)}"
+            )
         if (sizes := first_sizes(fitter, ranked)) is not None:
             return ranked, sizes
-        best = ranked if best is inputs else best
+        tried.append(ranked)
+    best = tried[0] if tried else inputs
     names = [each.name for each in best if each.shape is None or axis_names([each])]
     raise ShapeError(
-        f"no shape was found for {', '.join(map(repr, names[:_MOST_NAMED]))} that the graph and its weights take; "
-        f"put in the sizes: {_flags(best, names)}\nThe trial that got furthest ended at {fitter.obstacle}"
+        f"found no shape for {listing(names)} that the graph and its weights accept; "
+        f"give the sizes in place of the letters: {_flags(best)}\nThe closest attempt failed at {fitter.obstacle}"
     )
 
 
 def _rankings(fitter: Fitter, inputs: list[Input]) -> Iterator[list[Input]]:
-    """Each choice of ranks that inference accepts, the likeliest first."""
+    """Each choice of ranks that inference accepts, the most likely first."""
     pending = [inputs]
     while pending and not fitter.is_exhausted:
         if (trial := fitter.try_settle(pending.pop())) is None:
@@ -125,15 +143,18 @@ def _rankings(fitter: Fitter, inputs: list[Input]) -> Iterator[list[Input]]:
         if not unknown:
             yield trial
             continue
-        pending += [_ranked(trial, unknown[:1], rank) for rank in reversed(_RANKS)]
-        pending += [_ranked(trial, unknown, _RANKS[0])] * (len(unknown) > 4)  # the states of unrolled cells, at once
+        pending += [_with_rank(trial, unknown[:1], rank) for rank in reversed(_RANKS)]
+        if len(unknown) > 4:  # probably the states of unrolled cells, so first try them all as matrices
+            pending.append(_with_rank(trial, unknown, 2))
 
 
-def _unstretched(fitter: Fitter, rankings: Iterable[list[Input]], names: Sequence[str]) -> Iterator[list[Input]]:
-    """Suppose that a mean or a scale is broadcast to fit the named inputs, and not the other way round."""
+def _with_broadcast_sizes(
+    fitter: Fitter, rankings: Iterable[list[Input]], names: Sequence[str]
+) -> Iterator[list[Input]]:
+    """Assume that a mean or a scale is broadcast to the named inputs, and not that the inputs are broadcast to it."""
     unlikely = []
     for ranked in rankings:
-        sizes, gains_axes = fitter.broadcast_clues(ranked, names)
+        sizes, gains_axes = fitter.broadcast_hints(ranked, names)
         if gains_axes:
             unlikely.append(ranked)
         else:
@@ -141,16 +162,15 @@ def _unstretched(fitter: Fitter, rankings: Iterable[list[Input]], names: Sequenc
     yield from itertools.takewhile(lambda _: not fitter.is_exhausted, unlikely)
 
 
-def _takes_any_rank(fitter: Fitter, inputs: list[Input], name: str) -> bool:
+def _accepts_any_rank(fitter: Fitter, inputs: list[Input], name: str) -> bool:
     shape = next(each.shape or () for each in inputs if each.name == name)
     is_free = all(isinstance(dim, str) for dim in shape)
-    return is_free and all(fitter.admits(_ranked(inputs, [name], len(shape) + more), {}) for more in (1, 2))
+    return is_free and all(fitter.accepts(_with_rank(inputs, [name], len(shape) + more), {}) for more in (1, 2))
 
 
-def _ranked(inputs: list[Input], names: Sequence[str], rank: int) -> list[Input]:
+def _with_rank(inputs: list[Input], names: Sequence[str], rank: int) -> list[Input]:
     return [replace(each, shape=("",) * rank) if each.name in names else each for each in inputs]
 
 
-def _flags(inputs: Sequence[Input], names: Sequence[str]) -> str:
-    chosen = [each for each in inputs if each.name in names][:_MOST_NAMED]
-    return " ".join(f"--input {shlex.quote(str(each) if each.shape else f'{each.name}=N,...')}" for each in chosen)
+def _flags(inputs: Sequence[Input]) -> str:
+    return " ".join(f"--input {shlex.quote(str(each) if each.shape else f'{each.name}=N,...')}" for each in inputs)

@@ -1,21 +1,28 @@
-"""One input, and the forms in which callers describe them."""
+"""The description of one input, and the forms in which callers can describe a model's inputs."""
 
 from __future__ import annotations
 
+import itertools
+import logging
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from mx2onnx.exporter.loading.request import ElementType, InputShapes, InputTypes, ShapeLike
 from mx2onnx.exporter.source import Source
 from symbols.core import limits
 from symbols.core.dims import DTYPES, FLOAT32, Dim, DType, Size, Type
 from symbols.core.errors import GraphError, listing, require, suggestion
 
+logger = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
+
 Axes: TypeAlias = tuple[int | str, ...]
-"""A shape in which a name stands for an axis that varies. The empty one is for an axis that is yet to be named."""
+"""A shape in which a string names a dynamic axis. The empty string is a dynamic axis that has no name yet."""
 
 
 @dataclass(frozen=True)
@@ -24,15 +31,17 @@ class Input:
     shape: Axes | None = None
     dtype: DType | None = None
     example: tuple[int, ...] | None = None
-    """A shape that it is known to take."""
+    """A shape that the input is known to accept."""
+    layout: str | None = None
+    """The role of each axis, such as `NCHW`, once it has been inferred."""
 
     @property
     def known_sizes(self) -> tuple[int, ...] | None:
-        """Its shape as an example, with -1 for each size that varies."""
+        """The shape in the form of an example, with -1 for each dynamic axis."""
         return None if self.shape is None else tuple(dim if isinstance(dim, int) else -1 for dim in self.shape)
 
     def at(self, sizes: Mapping[str, int]) -> Input:
-        """With some of its named axes fixed."""
+        """A copy with some of the named axes fixed to the given sizes."""
         fixed = self.shape and tuple(sizes.get(dim, dim) if isinstance(dim, str) else dim for dim in self.shape)
         return replace(self, shape=fixed)
 
@@ -40,40 +49,55 @@ class Input:
         return replace(self, shape=self.shape and tuple("" if isinstance(dim, str) else dim for dim in self.shape))
 
     def type(self, sizes: dict[str, Dim]) -> Type:
-        """A fresh type. `sizes` has the size of each named axis, and gains those that it lacks."""
+        """A new `Type`. `sizes` maps axis names to sizes, and missing names are added to it."""
         if self.shape is None:
             return Type(None, self.dtype)
         dims = [x if isinstance(x, int) else sizes.setdefault(x, Size(x)) if x else Size() for x in self.shape]
         return Type(dims, self.dtype)
 
     def __str__(self) -> str:
-        """As `--input` takes it."""
+        """The input in the syntax of `--input`."""
         shape = "?" if self.shape is None else ",".join(str(x) or "?" for x in self.shape)
         return f"{self.name}={shape}" + ("" if self.dtype is None or self.dtype == FLOAT32 else f":{self.dtype}")
 
 
-def describe_inputs(source: Source, shapes: Any = None, dtypes: Any = None, examples: Any = None) -> list[Input]:
-    """The inputs, in graph order, with what the caller says of them: each a list in that order, or a dict by name.
+def describe_inputs(
+    source: Source,
+    shapes: InputShapes | None = None,
+    dtypes: InputTypes | None = None,
+    examples: InputShapes | None = None,
+) -> list[Input]:
+    """The inputs in graph order, as the caller describes them. Each argument is a list in that order, or a dict.
 
-    An input that `shapes` leaves out keeps the shape of its example. With no `shapes` at all, its axes may vary.
+    An input that `shapes` leaves out keeps the shape of its example. If `shapes` is None, its axes may be dynamic.
     """
-    named_shapes, named_examples = _by_name(source, shapes, "shapes"), _by_name(source, examples, "shapes")
+    named_shapes, named_examples = _shapes_by_name(source, shapes), _shapes_by_name(source, examples)
     if shapes is not None:
         named_shapes = named_examples | {name: shape for name, shape in named_shapes.items() if shape is not None}
     described = named_shapes.keys() | named_examples.keys()
     wanted = described | set(source.data_names)
     names = [name for name in _variable_names(source) if name in wanted]
-    if not isinstance(dtypes, list | tuple | Mapping):
-        dtypes = dict.fromkeys(names, dtypes)
-    elif not isinstance(dtypes, Mapping) and len(dtypes) in (1, len(names)):
-        dtypes = dict(zip(names, list(dtypes) * len(names)))
-    named_dtypes = _by_name(source, dtypes, "element types")
+    named_dtypes = _dtypes_by_name(source, dtypes, names)
     known = {name: Input(name, _axes(name, shape)).known_sizes for name, shape in named_examples.items()}
     return [Input(x, _axes(x, named_shapes.get(x)), _dtype(x, named_dtypes.get(x)), known.get(x)) for x in names]
 
 
-def _axes(name: str, shape: Any) -> Axes | None:
-    """`None` and -1 are axes that vary, each by itself."""
+def _shapes_by_name(source: Source, shapes: InputShapes | None) -> dict[str, ShapeLike | None]:
+    if isinstance(shapes, list | tuple) and any(isinstance(item, int | np.integer) for item in shapes):
+        return _by_name(source, [shapes], "shapes")  # old scripts pass a single input's shape without a list
+    return {} if shapes is None else _by_name(source, shapes, "shapes")
+
+
+def _dtypes_by_name(source: Source, dtypes: InputTypes | None, names: Sequence[str]) -> dict[str, ElementType | None]:
+    if isinstance(dtypes, str) or not isinstance(dtypes, Sequence | Mapping):
+        return dict.fromkeys(names, dtypes)
+    if not isinstance(dtypes, Mapping) and len(dtypes) in (1, len(names)):
+        return dict(zip(names, itertools.cycle(dtypes)))
+    return _by_name(source, dtypes, "element types")
+
+
+def _axes(name: str, shape: ShapeLike | None) -> Axes | None:
+    """Validate a shape. Each `None` or -1 becomes a dynamic axis with a name of its own."""
     if shape is None:
         return None
     try:
@@ -81,15 +105,20 @@ def _axes(name: str, shape: Any) -> Axes | None:
     except TypeError:
         dims = [-2]
     is_valid = len(dims) <= limits.RANK and all(-1 <= dim < 1 << 48 for dim in dims if isinstance(dim, int))
-    require(is_valid and not isinstance(shape, str), f"input {name!r}: {shape!r} is not a shape")
+    require(
+        is_valid and not isinstance(shape, str),
+        f"input {name!r}: {shape!r} is not a shape; write it as (1, 3, 224, 224)",
+    )
     return tuple(f"{name}_{axis}" if dim is None or dim in (-1, "") else dim for axis, dim in enumerate(dims))
 
 
-def _dtype(name: str, given: Any) -> DType | None:
+def _dtype(name: str, given: ElementType | None) -> DType | None:
     try:
         return None if given is None else DTYPES[DTYPES.index(np.dtype(given))]
     except (TypeError, ValueError, SyntaxError):
-        raise GraphError(f"input {name!r}: {given!r} is not one of {', '.join(map(str, DTYPES))}") from None
+        raise GraphError(
+            f"input {name!r}: {given!r} is not an element type; use one of {', '.join(map(str, DTYPES))}"
+        ) from None
 
 
 def _variable_names(source: Source) -> list[str]:
@@ -97,27 +126,31 @@ def _variable_names(source: Source) -> list[str]:
     return list(dict.fromkeys(name for name in (*source.call_order, *names) if name in names))
 
 
-def _by_name(source: Source, values: Any, what: str) -> dict[str, Any]:
-    if values is None:
-        return {}
+def _by_name(source: Source, values: Sequence[_T] | Mapping[str, _T], what: str) -> dict[str, _T]:
+    """Match values to variables. A list may or may not cover labels, and the inputs beyond a cut."""
     with_labels = [name for name in _variable_names(source) if name not in source.saved]
     uncut = [name for name in source.uncut_names if name not in source.saved]
     live = [name for name in source.graph.input_names if name not in source.saved]
     data = source.data_names
     if isinstance(values, Mapping):
-        for name in sorted(values.keys() - set(source.uncut_names)):
-            raise GraphError(f"there is no input {name!r}{suggestion(name, with_labels)}; there are: {listing(data)}")
+        if unknown := sorted(values.keys() - set(source.uncut_names)):
+            problem = f"the model has no input {unknown[0]!r}{suggestion(unknown[0], with_labels)}"
+            raise GraphError(f"{problem}; its inputs are {listing(data)}")
         return dict(values)
-    require(isinstance(values, Sequence | np.ndarray), f"the inputs' {what} are a list or a dict, not {values!r}")
+    require(isinstance(values, Sequence | np.ndarray), f"the input {what} must be a list or a dict, not {values!r}")
     for names in (source.call_order or live, with_labels, data, uncut):
         if len(names) == len(values):
             return dict(zip(names, values))
     require_weights(source, [])
-    raise GraphError(f"{len(values)} {what} were given for {len(live)} inputs: {listing(live)}")
+    names = list(source.call_order or live)
+    problem = f"{len(values)} {what} were given for {len(names)} inputs ({listing(names)})"
+    require(len(values) > len(names), f"{problem}; give one for each")
+    logger.warning("%s; the extra ones are ignored, as in MXNet", problem)
+    return dict(zip(names, values))
 
 
 def require_weights(source: Source, inputs: Sequence[Input]) -> None:
-    """A weight with no saved value is an error, unless the caller has made it one of the `inputs`."""
+    """Raise an error for weights that have no saved value, unless the caller has made them `inputs`."""
     names = {each.name for each in inputs}
     missing = [name for name in source.missing_weights if name not in names]
     if not missing:
@@ -127,13 +160,13 @@ def require_weights(source: Source, inputs: Sequence[Input]) -> None:
         problem = f"no weights were found for {listing(missing)}; give their .params file with --params"
     elif source.saved and source.saved.keys().isdisjoint(_variable_names(source)):
         problem = (
-            f"the graph and {holder} are of different models, or the weights are named as Gluon's save_parameters "
-            f"names them: the graph needs {listing(missing)}, and there are {listing(list(source.saved))}; "
-            "give the weights that were exported with this graph with --params"
+            f"the graph and {holder} belong to different models, or the weights were saved by Gluon's "
+            f"save_parameters: the graph needs {listing(missing)}, but the file has {listing(list(source.saved))}; "
+            "use --params to give the weights that were exported with this graph"
         )
     else:
         problem = (
             f"{holder} has no weight {listing(missing)}{suggestion(missing[0], source.saved.keys() - source.weights)}"
-            f"; give the right file with --params or, if it is meant as an input, its shape: --input {missing[0]}=SHAPE"
+            f"; give the right file with --params, or make it an input with --input {missing[0]}=SHAPE"
         )
     raise GraphError(problem)

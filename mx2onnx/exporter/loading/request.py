@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
-from numpy.typing import ArrayLike, DTypeLike
+import numpy as np
+from numpy.typing import ArrayLike
 
 from symbols.formats.atomic import PathLike
 
@@ -19,7 +20,8 @@ Params: TypeAlias = PathLike | Mapping[str, ArrayLike] | Sequence[Mapping[str, A
 ShapeLike: TypeAlias = Sequence[int | str | None]
 """A name, `None` or -1 marks a dynamic axis."""
 InputShapes: TypeAlias = Sequence[ShapeLike | None] | Mapping[str, ShapeLike | None]
-InputTypes: TypeAlias = DTypeLike | Sequence[DTypeLike | None] | Mapping[str, DTypeLike | None]
+ElementType: TypeAlias = str | type | np.dtype[np.generic]
+InputTypes: TypeAlias = ElementType | Sequence[ElementType | None] | Mapping[str, ElementType | None]
 
 ONLY_INPUT = ""
 """In a dict of shapes or types, this key stands for the input of a model that has just one."""
