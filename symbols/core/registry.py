@@ -41,7 +41,8 @@ OPERATORS: dict[str, type[Operator]] = {}
 """Every operator, under its name and under each of its aliases."""
 
 # Hints to MXNet's back ends, which never change a result.
-_HINTS = {"ctx", "cudnn_off", "cudnn_tune", "forward_stype", "mkldnn_off", "num_args", "sparse_grad", "workspace"}
+_HINTS = {"ctx", "forward_stype", "mkldnn_off", "num_args", "sparse_grad", "workspace"}
+_HINT_PREFIXES = ("cudnn_", "__")  # the second marks annotations, such as `__lr_mult__`
 
 _USUAL_WEIGHT_NAMES = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters")
 
@@ -82,6 +83,13 @@ class Operator(_Context):
     """Whether it tests `<`, `<=`, `>` or `>=`. An input that is compared with a range is a sequence length."""
     is_sum: ClassVar[bool] = False
     """Whether it adds up elements. An input whose sum is used as a length or an index is a mask."""
+
+    attribute_aliases: ClassVar[Mapping[str, str]] = {}
+    """Other names of attributes in symbol files, each with the field that it sets."""
+    unused_attributes: ClassVar[tuple[str, ...]] = ()
+    """Attributes that files may have, and that are known not to affect the result."""
+    checks_attributes: ClassVar[bool | None] = None
+    """Whether MXNet rejects unknown attributes on this operator. By default it does if there are any fields."""
 
     infer: ClassVar[Callable[..., Shape | list[Shape]]]
     """Takes a `Type` for each input, checks and completes their shapes, and returns the output shape or shapes."""
@@ -191,15 +199,31 @@ class Operator(_Context):
         return any(each.kind is each.VAR_POSITIONAL for each in cls.parameters().values())
 
     @classmethod
+    def undeclared_attributes(cls, texts: Mapping[str, str]) -> list[str]:
+        """The attributes among `texts` whose effect on the result is not known."""
+        known = {*cls.fields(), *cls.attribute_aliases, *cls.unused_attributes, *_HINTS}
+        return [name for name in texts if name not in known and not name.startswith(_HINT_PREFIXES)]
+
+    @classmethod
+    def unknown_attributes(cls, texts: Mapping[str, str]) -> list[str]:
+        """The attributes among `texts` that `parse` rejects: the undeclared ones, unless MXNet ignores them too."""
+        is_checked = bool(cls.fields()) if cls.checks_attributes is None else cls.checks_attributes
+        return cls.undeclared_attributes(texts) if is_checked else []
+
+    @classmethod
     def parse(cls, texts: Mapping[str, str], subgraphs: Sequence[Graph] = (), numpy_shapes: bool = False) -> Self:
-        """Make the operator from attribute strings. One that is unknown might change the result, and is refused."""
-        fields, values = cls.fields(), dict[str, Any]()
+        """Create the operator from attribute strings. An unknown attribute is an error, since it may come from a fork
+        of MXNet in which it changes the result."""
+        fields, values = cls.fields(), dict[str, object]()
+        if unknown := cls.unknown_attributes(texts):
+            raise GraphError(
+                f"there is no attribute {unknown[0]!r}{suggestion(unknown[0], fields)}; "
+                f"if it does not affect inference, pass --ignore-attribute {unknown[0]}"
+            )
         for name, text in texts.items():
-            if name in fields:
+            if (field := cls.attribute_aliases.get(name, name)) in fields:
                 with located(f"attribute {name!r}"):
-                    values[name] = attrs.parse(text, fields[name])
-            elif fields and name not in _HINTS and not name.startswith("__"):
-                values[name] = text
+                    values[field] = attrs.parse(text, fields[field])
         op = cls.__new__(cls)
         op.subgraphs, op.numpy_shapes = tuple(subgraphs), numpy_shapes
         cls.__init__(op, **values)

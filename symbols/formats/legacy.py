@@ -63,8 +63,6 @@ def _from_version_2(node: Node) -> None:
             texts.pop(key, None)
     if name == "_npi_repeats" and (count := texts.get("repeats", "").strip("[(,)]")).isdigit():
         node.op_name, texts["repeats"] = "repeat", count  # the same count for every element
-    if name == "LeakyReLU" and texts.get("act_type") == "gelu_erf":
-        texts["act_type"] = "gelu"
     if name in _TYPED_NUMBERS and "value_type" in texts:
         chosen = {"0": "int", "1": "uint"}.get(texts.pop("value_type"), "double")
         for key, spelling in _TYPED_NUMBERS[name].items():

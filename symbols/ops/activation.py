@@ -47,10 +47,14 @@ class LeakyReLU(Operator):
 
     floats_only = True
 
-    act_type: Literal["elu", "gelu", "leaky", "prelu", "rrelu", "selu"] = "leaky"
+    act_type: Literal["elu", "gelu", "gelu_erf", "gelu_tanh", "leaky", "prelu", "rrelu", "selu"] = "leaky"
     slope: float = 0.25
     lower_bound: float = 0.125
     upper_bound: float = 0.334
+
+    def validate(self) -> None:
+        if self.act_type == "gelu_erf":  # MXNet 2's name
+            self.act_type = "gelu"
 
     def takes(self, name: str) -> bool:
         return self.act_type == "prelu"
@@ -87,6 +91,8 @@ class LeakyReLU(Operator):
         if self.act_type in ("leaky", "rrelu"):
             return kernels.activation.leaky(data, np.full((1,) * min(data.ndim - 1, 2), self.fixed_slope))
         x = widened(data)
+        if self.act_type == "gelu_tanh":
+            return (np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)) + 1) * 0.5 * x
         if self.act_type == "gelu":
             return (kernels.unary.erf(x / math.sqrt(2)) + 1) * 0.5 * x
         alpha, gain = (_SELU_ALPHA, _SELU_GAIN) if self.act_type == "selu" else (self.slope, 1)

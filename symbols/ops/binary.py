@@ -61,6 +61,8 @@ _FUNCTIONS: dict[str, Callable[[Array, Array], Array]] = {
     "maximum": np.maximum,
     "minimum": np.minimum,
     "hypot": lambda a, b: np.hypot(a, b, dtype=np.promote_types(a.dtype, FLOAT32)),
+    "arctan2": lambda a, b: np.arctan2(a, b, dtype=np.promote_types(a.dtype, FLOAT32)),
+    "copysign": lambda a, b: np.where(np.where(a < 0, b < 0, b >= 0), a, -a),  # unlike in C, -0.0 is not negative
 }
 
 
@@ -151,12 +153,12 @@ _ARITHMETIC = {
     "add": (
         "elemwise_add _add _plus _Plus _grad_add _sparse_elemwise_add",
         "broadcast_add broadcast_plus _sparse_broadcast_add _sparse_broadcast_plus",
-        "_plus_scalar _PlusScalar",
+        "_plus_scalar _PlusScalar _scatter_plus_scalar",
     ),
     "sub": (
         "elemwise_sub _sub _minus _Minus _sparse_elemwise_sub",
         "broadcast_sub broadcast_minus _sparse_broadcast_sub _sparse_broadcast_minus",
-        "_minus_scalar _MinusScalar",
+        "_minus_scalar _MinusScalar _scatter_minus_scalar",
         "_rminus_scalar _RMinusScalar",
     ),
     "mul": (
@@ -165,7 +167,7 @@ _ARITHMETIC = {
         "_mul_scalar _MulScalar",
     ),
     "div": (
-        "elemwise_div _div _Div _sparse_elemwise_div",
+        "elemwise_div _div _Div _sparse_elemwise_div _scatter_elemwise_div",
         "broadcast_div _sparse_broadcast_div",
         "_div_scalar _DivScalar",
         "_rdiv_scalar _RDivScalar",
@@ -191,11 +193,13 @@ _NUMPY_NAMES = {
     "div": "true_divide",
     "mod": "mod",
     "power": "power",
+    "arctan2": "arctan2",
+    "copysign": "copysign",
 }
 for _function, _name in (_NUMPY_NAMES | {name: name.replace("lesser", "less") for name in _PREDICATES}).items():
     variant(Broadcast, f"_npi_{_name}", function=_function, is_numpy=True)
     variant(Scalar, f"_npi_{_name}_scalar", function=_function, is_numpy=True)
-    if _function in ("sub", "div", "mod", "power"):
+    if _function in ("sub", "div", "mod", "power", "arctan2", "copysign"):
         variant(ReversedScalar, f"_npi_r{_name}_scalar", function=_function, is_numpy=True)
 for _function in ("maximum", "minimum", "hypot"):
     variant(Broadcast, f"_npi_{_function}", function=_function, is_numpy=True)
@@ -204,6 +208,8 @@ for _function in ("maximum", "minimum", "hypot"):
 @operator("add_n", "ElementWiseSum", "_sparse_add_n", "_sparse_ElementWiseSum")
 class AddN(Operator):
     """The sum of any number of arrays of the same shape."""
+
+    checks_attributes = True
 
     def infer(self, *args: Type) -> Shape:
         return common_shape(*args)

@@ -49,7 +49,7 @@ class BroadcastTo(_ByAttributes):
         return super().infer(data)
 
 
-@operator("_npi_broadcast_to")
+@operator("_npi_broadcast_to", "_np_broadcast_to")
 class NumpyBroadcastTo(_ByAttributes):
     """Broadcasts as NumPy does, to a shape in which -2 keeps a size."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from symbols.core.attrs import Ints
 from symbols.core.dims import Array, Dim, Shape, SizeT, Type, product, static
 from symbols.core.errors import ShapeError, require
-from symbols.core.registry import Operator, operator, variant
+from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator, variant
 from symbols.runtime import kernels
 
 T = TypeVar("T")
@@ -78,6 +78,34 @@ class ImageToColumns(Sliding):
 
     def run(self, data: Array) -> Array:
         return kernels.convolution.unfold(data, self.geometry(data.shape[2:]))
+
+
+class _Sized(Operator):
+    """The attribute that comes before the window's in col2im."""
+
+    output_size: Ints
+
+
+@operator("col2im")
+class ColumnsToImage(Composite, Sliding, _Sized):
+    """Adds each column to its window of an image of `output_size`: the transpose of `im2col`."""
+
+    def validate(self) -> None:
+        super().validate()
+        require(len(self.output_size) == len(self.kernel), "attribute 'output_size' must be as long as 'kernel'")
+
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
+        require(data.ndim == 3, "input 'data' must have the axes (batch, channels * window, positions)")
+        taps = math.prod(self.kernel)
+        by_channel = F.Reshape(data, shape=(0, -4, -1, taps, 0))
+        windows = F.Reshape(by_channel, shape=(-3, 0, *self.output_sizes(self.output_size)))
+        # Each tap's filter has a single 1, at the tap's place in the window.
+        filters = F.Reshape(F._eye(N=taps, dtype=data.dtype), shape=(taps, 1, *self.kernel))
+        axes = zip(self.output_size, self.pad, self.extents, self.stride)
+        uncovered = tuple((size + 2 * pad - extent) % stride for size, pad, extent, stride in axes)
+        window = {name: getattr(self, name) for name in Sliding.fields()}
+        images = F.Deconvolution(windows, filters, **window, adj=uncovered, num_filter=1)
+        return F.reshape_like(images, by_channel, lhs_end=2, rhs_end=2)
 
 
 @operator("Convolution", "_npx_convolution")

@@ -11,6 +11,7 @@ from symbols.core.attrs import Ints
 from symbols.core.dims import (
     FLOAT32,
     FLOAT64,
+    INT32,
     INT64,
     Array,
     DType,
@@ -22,7 +23,7 @@ from symbols.core.dims import (
     static,
 )
 from symbols.core.errors import require
-from symbols.core.registry import Operator, operator, variant
+from symbols.core.registry import Composer, Composite, Operator, TensorLike, lookup, operator, variant
 from symbols.ops.binary import as_element
 
 
@@ -74,6 +75,7 @@ class FilledLike(Operator):
     """A tensor with the shape and type of `data`, filled with one number."""
 
     shape_inputs = ("data",)
+    unused_attributes = ("dtype",)  # libraries pass it, and MXNet ignores it
     number: ClassVar[float]
 
     def content(self) -> float:
@@ -128,6 +130,18 @@ class NumpyEye(Eye):
 
     def columns(self) -> int:
         return self.N if self.M is None else self.M
+
+
+@operator("_npi_identity")
+class IdentityMatrix(Composite):
+    """The identity matrix."""
+
+    shape: Ints = ()
+    dtype: DType = FLOAT32
+
+    def compose(self, F: Composer) -> TensorLike:
+        require(len(self.shape) == 2 and self.shape[0] == self.shape[1], "attribute 'shape' must be that of a square")
+        return F._npi_eye(N=self.shape[0], dtype=self.dtype)
 
 
 class Progression(Operator):
@@ -186,6 +200,8 @@ class Arange(Progression):
 class Linspace(Progression):
     """`num` evenly spaced numbers from `start` to `stop`, which is the last of them if `endpoint` is set."""
 
+    unused_attributes = ("step", "repeat", "infer_range")  # MXNet documents those of `arange` for it
+
     start: float
     stop: float
     num: int
@@ -222,3 +238,34 @@ class ArangeLike(Progression):
 
     def run(self, data: Array) -> Array:
         return self.generate(self.infer(Type(data.shape)), data.dtype)
+
+
+@operator("_npi_logspace")
+class Logspace(Composite):
+    """`base` to the power of each number of a `linspace`."""
+
+    start: float
+    stop: float
+    num: int
+    endpoint: bool = True
+    base: float = 10
+    dtype: DType = FLOAT32
+
+    def compose(self, F: Composer) -> TensorLike:
+        exponents = F._linspace(start=self.start, stop=self.stop, num=self.num, endpoint=self.endpoint, dtype=FLOAT64)
+        return F.Cast(F._rpower_scalar(exponents, scalar=self.base), dtype=self.dtype)
+
+
+@operator("_npi_indices")
+class Indices(Composite):
+    """The coordinates of each position of a grid, stacked along a new first axis."""
+
+    dimensions: Ints
+    dtype: DType = INT32
+
+    def compose(self, F: Composer) -> TensorLike:
+        if not self.dimensions:
+            return F._arange(start=0, dtype=self.dtype)
+        grid = F(lookup("_zeros")().sized(self.dimensions))
+        coordinates = F._np_moveaxis(F._contrib_index_array(grid), source=(-1,), destination=(0,))
+        return F.Cast(coordinates, dtype=self.dtype)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from symbols.core.attrs import Floats, Ints
 from symbols.core.dims import FLOAT32, INT32, Array, Dim, DType, Shape, Size, Type, static
 from symbols.core.errors import require
-from symbols.core.registry import Operator, operator
+from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator, variant
 from symbols.ops.sampling import linear_taps, position_rounding
 from symbols.runtime import kernels
 
@@ -86,6 +86,20 @@ class Crop(Operator):
 
     def run(self, data: Array) -> Array:
         return data[..., self.y : self.y + self.height, self.x : self.x + self.width, :]
+
+
+class Flip(Composite):
+    """Mirrors an image."""
+
+    axis: ClassVar[int]
+
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
+        _image_shape(Type(data.shape))
+        return F.reverse(data, axis=(self.axis,))
+
+
+variant(Flip, "_image_flip_left_right", "_npx__image_flip_left_right", axis=-2)
+variant(Flip, "_image_flip_top_bottom", "_npx__image_flip_top_bottom", axis=-3)
 
 
 @operator("_image_resize", "_npx__image_resize")

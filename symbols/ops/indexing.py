@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import FLOAT32, INT64, Array, Dim, DType, Shape, Size, Type, normalize_axis, replace_dims
+from symbols.core.dims import BOOL, FLOAT32, INT64, Array, Dim, DType, Shape, Size, Type, normalize_axis, replace_dims
 from symbols.core.errors import GraphError, require
 from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
 from symbols.ops.binary import as_element
@@ -155,7 +155,7 @@ class OneHot(Operator):
         return np.where(indices.astype(INT64)[..., None] == np.arange(self.depth), on, off)
 
 
-@operator("gather_nd", "_npi_gather_nd", "_npx_gather_nd")
+@operator("gather_nd", "_npi_gather_nd", "_npx_gather_nd", "_npi_advanced_indexing_multiple")
 class GatherND(Operator):
     """Reads at coordinates: `indices` has a row for each leading axis of `data`."""
 
@@ -250,6 +250,19 @@ class BooleanMask(Operator):
 
     def run(self, data: Array, index: Array) -> Array:
         return data.compress(index != 0, self.axis)
+
+
+@operator("_npi_advanced_indexing")
+class AdvancedIndexing(Composite):
+    """MXNet 2's `data[indices]`: rows are chosen by integer indices, or by a boolean vector."""
+
+    any_dtype = ("indices",)
+
+    def index_limits(self, data: Type, indices: Type) -> dict[str, Dim]:
+        return {"indices": 2 if indices.dtype == BOOL else data.shape[0]}
+
+    def compose(self, F: Composer, data: TensorLike, indices: TensorLike) -> TensorLike:
+        return F._contrib_boolean_mask(data, indices) if indices.dtype == BOOL else F.take(data, indices, mode="raise")
 
 
 class _Flattened(Operator):

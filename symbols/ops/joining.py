@@ -23,20 +23,22 @@ from symbols.core.dims import (
     unify,
 )
 from symbols.core.errors import ShapeError, require
-from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
+from symbols.core.registry import Composer, Composite, Operator, Results, TensorLike, operator, variant
 
 
 @operator("Concat", "concat", "_sparse_concat")
 class Concat(Operator):
-    """Joins tensors along one of their axes."""
+    """Joins tensors along one of their axes. If `dim` is None, as MXNet 2 allows, they are flattened first."""
 
     copies_values = True
     inferred_inputs: ClassVar[int] = 1
     """How many inputs of unknown size can be inferred from the result. They are assumed to be equally large."""
 
-    dim: int = 1
+    dim: int | None = 1
 
     def infer(self, *data: Type) -> Shape:
+        if self.dim is None:
+            return (sum(each.size for each in data),)
         shape = next((each for each in data if each.has_shape), data[0]).shape
         axis = normalize_axis(self.dim, len(shape))
         sizes = [each.expect(*shape[:axis], None, *shape[axis + 1 :])[axis] for each in data]
@@ -44,6 +46,8 @@ class Concat(Operator):
         return replace_dims(shape, {axis: sizes[0] * len(sizes) if alike else sum(sizes)})
 
     def infer_backwards(self, results: Sequence[Type], *data: Type) -> None:
+        if self.dim is None:
+            return
         total, sizes = results[0].shape[self.dim], [each.shape[self.dim] for each in data]
         unknown = [size for size in sizes if isinstance(size, Size)]
         if isinstance(total, int) and 0 < len(unknown) <= self.inferred_inputs:
@@ -68,34 +72,85 @@ class RNNParamConcat(Concat):
 class NumpyConcatenate(Composite):
     """Joins tensors along an axis or, if that is None, flattened. MXNet 1.6 and 2 call the axis `dim`."""
 
+    attribute_aliases: ClassVar = {"dim": "axis"}
+
     axis: int | None = 0
-    dim: int | None = 0
 
     def output_names(self) -> Sequence[str]:
         return ["out"]
 
     def compose(self, F: Composer, *data: TensorLike) -> TensorLike:
-        axis = self.dim if self.axis == 0 else self.axis
-        return F.Concat(*(F.Reshape(x, shape=(-1,)) if axis is None else x for x in data), dim=axis or 0)
+        return F.Concat(*data, dim=self.axis)
+
+
+def _at_least(F: Composer, x: TensorLike, ndim: int) -> TensorLike:
+    """Add axes of size 1 as NumPy does: in front up to two axes, and the third at the end."""
+    while x.ndim < ndim:
+        x = F.expand_dims(x, axis=2 if x.ndim == 2 else 0)
+    return x
+
+
+class AtLeast(Composite):
+    """Gives each input at least one, two or three axes, by adding axes of size 1 as NumPy does."""
+
+    ndim: ClassVar[int]
+
+    num_args: int
+
+    def output_count(self) -> int:
+        return self.num_args
+
+    def compose(self, F: Composer, *arys: TensorLike) -> Results:
+        require(
+            len(arys) == self.num_args, f"attribute 'num_args' is {self.num_args}, but there are {len(arys)} inputs"
+        )
+        return [_at_least(F, x, self.ndim) for x in arys]
+
+
+for _ndim in (1, 2, 3):
+    variant(AtLeast, f"_np_atleast_{_ndim}d", f"_npi_atleast_{_ndim}d", ndim=_ndim)
 
 
 @operator("_npi_vstack")
 class VStack(Composite):
     """Joins tensors along the first axis, with vectors and scalars as rows."""
 
+    checks_attributes = True
+
     def compose(self, F: Composer, *data: TensorLike) -> TensorLike:
-        return F.Concat(*(F.Reshape(x, shape=(1, -1)) if x.ndim < 2 else x for x in data), dim=0)
+        return F.Concat(*(_at_least(F, x, 2) for x in data), dim=0)
 
 
 @operator("_npi_hstack")
 class HStack(Composite):
     """Joins tensors along the second axis, or vectors and scalars end to end."""
 
+    checks_attributes = True
+    unused_attributes = ("dim",)
+
     def output_names(self) -> Sequence[str]:
         return ["out"]
 
     def compose(self, F: Composer, *data: TensorLike) -> TensorLike:
-        return F.Concat(*(x if x.ndim else F.Reshape(x, shape=(1,)) for x in data), dim=int(data[0].ndim > 1))
+        return F.Concat(*(_at_least(F, x, 1) for x in data), dim=int(data[0].ndim > 1))
+
+
+@operator("_npi_dstack")
+class DStack(HStack):
+    """Joins tensors along the third axis, after `atleast_3d`."""
+
+    def compose(self, F: Composer, *data: TensorLike) -> TensorLike:
+        return F.Concat(*(_at_least(F, x, 3) for x in data), dim=2)
+
+
+@operator("_npi_column_stack")
+class ColumnStack(Composite):
+    """Joins tensors along the second axis, with vectors and scalars as columns."""
+
+    checks_attributes = True
+
+    def compose(self, F: Composer, *data: TensorLike) -> TensorLike:
+        return F.Concat(*(F.transpose(_at_least(F, x, 2)) if x.ndim < 2 else x for x in data), dim=1)
 
 
 @operator("stack", "_npi_stack")
@@ -183,3 +238,19 @@ class SplitV2(Splitting):
         if self.sections > 0:
             return [(size + extra) // self.sections for extra in reversed(range(self.sections))]
         return [*(end - start for start, end in itertools.pairwise(self.indices)), size - self.indices[-1]]
+
+
+@operator("_npi_hsplit")
+class HSplit(Composite, SplitV2):
+    """`_split_v2` along the second axis, or along a vector. The attribute `axis` has no effect."""
+
+    def compose(self, F: Composer, data: TensorLike) -> Results:
+        return F(SplitV2(**self.attributes()).replace(axis=int(data.ndim > 1)), data)
+
+
+@operator("_npi_dsplit")
+class DSplit(Composite, SplitV2):
+    """`_split_v2` along the third axis. The attribute `axis` has no effect."""
+
+    def compose(self, F: Composer, data: TensorLike) -> Results:
+        return F(SplitV2(**self.attributes()).replace(axis=2), data)

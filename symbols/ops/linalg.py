@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from symbols.core.dims import Array, Dim, Shape, Type, normalize_axis, unify
+from symbols.core.dims import Array, Dim, Shape, Type, normalize_axis, product, unify
 from symbols.core.errors import require
 from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
 from symbols.ops.products import matmul, widened
@@ -14,7 +14,8 @@ from symbols.ops.products import matmul, widened
 T = TypeVar("T")
 
 
-def _side(matrices: Type) -> Dim:
+def square_side(matrices: Type) -> Dim:
+    """Check that the last two axes have the same size, and return it."""
     require(matrices.ndim >= 2, f"{matrices.name} must hold square matrices")
     return unify(*matrices.shape[-2:])
 
@@ -72,10 +73,10 @@ class Gemm(Composite, _Product):
     axis: int = -2
 
     def compose(self, F: Composer, A: TensorLike, B: TensorLike, C: TensorLike) -> TensorLike:
-        product = F(Gemm2(**{name: getattr(self, name) for name in Gemm2.fields()}), A, B)
+        out = F(Gemm2(**{name: getattr(self, name) for name in Gemm2.fields()}), A, B)
         if self.beta == 0:  # as in BLAS, C is then not read
-            return product
-        return F.elemwise_add(product, C if self.beta == 1 else F._mul_scalar(C, scalar=self.beta))
+            return out
+        return F.elemwise_add(out, C if self.beta == 1 else F._mul_scalar(C, scalar=self.beta))
 
 
 @operator("_linalg_syrk", "linalg_syrk")
@@ -104,7 +105,7 @@ class Trmm(Operator):
         return F(Gemm2(transpose_a=self.transpose, alpha=self.alpha), triangle, B)
 
     def infer(self, A: Type, B: Type) -> Shape:
-        _side(A)
+        square_side(A)
         return self.multiply(Composer(Operator.result_types), A, B).shape
 
     def run(self, A: Array, B: Array) -> Array:
@@ -118,7 +119,7 @@ class Det(Operator):
     floats_only = True
 
     def infer(self, A: Type) -> Shape:
-        _side(A)
+        square_side(A)
         return A.shape[:-2] or (() if self.numpy_shapes else (1,))
 
     def run(self, A: Array) -> Array:
@@ -133,7 +134,7 @@ class ExtractDiag(Operator):
     offset: int = 0
 
     def infer(self, A: Type) -> Shape:
-        return (*A.shape[:-2], _side(A) - abs(self.offset))
+        return (*A.shape[:-2], square_side(A) - abs(self.offset))
 
     def run(self, A: Array) -> Array:
         return np.diagonal(A, self.offset, -2, -1).copy()
@@ -163,3 +164,20 @@ class SumLogDiag(Composite):
 
     def compose(self, F: Composer, A: TensorLike) -> TensorLike:
         return F.sum(F.log(F(ExtractDiag(), A)), axis=(-1,), keepdims=A.ndim == 2)
+
+
+@operator("khatri_rao")
+class KhatriRao(Composite):
+    """The Kronecker product of the matrices' columns, column by column."""
+
+    checks_attributes = True
+
+    def infer(self, *args: Type) -> Shape:
+        columns = args[0].expect(None, None)[1]
+        return product(each.expect(None, columns)[0] for each in args), columns
+
+    def compose(self, F: Composer, *args: TensorLike) -> TensorLike:
+        out = args[0]
+        for each in args[1:]:
+            out = F.Reshape(F.broadcast_mul(F.expand_dims(out, axis=1), each), shape=(-3, 0))
+        return out

@@ -37,7 +37,24 @@ class SoftmaxOutput(_Head):
         return F.reshape_like(F.softmax(F.Flatten(data)), data)
 
 
+@operator("WarpCTC")
+class WarpCTC(_Head):
+    """Softmax along the last axis. It is the CTC loss of MXNet's WarpCTC plugin."""
+
+    label_length: int = 0
+    input_length: int = 0
+
+    def label_shape(self, data: Type) -> Shape:
+        return (data.shape[0] // (self.input_length or 1) * self.label_length,)
+
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
+        return F.softmax(data)
+
+
 class _Regression(_Head):
+    checks_attributes = False
+    unused_attributes = ("out_grad",)
+
     grad_scale: float = 1.0
 
     def label_shape(self, data: Type) -> Shape:

@@ -9,7 +9,8 @@ import numpy as np
 
 from symbols.core.dims import FLOAT16, FLOAT32, Array, DType, Shape, Type, normalize_axis
 from symbols.core.errors import require
-from symbols.core.registry import Composer, Composite, Operator, Results, TensorLike, operator, variant
+from symbols.core.registry import Operator, operator, variant
+from symbols.ops.activation import Activation
 from symbols.runtime import kernels
 
 
@@ -27,9 +28,13 @@ class _WithMoments(Operator):
 
 @operator("BatchNorm", "_npx_batch_norm", "CuDNNBatchNorm")
 class BatchNorm(_WithMoments):
-    """Normalises each channel by its moving statistics. With `fix_gamma`, the default, gamma is taken as 1."""
+    """Normalises each channel by its moving statistics. With `fix_gamma`, the default, gamma is taken as 1.
+
+    NVIDIA's fork of MXNet added `act_type`, an activation that is applied to the result.
+    """
 
     auxiliary = ("moving_mean", "moving_var")
+    unused_attributes = ("bn_group", "xbuf_ptr")  # with which NVIDIA's fork trains across devices
 
     eps: float = 1e-3
     momentum: float = 0.9
@@ -39,6 +44,7 @@ class BatchNorm(_WithMoments):
     axis: int = 1
     min_calib_range: float | None = None
     max_calib_range: float | None = None
+    act_type: Literal["relu", "sigmoid", "softrelu", "softsign", "tanh"] | None = None
 
     def infer_dtype(self, data: Type, *statistics: Type) -> list[DType]:
         dtype = data.default_dtype(FLOAT32)
@@ -56,6 +62,8 @@ class BatchNorm(_WithMoments):
         inverse_std = 1 / np.sqrt(moving_var.astype(np.float64) + self.eps)
         scale = inverse_std if self.fix_gamma else inverse_std * gamma
         out = kernels.normalization.scale_shift(data, scale, beta, self.axis % data.ndim, moving_mean)
+        if self.act_type:
+            (out,) = Activation(act_type=self.act_type).compute(out)
         return [out, moving_mean, inverse_std][: self.output_count()]  # MXNet's "var" is 1 / std
 
 
@@ -71,20 +79,10 @@ class SyncBatchNorm(BatchNorm):
 
 
 @operator("_contrib_BatchNormWithReLU")
-class BatchNormWithReLU(Composite, BatchNorm):
+class BatchNormWithReLU(BatchNorm):
     """BatchNorm, then ReLU."""
 
-    def compose(
-        self,
-        F: Composer,
-        data: TensorLike,
-        gamma: TensorLike,
-        beta: TensorLike,
-        moving_mean: TensorLike,
-        moving_var: TensorLike,
-    ) -> Results:
-        results = F(BatchNorm(**self.attributes()), data, gamma, beta, moving_mean, moving_var)
-        return [F.relu(results[0]), *results[1:]] if self.output_mean_var else F.relu(results)
+    act_type: Literal["relu"] = "relu"
 
 
 @operator("LayerNorm", "_npx_layer_norm")

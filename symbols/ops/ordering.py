@@ -32,6 +32,21 @@ class Reverse(Operator):
         return np.flip(data, self.axes(data.ndim))
 
 
+@operator("_npi_rot90")
+class Rotate90(Composite):
+    """Rotates by `k` quarter turns, from the first of two axes towards the second."""
+
+    k: int = 1
+    axes: Ints = (0, 1)
+
+    def compose(self, F: Composer, data: TensorLike) -> TensorLike:
+        require(len(self.axes) == 2, "attribute 'axes' must name two axes")
+        first, second = normalize_axes(self.axes, data.ndim)
+        if reversed_axes := [(), (second,), (first, second), (first,)][self.k % 4]:
+            data = F.reverse(data, axis=reversed_axes)
+        return F.SwapAxis(data, dim1=first, dim2=second) if self.k % 2 else data
+
+
 @operator("_np_roll", "_npi_roll")
 class Roll(Operator):
     """Shifts elements cyclically along `axis`, or in the flattened tensor. Of repeated axes, the last one applies."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,6 +24,8 @@ class MultiProposal(Operator):
     """
 
     floats_only = True
+    drops_rejected: ClassVar[bool] = False
+    """Whether boxes that are too small or in the padding are left out, and not just ranked last."""
 
     rpn_pre_nms_top_n: int = 6000
     rpn_post_nms_top_n: int = 300
@@ -50,11 +53,15 @@ class MultiProposal(Operator):
     def output_names(self) -> Sequence[str]:
         return ["output", "score"][: self.output_count()]
 
+    def base_sizes(self) -> Array:
+        """For each ratio, the width and height in whole pixels of a box with about the area of one stride squared."""
+        ratios = np.array(self.ratios, FLOAT32)
+        widths = np.floor(np.sqrt(np.floor(self.feature_stride**2 / ratios)) + 0.5)
+        return np.stack([widths, np.floor(widths * ratios + 0.5)], axis=1)
+
     def anchors(self) -> Array:
         """The corners (A, 4) of the first pixel's anchors: each scale of the first ratio, then of the next."""
-        ratios, scales = np.array(self.ratios, FLOAT32), np.array(self.scales, FLOAT32)
-        widths = np.floor(np.sqrt(np.floor(self.feature_stride**2 / ratios)) + 0.5)
-        sizes = np.stack([widths, np.floor(widths * ratios + 0.5)], axis=1)[:, None] * scales[:, None]
+        sizes = self.base_sizes()[:, None] * np.array(self.scales, FLOAT32)[:, None]
         half_sizes = (sizes.reshape(-1, 2) - 1) / 2
         return np.hstack([-half_sizes, half_sizes]) + (self.feature_stride - 1) / 2
 
@@ -75,6 +82,8 @@ class MultiProposal(Operator):
             kept = top[
                 kernels.boxes.survivors(boxes[top] + np.array([0, 0, 1, 1], FLOAT32), self.threshold, limit=count)
             ]
+            if self.drops_rejected:
+                kept = kept[: max(np.count_nonzero(scores[kept] > -1), 1)]
             kept = np.resize(kept, count)
             out[image] = np.column_stack([np.full(count, image), boxes[kept], scores[kept]])
         return np.split(out.reshape(-1, 6), [5], axis=1)[: self.output_count()]
@@ -101,3 +110,23 @@ class MultiProposal(Operator):
 
 
 variant(MultiProposal, "_contrib_Proposal", "Proposal")
+
+
+@operator("Custom:proposal")
+class PythonProposal(MultiProposal):
+    """The Python operator of MXNet's Faster R-CNN example.
+
+    Unlike `_contrib_Proposal`, it rounds the anchors' sizes half to even, and drops the boxes that are too small or in
+    the padding. If too few are left, the example repeats random ones; here they are repeated in order. If none is left,
+    the example fails; here a dropped box is returned, with a score of -1.
+    """
+
+    attribute_aliases: ClassVar = {"feat_stride": "feature_stride"}
+    drops_rejected = True
+
+    threshold: float = 0.3
+    scales: Floats = (8, 16, 32)
+
+    def base_sizes(self) -> Array:
+        widths = np.rint(np.sqrt(self.feature_stride**2 / np.array(self.ratios)))
+        return np.stack([widths, np.rint(widths * self.ratios)], axis=1).astype(FLOAT32)

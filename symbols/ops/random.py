@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeVar
 
@@ -18,13 +17,27 @@ T = TypeVar("T")
 
 _LARGEST_RATE = 1e18  # NumPy counts in int64
 
+
+def _gamma(alpha: Array, beta: Array, shape: Ints) -> Array:
+    return generator.standard_gamma(np.where(alpha > 0, alpha, np.nan), shape) * beta
+
+
+def _poisson(lam: Array, shape: Ints) -> Array:
+    return generator.poisson(np.nan_to_num(lam).clip(0, _LARGEST_RATE), shape)
+
+
 _GENERATORS: dict[str, Callable[..., Array]] = {
     "uniform": lambda low, high, shape: low + generator.random(shape) * (high - low),
     "normal": lambda loc, scale, shape: loc + generator.standard_normal(shape) * scale,
-    "gamma": lambda alpha, beta, shape: generator.standard_gamma(np.where(alpha > 0, alpha, np.nan), shape) * beta,
+    "gamma": _gamma,
     "exponential": lambda lam, shape: generator.standard_exponential(shape) / lam,
-    "poisson": lambda lam, shape: generator.poisson(np.nan_to_num(lam).clip(0, _LARGEST_RATE), shape),
+    "poisson": _poisson,
     "randint": generator.integers,
+    "gumbel": lambda loc, scale, shape: loc + generator.gumbel(size=shape) * scale,
+    "negative_binomial": lambda k, p, shape: _poisson(_gamma(k, np.divide(1 - p, p), shape), shape),
+    "generalized_negative_binomial": lambda mu, alpha, shape: _poisson(
+        np.where(alpha == 0, mu, _gamma(np.divide(1, alpha), alpha * mu, shape)), shape
+    ),
 }
 
 
@@ -106,6 +119,26 @@ class _Poisson(Sampler):
         require(self.lam >= 0, "lam must not be negative")
 
 
+class _NegativeBinomial(Sampler):
+    distribution = "negative_binomial"
+
+    k: int = 1
+    p: float = 1.0
+
+    def validate(self) -> None:
+        require(self.k >= 0 and 0 <= self.p <= 1, "k must not be negative, and p must be between 0 and 1")
+
+
+class _GeneralizedNegativeBinomial(Sampler):
+    distribution = "generalized_negative_binomial"
+
+    mu: float = 1.0
+    alpha: float = 1.0
+
+    def validate(self) -> None:
+        require(self.mu >= 0 and self.alpha >= 0, "mu and alpha must not be negative")
+
+
 class _Integers(Sampler):
     distribution = "randint"
 
@@ -171,6 +204,16 @@ class RandomPoisson(_Shaped, _Poisson):
     """Samples the Poisson distribution with mean `lam`."""
 
 
+@operator("_random_negative_binomial", "random_negative_binomial")
+class RandomNegativeBinomial(_Shaped, _NegativeBinomial):
+    """Samples the number of failures before `k` successes, each of which has probability `p`."""
+
+
+@operator("_random_generalized_negative_binomial", "random_generalized_negative_binomial")
+class RandomGeneralizedNegativeBinomial(_Shaped, _GeneralizedNegativeBinomial):
+    """Samples the negative binomial distribution with mean `mu` and variance `mu + alpha * mu**2`."""
+
+
 @operator("_random_randint", "random_randint", "_npi_random_randint")
 class RandomIntegers(_Shaped, _Integers):
     """Samples the integers from `low` to `high` (exclusive)."""
@@ -199,6 +242,16 @@ class RandomExponentialLike(_Like, _Exponential):
 @operator("_random_poisson_like")
 class RandomPoissonLike(_Like, _Poisson):
     """Poisson samples with the shape and type of `data`."""
+
+
+@operator("_random_negative_binomial_like")
+class RandomNegativeBinomialLike(_Like, _NegativeBinomial):
+    """Negative binomial samples with the shape and type of `data`."""
+
+
+@operator("_random_generalized_negative_binomial_like")
+class RandomGeneralizedNegativeBinomialLike(_Like, _GeneralizedNegativeBinomial):
+    """Generalised negative binomial samples with the shape and type of `data`."""
 
 
 class _PerElement(Sampler):
@@ -265,6 +318,26 @@ class SamplePoisson(_PerElement):
         return self.draw(lam)
 
 
+@operator("_sample_negative_binomial", "sample_negative_binomial")
+class SampleNegativeBinomial(_PerElement):
+    """Negative binomial samples of the given `shape` for each number of successes and their probability."""
+
+    distribution = "negative_binomial"
+
+    def run(self, k: Array, p: Array) -> Array:
+        return self.draw(k, p)
+
+
+@operator("_sample_generalized_negative_binomial", "sample_generalized_negative_binomial")
+class SampleGeneralizedNegativeBinomial(_PerElement):
+    """Generalised negative binomial samples of the given `shape` for each mean and dispersion."""
+
+    distribution = "generalized_negative_binomial"
+
+    def run(self, mu: Array, alpha: Array) -> Array:
+        return self.draw(mu, alpha)
+
+
 class _Broadcasting(Sampler):
     """A random operator of `mx.np`. Each parameter is either an attribute or an input."""
 
@@ -311,33 +384,11 @@ class NumpyNormal(_Broadcasting, _Moments):
     distribution = "normal"
 
 
-@operator("_sample_multinomial", "sample_multinomial")
-class SampleMultinomial(Operator):
-    """Samples indices of the last axis, which holds probabilities. `get_prob` adds their log-probabilities."""
+@operator("_npi_gumbel")
+class NumpyGumbel(_Broadcasting, _Moments):
+    """Samples Gumbel distributions whose location and scale are numbers or arrays."""
 
-    shape: Ints = ()
-    get_prob: bool = False
-    dtype: DType = INT32
+    distribution = "gumbel"
 
-    def is_random(self) -> bool:
-        return True
-
-    def output_count(self) -> int:
-        return 1 + self.get_prob
-
-    def infer_dtype(self, data: Type) -> list[DType]:
-        return [self.dtype, data.default_dtype(FLOAT32)][: self.output_count()]
-
-    def infer(self, data: Type) -> list[Shape]:
-        require(data.ndim and data.shape[-1] != 0, "data must have a last axis that is not empty")
-        return [data.shape[:-1] + self.shape or (1,)] * self.output_count()
-
-    def run(self, data: Array) -> list[Array]:
-        rows, choices = data.reshape(-1, data.shape[-1]), data.shape[-1]
-        # Each row's cumulative distribution is shifted by its row index, so that one search covers all rows.
-        numbers, totals = np.arange(len(rows))[:, None], rows.cumsum(1, FLOAT64)
-        cumulative = np.nan_to_num(totals / totals[:, -1:], nan=1).clip(0, 1) + numbers
-        points = generator.random((len(rows), math.prod(self.shape))) + numbers
-        drawn = (np.searchsorted(cumulative.ravel(), points, "right") - numbers * choices).clip(0, choices - 1)
-        results = [drawn, np.log(np.take_along_axis(rows, drawn, 1))][: self.output_count()]
-        return [each.reshape(data.shape[:-1] + self.shape or (1,)) for each in results]
+    def output_names(self) -> Sequence[str]:
+        return ["output0"]  # MXNet has a hidden second output

@@ -10,7 +10,7 @@ import numpy as np
 
 from symbols.core.attrs import Ints
 from symbols.core.dims import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Array, DType, Shape, Type, normalize_axis, static
-from symbols.core.errors import UnsupportedError, require
+from symbols.core.errors import ShapeError, UnsupportedError, require
 from symbols.core.registry import Composer, Composite, Operator, Results, TensorLike, operator, variant
 from symbols.ops.binary import divide
 
@@ -196,6 +196,37 @@ class Moments(Composite):
     def compose(self, F: Composer, data: TensorLike) -> Results:
         squares = F.square(F.broadcast_sub(data, F.mean(data, axis=self.axes, keepdims=True)))
         return [F.mean(each, axis=self.axes, keepdims=self.keepdims) for each in (data, squares)]
+
+
+@operator("_npi_average")
+class Average(Composite):
+    """The weighted mean. `weights` has the shape of `a`, or is a vector along `axis`. `returned` adds their sum."""
+
+    axis: Ints | None = None
+    returned: bool = False
+    weighted: bool = True
+
+    def takes(self, name: str) -> bool:
+        return self.weighted
+
+    def output_count(self) -> int:
+        return 1 + self.returned
+
+    def output_names(self) -> Sequence[str]:
+        return ["output0", "output1"][: self.output_count()]
+
+    def compose(self, F: Composer, a: TensorLike, weights: TensorLike | None = None) -> Results:
+        if weights is None:
+            mean = F._npi_mean(a, axis=self.axis, dtype=a.dtype)
+            return [mean, F._np_max(F._np_sum(F.ones_like(a), axis=self.axis))] if self.returned else mean
+        if weights.ndim == a.ndim:
+            products, total = F.elemwise_mul(a, weights), F._np_sum(weights, axis=self.axis)
+        else:
+            if weights.ndim != 1 or self.axis is None or len(self.axis) != 1:
+                raise ShapeError("input 'weights' must have the shape of input 'a', or be a vector along a single axis")
+            shape = (-1,) + (1,) * (a.ndim - 1 - normalize_axis(self.axis[0], a.ndim))
+            products, total = F.broadcast_mul(a, F.Reshape(weights, shape=shape)), F._np_sum(weights)
+        return [F.broadcast_div(F._np_sum(products, axis=self.axis), total), total][: self.output_count()]
 
 
 class Spread(_NumpyReduction):

@@ -7,6 +7,7 @@ for (x, y) if they hold coordinates. A region whose image index is out of range,
 from __future__ import annotations
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class RegionPooling(Operator):
     """Where pooling is position-sensitive, each output channel has an input channel for each cell of a coarse grid."""
 
     floats_only = True
+    roi_columns: ClassVar[int] = 5
 
     @property
     def bins(self) -> Ints:
@@ -60,7 +62,7 @@ class RegionPooling(Operator):
     def infer(self, data: Type, rois: Type) -> Shape:
         _, channels, *sizes = data.expect(None, None, None, None)
         require(0 not in sizes, "the images are empty")
-        return rois.expect(None, 5)[0], self.output_channels(channels), *self.bins
+        return rois.expect(None, self.roi_columns)[0], self.output_channels(channels), *self.bins
 
     def places(self) -> Array:
         """The column and row of each bin."""
@@ -119,6 +121,38 @@ class ROIAlign(RegionPooling):
         counts = self.sample_ratio if self.sample_ratio > 0 else np.maximum(np.ceil(size), 0)
         lattice = low + self.places() * size + size / counts / 2, size / counts, counts
         return self._channels_first(kernels.regions.average_samples(*self._planes(data, rois), *lattice, 1, False))
+
+
+@operator("_contrib_RROIAlign")
+class RotatedROIAlign(RegionPooling):
+    """ROIAlign for rotated regions. A row of `rois` is (image, centre x, centre y, width, height, degrees)."""
+
+    roi_columns = 6
+
+    pooled_size: Ints
+    spatial_scale: float
+    sampling_ratio: int = -1
+
+    def run(self, data: Array, rois: Array) -> Array:
+        planes = np.ascontiguousarray(np.moveaxis(widened(data), 1, 3))
+        out = np.zeros((len(rois), *self.bins, data.shape[1]), planes.dtype)
+        for roi, bins in zip(widened(rois), out):
+            if 0 <= np.trunc(roi[0]) < len(data) and np.isfinite(roi).all():
+                points = self._sample_points(roi)
+                # The lattice is not parallel to the axes, so the kernel gets each point as a bin of its own.
+                image, no_step, once = np.full(points.shape[:-1], int(roi[0])), np.zeros(2), np.ones(2)
+                bins[:] = kernels.regions.average_samples(planes, image, points, no_step, once, 1, False).mean((1, 3))
+        return np.moveaxis(out, 3, 1)
+
+    def _sample_points(self, roi: Array) -> Array:
+        """The x and y of a region's samples, with the axes (row of bins, row in the bin, column, column in the bin)."""
+        centre, extent, angle = roi[1:3] * self.scale, np.maximum(roi[3:5] * self.scale, 1), np.radians(roi[5])
+        offsets = []
+        for size, bins in zip(extent, self.bins[::-1]):
+            count = self.sampling_ratio if self.sampling_ratio > 0 else math.ceil(size / bins)
+            offsets.append(((np.arange(bins * count) + 0.5) / (bins * count) - 0.5).reshape(bins, count) * size)
+        x, y = offsets[0], offsets[1][:, :, None, None]
+        return np.stack([x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)], -1) + centre
 
 
 class PositionSensitive(RegionPooling):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from symbols.core.dims import FLOAT32, Array, Dim, DType, Shape, Type, normalize_axis
 from symbols.core.errors import require
 from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
+from symbols.ops.broadcasting import BroadcastLike
 from symbols.runtime import kernels
 
 
@@ -82,7 +84,43 @@ class Softmin(_WithoutLength):
 class SoftmaxActivation(Composite):
     """Softmax along the last axis or, in `channel` mode, along axis 1."""
 
+    attribute_aliases: ClassVar = {"type": "mode"}  # its name until May 2016
+
     mode: Literal["channel", "instance"] = "instance"
 
     def compose(self, F: Composer, data: TensorLike) -> TensorLike:
         return F.softmax(data, axis=1 if self.mode == "channel" else -1)
+
+
+@operator("masked_softmax", "_npx_masked_softmax")
+class MaskedSoftmax(Composite):
+    """Softmax over the elements where `mask` is true; the others get 0. It is an operator of MXNet 2."""
+
+    floats_only = True
+    any_dtype = ("mask",)
+    is_logarithm: ClassVar[bool] = False
+
+    axis: int = -1
+    temperature: float | None = None
+    normalize: bool | None = True  # whether the maximum is subtracted first, which only matters for overflow
+
+    def infer(self, data: Type, mask: Type) -> Shape:
+        if not mask.has_shape:
+            mask.expect(*data.shape)
+        normalize_axis(self.axis, data.ndim)
+        return BroadcastLike().infer(mask, data)
+
+    def index_limits(self, data: Type, mask: Type) -> dict[str, Dim]:
+        return {"mask": 2}
+
+    def compose(self, F: Composer, data: TensorLike, mask: TensorLike) -> TensorLike:
+        softmax = (LogSoftmax if self.is_logarithm else Softmax)(axis=self.axis, temperature=self.temperature)
+        out = F(softmax, F._npi_where_rscalar(mask, data, scalar=-math.inf))
+        return F._npi_where_rscalar(mask, out, scalar=-math.inf if self.is_logarithm else 0)
+
+
+@operator("masked_log_softmax", "_npx_masked_log_softmax")
+class MaskedLogSoftmax(MaskedSoftmax):
+    """The logarithm of `masked_softmax`."""
+
+    is_logarithm = True

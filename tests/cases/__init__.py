@@ -1,13 +1,13 @@
-"""The table of operator cases: one module a family, each with a list `CASES`.
+"""The table of operator cases: one module for each family, with a list `CASES`.
 
 `case("LayerNorm", "N,T,8", weight("8"), weight("8"), axis=-1)` is a graph of one node. An input is
 
-- a shape, as text: normal float32 data. Letters name the axes that a dynamic export leaves open, and `SIZES` gives
-  the two sizes at which each is run;
-- one of the functions below, for another distribution or element type, or a saved weight;
+- a shape as text, for normally distributed float32 data. Letters name the dynamic axes, and `SIZES` gives the two sizes
+  at which each is run;
+- the result of one of the functions below, for another distribution or element type, or for a saved weight;
 - another case, or `case(...)[n]` for one of its outputs, which makes a larger graph.
 
-scripts/record_cases.py imports this beside real MXNet, so it uses nothing but NumPy.
+scripts/record_cases.py imports this package in MXNet's environment, so it may only depend on NumPy.
 """
 
 import importlib
@@ -54,7 +54,7 @@ def uniform(shape, low, high, dtype="float32"):
 
 
 def integers(shape, low, high, dtype="float32"):
-    """Whole numbers from `low` up to, and without, `high`."""
+    """Whole numbers from `low` to `high` (exclusive)."""
     return Input(shape, lambda rng, size: rng.randint(low, high, size), dtype, f"integers({low},{high})")
 
 
@@ -63,7 +63,7 @@ def given(values, dtype="float32"):
 
 
 def weight(source, dtype="float32"):
-    """A shape, or any of the above, saved in the checkpoint and not fed."""
+    """Make a shape or an input a weight: it is saved in the checkpoint, and is not an input of the export."""
     return replace(normal(source, dtype) if isinstance(source, str) else source, saved=True)
 
 
@@ -86,6 +86,7 @@ class Case:
     tolerance: float | None = 1e-4
     reference: Callable | None = None
     numpy_mode: bool = False
+    recorded_with: str = "executor"
     slot: int | None = None
     _node: object = field(default_factory=object)
 
@@ -99,13 +100,22 @@ class Case:
 
     @property
     def key(self):
-        """Names its recording and seeds its inputs, so a case that changes has to be recorded again."""
+        """The name of the case's recording and the seed of its inputs. A changed case must be recorded again."""
         return zlib.crc32(repr(self).encode())
+
+    @property
+    def kind(self):
+        """The key of the last node's operator in the table of operators."""
+        return f"Custom:{self.attrs['op_type']}" if self.op == "Custom" else self.op
+
+    @property
+    def is_numpy(self):
+        return self.numpy_mode or self.op.startswith("_np")
 
     def json(self, outputs=1):
         """The graph's JSON, with the first `outputs` outputs of its last node as heads."""
         document = _document([self[slot] for slot in range(outputs)], {})
-        flags = {"is_np_shape": ["int", 1]} if self.numpy_mode or self.op.startswith("_np") else {}
+        flags = {"is_np_shape": ["int", 1]} if self.is_numpy else {}
         return json.dumps({**document, "attrs": {"mxnet_version": ["int", 10901], **flags}})
 
     def variables(self):
@@ -126,18 +136,26 @@ class Case:
         return range(2 if any(axis in SIZES for each in self.variables().values() for axis in each.axes) else 1)
 
     def operators(self):
+        """The names of all operators in the graph and its subgraphs."""
         nested = [*self.inputs, *(head for heads in self.subgraphs for head in heads)]
-        return {self.op}.union(*(each.operators() for each in nested if isinstance(each, Case)))
+        return {self.kind}.union(*(each.operators() for each in nested if isinstance(each, Case)))
 
 
-def case(op, /, *inputs, subgraphs=(), tolerance=1e-4, reference=None, numpy_mode=False, **attrs):
-    """One node. `subgraphs` are lists of heads.
+def case(
+    op, /, *inputs, subgraphs=(), tolerance=1e-4, reference=None, numpy_mode=False, recorded_with="executor", **attrs
+):
+    """Describe one node.
 
-    Where MXNet on a CPU is no guide, `reference` computes the outputs from the arrays, and nothing is recorded.
-    With a `tolerance` of None, for a graph that samples, only shapes and types are compared.
+    Args:
+        subgraphs: For a control flow operator, the heads of each subgraph.
+        tolerance: The relative tolerance. With None, for a random operator, only shapes and types are compared.
+        reference: A function from the input arrays to the outputs, for a case that MXNet 1.9.1 cannot run on a CPU or
+            computes wrongly. Nothing is recorded for such a case.
+        numpy_mode: Whether the graph is saved with NumPy's shape semantics. It always is for an `_np*` operator.
+        recorded_with: "call" or "in-place call" for an operator that MXNet's executor cannot run.
     """
     inputs = tuple(normal(each) if isinstance(each, str) else each for each in inputs)
-    return Case(op, inputs, attrs, tuple(subgraphs), tolerance, reference, numpy_mode)
+    return Case(op, inputs, attrs, tuple(subgraphs), tolerance, reference, numpy_mode, recorded_with)
 
 
 def _document(heads, variables):

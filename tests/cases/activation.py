@@ -18,6 +18,10 @@ def mish(x):
     return [x * np.tanh(np.log1p(np.exp(x)))]
 
 
+def gelu_tanh(x):
+    return [(x / (1 + np.exp(-1.5957691216 * x - 0.0713548163 * x**3))).astype(x.dtype)]
+
+
 CASES = [
     *(
         case("Activation", data, act_type=kind)
@@ -38,4 +42,5 @@ CASES = [
     case("LeakyReLU", "2,3,T", weight("2,3"), act_type="prelu"),
     case("LeakyReLU", "2,3,T", weight("2"), act_type="prelu"),
     case("LeakyReLU", "4", weight("4"), act_type="prelu"),
+    case("LeakyReLU", normal("N,T", scale=2), act_type="gelu_tanh", reference=gelu_tanh),
 ]

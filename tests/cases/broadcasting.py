@@ -1,3 +1,5 @@
+import numpy as np
+
 from cases import case, integers
 
 CASES = [
@@ -10,4 +12,5 @@ CASES = [
     case("tile", integers("N", -9, 9, "int8"), reps=(2, 1, 3)),
     case("repeat", "N,M,2", repeats=2, axis=-2),
     case("repeat", "N,M", repeats=3),
+    case("_np_broadcast_to", "1,3", shape=(2, 2, 3), reference=lambda x: [np.broadcast_to(x, (2, 2, 3))]),
 ]

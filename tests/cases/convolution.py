@@ -68,4 +68,19 @@ CASES = [
     case("UpSampling", "N,2,D,M", "N,2,D,M", scale=2, sample_type="nearest", multi_input_mode="sum", num_args=2),
     case("UpSampling", "N,2,D,M", weight("2,1,4,4"), scale=2, sample_type="bilinear", num_filter=2, num_args=2),
     case("UpSampling", "1,2,D,M", weight("2,1,5,5"), scale=3, sample_type="bilinear", num_filter=2, num_args=2),
+    case("col2im", "N,12,8", output_size=(6, 5), kernel=(3, 2), stride=(2, 1), dilate=(1, 1)),
+    case(
+        "col2im",
+        normal("N,C,6", "float64"),
+        output_size=(8, 2),
+        kernel=(2, 1),
+        stride=(3, 1),
+        dilate=(2, 1),
+        pad=(1, 0),
+    ),
+    # On a CPU, MXNet fails with one or three axes.
+    case("col2im", "N,2,3", output_size=(6,), kernel=(2,), stride=(2,), reference=lambda x: [x.mT.reshape(-1, 1, 6)]),
+    case(
+        "col2im", "N,C,6", output_size=(3, 1, 2), kernel=(1, 1, 1), reference=lambda x: [x.reshape(len(x), -1, 3, 1, 2)]
+    ),
 ]

@@ -37,4 +37,10 @@ CASES = [
     corner(case("_linspace", start=1, stop=2, num=20000, endpoint=False)),
     case("_contrib_arange_like", "N,T", axis=-1),
     case("_contrib_arange_like", normal("N,M", "float64"), start=2, step=0.5, repeat=2),
+    case("_npi_identity", shape=(3, 3), dtype="int32"),
+    case("_npi_indices", dimensions=(2, 1, 3)),
+    case("_npi_indices", dimensions=(2, 0), dtype="float32"),
+    case("_npi_indices", dimensions=(100, 120), dtype="uint8"),
+    case("_npi_logspace", start=-1, stop=2.5, num=5),
+    case("_npi_logspace", start=0, stop=6, num=6, endpoint=False, base=3, dtype="int32"),
 ]

@@ -1,4 +1,4 @@
-from cases import case, integers
+from cases import case, integers, normal
 
 CASES = [
     case("diag", "M"),
@@ -7,4 +7,20 @@ CASES = [
     case("diag", "M,2,T", k=-1, axis1=-1, axis2=0),
     case("_npi_tril", "2,M,D", k=-1),
     case("_npi_tril", integers("M", 1, 9, "int64"), k=1),
+    case("_np_diag", "T", k=-2),
+    case("_np_diag", integers("T,M", 0, 9, "int32"), k=1),
+    case("_np_diagflat", "N,2", k=1),
+    case("_np_diagonal", "T,N,M", offset=-1, axis1=-1, axis2=0),
+    case("_np_diagonal", "N,M", offset=4),
+    case("_np_trace", integers("T,M", 100, 200, "uint8")),
+    case("_np_trace", "N,T,M", offset=1, axis1=2, axis2=1),
+    case("_np_trace", "2,3,N", offset=-3),
+    case("_linalg_extracttrian", "N,T,T"),
+    case("_linalg_extracttrian", "T,T", lower=False),
+    case("_linalg_extracttrian", normal("N,T,T", "float64"), offset=2),
+    case("_linalg_extracttrian", "T,T", offset=-1, lower=False),
+    case("_linalg_maketrian", "N,K"),
+    case("_linalg_maketrian", "K", lower=False),
+    case("_linalg_maketrian", normal("N,10", "float64"), offset=1),
+    case("_linalg_maketrian", "K", offset=-2, lower=False),
 ]

@@ -21,4 +21,7 @@ CASES = [
     case("_image_resize", "N,7,9,1", size=(4, 3), interp=3),
     case("_image_resize", "7,9,2", size=(4, 10), interp=3),
     case("_image_resize", "N,7,9,1", size=8, interp=4),
+    case("_image_flip_left_right", integers("H,8,3", 0, 256, "uint8")),
+    case("_image_flip_top_bottom", "C,W,1"),
+    case("_image_flip_left_right", "N,H,7,3", reference=lambda images: [images[:, :, ::-1]]),
 ]

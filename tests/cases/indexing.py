@@ -31,4 +31,12 @@ CASES = [
     case("_contrib_boolean_mask", "T,N", integers("T", 0, 2)),
     case("_ravel_multi_index", integers("3,T", 0, 3), shape=(-1, 4, 3)),
     case("_unravel_index", integers("T", 0, 36, "int32"), shape=(-1, 4, 3)),
+    case("_npi_advanced_indexing", "T,N", integers("M,2", 0, 5, "int32"), reference=lambda x, at: [x[at]]),
+    case("_npi_advanced_indexing", "T,N", integers("T", 0, 2, "bool"), reference=lambda x, at: [x[at]]),
+    case(
+        "_npi_advanced_indexing_multiple",
+        "T,M,2",
+        integers("2,N", -3, 3, "int64"),
+        reference=lambda x, at: [x[tuple(at)]],
+    ),
 ]

@@ -1,3 +1,5 @@
+import numpy as np
+
 from cases import case, integers, weight
 
 thirds = case("SliceChannel", "N,3,M", num_outputs=3)
@@ -23,4 +25,14 @@ CASES = [
     case("_split_v2", "N,5", indices=(0, 3)),
     case("_split_v2", "T,2", indices=(), sections=3, axis=0),
     case("_split_v2", "N,2", indices=(), sections=2, squeeze_axis=True),
+    case("Concat", "N,2", "T", num_args=2, dim=None, reference=lambda *parts: [np.concatenate(parts, None)]),
+    case("_np_atleast_1d", "", "N,2", num_args=2),
+    case("_np_atleast_2d", "T", num_args=1),
+    case("_np_atleast_3d", "", "T", "N,T", "N,2,1,T", num_args=4),
+    case("_npi_dstack", "T", "1,T", "1,T,N", num_args=3),
+    case("_npi_column_stack", "T", "T,N", num_args=2),
+    case("_npi_column_stack", "", "1", num_args=2),
+    case("_npi_hsplit", "N,T,2", indices=(0, 1, 3)),
+    case("_npi_hsplit", "C", indices=(), sections=2),
+    case("_npi_dsplit", "N,2,T", indices=(0, 2), axis=2),
 ]

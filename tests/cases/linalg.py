@@ -22,4 +22,6 @@ CASES = [
     case("_linalg_makediag", "N,2,M", offset=-1),
     case("_linalg_sumlogdiag", uniform("N,T,T", 0.5, 2)),
     case("_linalg_sumlogdiag", uniform("T,T", 0.5, 2)),
+    case("khatri_rao", "N,T", "M,T", "2,T", num_args=3),
+    case("khatri_rao", normal("N,T", "float64"), num_args=1),
 ]

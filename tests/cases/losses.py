@@ -1,3 +1,5 @@
+import numpy as np
+
 from cases import case, label
 
 CASES = [
@@ -10,4 +12,13 @@ CASES = [
     case("LogisticRegressionOutput", "N,C", label()),
     case("MAERegressionOutput", "N,C", label()),
     case("SVMOutput", "N,C", label(), margin=2, use_linear=True),
+    case(
+        "WarpCTC",
+        "N,T",
+        label(),
+        label_length=2,
+        input_length=1,
+        reference=lambda x: [np.exp(x) / np.exp(x).sum(1, keepdims=True)],
+    ),
+    case("LinearRegressionOutput", "N,T", label(), out_grad=True),
 ]

@@ -1,6 +1,6 @@
 import numpy as np
 
-from cases import case, normal, uniform, weight
+from cases import case, given, normal, uniform, weight
 
 
 def statistics(channels, dtype="float32"):
@@ -46,4 +46,23 @@ CASES = [
     case("LRN", "N,C,2,W", nsize=3),
     case("LRN", "N,C,2,3", nsize=5, alpha=0.3, beta=0.5, knorm=1),
     case("LRN", "N,C,2,3", nsize=3, alpha=0.3, beta=-0.5),
+    case(
+        "BatchNorm",
+        "N,T,3",
+        weight("3"),
+        weight("3"),
+        weight("3"),
+        weight(uniform("3", 0.5, 2)),
+        axis=2,
+        act_type="tanh",
+        reference=lambda x, _, beta, mean, var: [np.tanh((x - mean) / np.sqrt(var + 1e-3) + beta)],
+    ),
+    case(
+        "BatchNorm",
+        case("Convolution", "N,1,H,W", weight(given([[[[2]]]])), kernel=(1, 1), num_filter=1, no_bias=True),
+        *(weight(given([value])) for value in (1, 0.5, 0.25, 3)),
+        eps=1,
+        act_type="relu",
+        reference=lambda x, *_: [np.maximum(x + 0.375, 0)],
+    ),
 ]

@@ -19,4 +19,5 @@ CASES = [
     case("topk", "N,M", k=0, ret_typ="both", dtype="int64"),
     case("topk", "T,N", k=2, axis=0, ret_typ="mask"),
     case("topk", "N,T", k=4, axis=None, ret_typ="mask"),
+    *(case("_npi_rot90", "N,2,T", k=k, axes=(-1, 0)) for k in (-1, 0, 1, 6)),
 ]

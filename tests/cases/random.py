@@ -1,8 +1,8 @@
-"""Only shapes and types are compared here; tests/test_samplers.py has the statistics."""
+"""Only shapes and types are compared here. tests/ops/test_samplers.py checks the distributions."""
 
 from functools import partial
 
-from cases import case, given, normal, uniform
+from cases import case, integers, normal, uniform
 
 sampler = partial(case, tolerance=None)
 
@@ -24,10 +24,16 @@ CASES = [
     sampler("_random_poisson", lam=30, shape=(2, 3), dtype="float16"),
     sampler("_random_poisson_like", "N,3", lam=3),
     sampler("_sample_poisson", uniform("N,T", 0, 20)),
-    sampler("_sample_multinomial", given([0.2, 0.8])),
-    sampler("_sample_multinomial", uniform("N,2,T", 0.3, 1), shape=(3, 2), get_prob=True, dtype="float32"),
     sampler("_npi_uniform", low=0, high=2, size=(2, 3)),
     sampler("_npi_uniform", uniform("N,1", 1, 2), low=0, high=None),
     sampler("_npi_normal", "N,1", uniform("T", 1, 2), loc=None, scale=None),
     sampler("_npi_normal", loc=0, scale=1),
+    sampler("_npi_gumbel", loc=0, scale=2, size=(2, 3)),
+    sampler("_npi_gumbel", normal("N,T", "float64"), loc=None, scale=1),
+    sampler("_random_negative_binomial", k=3, p=0.4, shape=(2, 3)),
+    sampler("_random_negative_binomial_like", "N,3", k=2, p=0.5),
+    sampler("_sample_negative_binomial", integers("N,T", 1, 5), uniform("N,T", 0.2, 1), shape=2, dtype="float64"),
+    sampler("_random_generalized_negative_binomial", mu=3, alpha=0, shape=(2, 3), dtype="float16"),
+    sampler("_random_generalized_negative_binomial_like", "N,3"),
+    sampler("_sample_generalized_negative_binomial", uniform("N", 1, 5), uniform("N", 0, 1)),
 ]

@@ -1,6 +1,6 @@
 import numpy as np
 
-from cases import case, given, integers, normal
+from cases import case, given, integers, normal, uniform
 
 gaps = given([[1.5, np.nan, 2], [np.nan, np.nan, np.nan]])
 
@@ -58,4 +58,8 @@ CASES = [
     case("_np_cumsum", "N,T", axis=-2, reference=lambda x: [x.cumsum(0)]),  # MXNet fails on a negative axis
     case("_np_cumsum", ties("N,T", "bool")),
     case("_np_cumsum", normal("N,T", scale=5), axis=0, dtype="int32"),
+    case("_npi_average", "N,T", weighted=False),
+    case("_npi_average", integers("N,T,M", 0, 9, "int32"), axis=(0, 2), weighted=False, returned=True),
+    case("_npi_average", "N,T,M", uniform("N,T,M", 1, 2), axis=(-1,), returned=True),
+    case("_npi_average", "N,T,M", uniform("T", 1, 2), axis=(1,), returned=True),
 ]

@@ -26,6 +26,15 @@ def deformable(*inputs, **attrs):
     return case("_contrib_DeformablePSROIPooling", *inputs, spatial_scale=0.5, **attrs)
 
 
+def rotated(count, dtype="float32"):
+    return Input(
+        f"{count},6",
+        lambda rng, size: rng.uniform((0, 0, 0, 0, 0, -180), (2, 14, 14, 16, 16, 180), size),
+        dtype,
+        "rotated",
+    )
+
+
 CASES = [
     case("ROIPooling", "N,C,H,W", rois("T"), pooled_size=(2, 3), spatial_scale=0.7),
     case("ROIPooling", "2,1,H,W", HALVES, pooled_size=(2, 2), spatial_scale=1),
@@ -54,5 +63,14 @@ CASES = [
     deformable("N,16,H,W", rois("T"), "T,4,2,2", output_dim=4, group_size=2, pooled_size=3, part_size=2, trans_std=0.2),
     deformable(
         "N,3,H,W", rois("T"), "T,2,2,2", output_dim=3, group_size=1, pooled_size=2, sample_per_part=3, trans_std=0.3
+    ),
+    case("_contrib_RROIAlign", "N,2,H,W", rotated("M"), pooled_size=(2, 3), spatial_scale=0.5),
+    case(
+        "_contrib_RROIAlign",
+        normal("N,C,H,W", "float64"),
+        rotated("K", "float64"),
+        pooled_size=(2, 1),
+        spatial_scale=0.7,
+        sampling_ratio=2,
     ),
 ]

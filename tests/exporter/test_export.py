@@ -105,7 +105,7 @@ def training_graph():
 def test_a_label_is_not_proposed_as_an_output(export):
     scores = mx.sym.FullyConnected(X, num_hidden=3, name="fc")
     loss = mx.sym.broadcast_hypot(scores, mx.sym.cast(mx.sym.var("truth"), dtype="float32"))
-    symbol = mx.sym.load_json(loss.tojson().replace('"broadcast_hypot"', '"WarpCTC"'))
+    symbol = mx.sym.load_json(loss.tojson().replace('"broadcast_hypot"', '"ForkLoss"'))
     with pytest.raises(UnsupportedError, match=r"add: --output fc_output\n"):
         export(symbol, weights_for(scores, data=(1, 4)))
 

@@ -6,13 +6,15 @@ import pytest
 
 import check_import
 import write_import_docs
+from mx2onnx.ir.opsets import DEFAULT_OPSET
 from support.harness import ALL_CASES, assert_close, expected, export
 from support.onnx_models import evaluate, imported, input_names
 
 
 @pytest.mark.parametrize(("family", "case"), ALL_CASES, ids=[f"{f}:{c}"[:150] for f, c in ALL_CASES])
 def test_a_case_survives_export_and_import(family, case, tmp_path):
-    checkpoint = imported(export(case, tmp_path / "model.onnx", dynamic=True))
+    opset = 16 if case.op.endswith("fft") else DEFAULT_OPSET  # later opsets use DFT, which cannot be imported
+    checkpoint = imported(export(case, tmp_path / "model.onnx", dynamic=True, opset=opset))
     for run in case.runs:
         arrays = case.arrays(run)
         results = evaluate(checkpoint, *(arrays[name] for name in input_names(checkpoint)))

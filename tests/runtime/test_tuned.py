@@ -265,7 +265,7 @@ def test_tables_use_each_operator_s_own_name():
 @pytest.mark.parametrize("name", sorted(NAMED))
 def test_operators_with_special_treatment_give_what_mxnet_does(name):
     for family, each in ALL_CASES:
-        if OPERATORS[each.op].name == name:
+        if OPERATORS[each.kind].name == name:
             results = Engine(graph_of(symbol_of(each))).run(wrapped(each.arrays(0)))
             for got, want in zip(results, expected(family, each, 0), strict=True):
                 assert_close(got, want, each.tolerance)

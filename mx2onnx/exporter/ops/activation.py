@@ -29,6 +29,11 @@ def leaky_relu(g: Builder, op: ops.LeakyReLU, data: Value, gamma: Value | None) 
         return g.PRelu(data, g.reshape(gamma, shape[1:] if has_batch_axis else shape))
     if op.act_type == "gelu":  # runtimes recognise this formula and fuse it
         return g.Gelu(data) if g.has("Gelu") else data * (g.Erf(data / math.sqrt(2)) + 1) * 0.5
+    if op.act_type == "gelu_tanh":
+        if g.has("Gelu"):
+            return g.Gelu(data, approximate="tanh")
+        x = g.widened(data)
+        return x * 0.5 * (g.Tanh((x + g.Pow(x, 3.0) * 0.044715) * math.sqrt(2 / math.pi)) + 1)
     if op.act_type == "selu":
         return g.Selu(data)
     return g.Elu(data, alpha=op.slope) if op.act_type == "elu" else g.LeakyRelu(data, alpha=op.fixed_slope)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 
 from mx2onnx.exporter.ops.casting import to_bool
@@ -28,6 +29,19 @@ def _hypot(g: Builder, a: Value, b: Value) -> Value:
     return g.Sqrt(a * a + b * b)
 
 
+def _arctan2(g: Builder, y: Value, x: Value) -> Value:
+    """Compute the angle in the first quadrant, and then mirror it. As in C, the sign of a zero counts."""
+
+    def is_negative(value: Value) -> Value:
+        return (value < 0) | (1 / value < 0)
+
+    y, x = g.widened(y), g.widened(x)
+    # Dividing two zeros or two infinities would give NaN.
+    slope = g.Where(g.Equal(g.Abs(y), g.Abs(x)), g.Min(g.Ceil(g.Abs(y)), 1), g.Abs(y) / g.Abs(x))
+    angle = g.Where(is_negative(x), math.pi - g.Atan(slope), g.Atan(slope))
+    return g.Where(is_negative(y), -angle, angle)
+
+
 _FORMULAS: dict[str, Callable[[Builder, Value, Value], Value]] = {
     "add": lambda g, a, b: a + b,
     "sub": lambda g, a, b: a - b,
@@ -38,6 +52,8 @@ _FORMULAS: dict[str, Callable[[Builder, Value, Value], Value]] = {
     "maximum": lambda g, a, b: g.Max(a, b),
     "minimum": lambda g, a, b: g.Min(a, b),
     "hypot": _hypot,
+    "arctan2": _arctan2,
+    "copysign": lambda g, a, b: g.Where(((a < 0) & (b < 0)) | ((a >= 0) & (b >= 0)), a, -a),
     "equal": lambda g, a, b: g.Equal(a, b),
     "not_equal": lambda g, a, b: ~g.Equal(a, b),
     "greater": lambda g, a, b: a > b,

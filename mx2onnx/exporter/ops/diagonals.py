@@ -5,7 +5,7 @@ from __future__ import annotations
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
-from symbols.core.dims import Dim
+from symbols.core.dims import FLOAT64, INT64, Dim
 from symbols.ops import diagonals as ops
 
 
@@ -32,3 +32,32 @@ def tril(g: Builder, op: ops.Tril, data: Value) -> Value:
         return g.Trilu(data, op.k or None, upper=0)
     rows, columns = op.infer(data.type)[-2:]
     return g.Where(g.LessOrEqual(*diagonal_offsets(g, rows, columns, op.k)), data, 0)
+
+
+def _triangular_number(n: Value) -> Value:
+    return n * (n + 1) // 2
+
+
+def _complete_rows(g: Builder, count: Value) -> Value:
+    """Return how many rows of a triangle `count` elements fill: the inverse of `_triangular_number`, rounded down."""
+    return g.cast((g.Sqrt(g.cast(count * 8 + 1, FLOAT64)) - 1) / 2, INT64)
+
+
+@register(ops.ExtractTriangle)
+def extract_triangle(g: Builder, op: ops.ExtractTriangle, a: Value) -> Value:
+    side = g.cast(a.shape[-1], INT64)
+    positions = g.arange(_triangular_number(side - abs(op.offset)))
+    row = _complete_rows(g, positions)
+    row, column = row + abs(op.offset), positions - _triangular_number(row)
+    flattened = g.reshape(a, [*a.shape[:-2], a.shape[-1] * a.shape[-1]])
+    return g.Gather(flattened, column * side + row if op.is_upper else row * side + column, axis=-1)
+
+
+@register(ops.MakeTriangle)
+def make_triangle(g: Builder, op: ops.MakeTriangle, a: Value) -> Value:
+    positions = g.arange(_complete_rows(g, g.cast(a.shape[-1], INT64)) + abs(op.offset))
+    vertical = g.Unsqueeze(positions, axes=[1])
+    row, column = (positions, vertical) if op.is_upper else (vertical, positions)
+    row = row - abs(op.offset)
+    is_inside = row >= column
+    return g.Where(is_inside, g.Gather(a, g.Where(is_inside, _triangular_number(row) + column, 0), axis=-1), 0)

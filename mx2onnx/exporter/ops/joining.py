@@ -14,6 +14,8 @@ from symbols.ops import joining as ops
 
 @register(ops.Concat)
 def concat(g: Builder, op: ops.Concat, *data: Value) -> Value:
+    if op.dim is None:
+        return g.mx.Concat(*(g.reshape(x, [-1]) for x in data), dim=0)
     return g.Concat(*data, axis=op.dim % data[0].ndim) if len(data) > 1 else data[0]
 
 

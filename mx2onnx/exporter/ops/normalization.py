@@ -31,6 +31,9 @@ def _standardize(g: Builder, x: Value, axis: int, eps: float) -> tuple[Value, Va
 def batch_norm(
     g: Builder, op: ops.BatchNorm, data: Value, gamma: Value, beta: Value, mean: Value, var: Value
 ) -> list[Value]:
+    if op.act_type:
+        out, *moments = g.apply(op.replace(act_type=None), data, gamma, beta, mean, var)
+        return [g.mx.Activation(out, act_type=op.act_type), *moments]
     before = data.producer
     if before and before.op_type == "Transpose" and (order := before.attributes.get("perm")) and order[op.axis] == 1:
         # A channels-last convolution ends with a Transpose. Placed before that, the norm can be folded.

@@ -47,7 +47,9 @@ def multi_proposal(g: Builder, op: ops.MultiProposal, *inputs: Value) -> list[Va
     rows, _ = top_rows(g, rows, g.Gather(rows, 4, axis=2), op.rpn_pre_nms_top_n)
     low, high = halves(g, rows)
     kept = suppress_overlaps(g, (low, high + 1), op.threshold, limit=count)
-    repeated = g.arange(count) % g.ReduceSum(g.cast(kept, INT64), axes=[1])
+    # Rejected boxes come last, so they are dropped by repeating only the rows before them.
+    usable = kept & (g.Gather(rows, 4, axis=2) > -1) if op.drops_rejected else kept
+    repeated = g.arange(count) % g.Max(g.ReduceSum(g.cast(usable, INT64), axes=[1]), 1)
     rows = g.GatherND(compact_rows(g, rows, kept), g.Unsqueeze(repeated, axes=[2]), batch_dims=1)
     images = g.expand(g.Unsqueeze(g.arange(batch, rows.dtype), axes=[1, 2]), [batch, count, 1])
     table = g.reshape(g.Concat(images, g.shaped(rows, [batch, count, 5]), axis=2), [-1, 6])

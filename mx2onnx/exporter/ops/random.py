@@ -1,9 +1,8 @@
-"""Random operators, all built from ONNX's RandomUniform, RandomNormal and Multinomial."""
+"""Random operators, all built from ONNX's RandomUniform and RandomNormal."""
 
 from __future__ import annotations
 
 import functools
-import math
 import zlib
 from collections.abc import Callable
 
@@ -12,7 +11,7 @@ import numpy as np
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
-from symbols.core.dims import FLOAT32, FLOAT64, INT64, DType, Shape, Type, product
+from symbols.core.dims import FLOAT32, FLOAT64, INT64, DType, Shape, Type
 from symbols.ops import random as ops
 
 # Rejection sampling tries a fixed number of candidates. For gamma, each is accepted with a probability above 0.95, so
@@ -25,32 +24,33 @@ _POISSON_SMALL_MEAN = 10
 _POISSON_ARRIVALS = 40
 
 
-def _seed(g: Builder) -> int | None:
+def node_seed(g: Builder) -> int | None:
     """Return a seed for a node in a subgraph. onnxruntime's default, the clock plus the node's index, is not unique."""
     return 1 + zlib.crc32(f"{g.prefix}/{len(g.graph.nodes)}".encode()) % 2**23 if g.is_in_subgraph else None
 
 
-def _noise(g: Builder, op_type: str, shape: Shape, dtype: DType) -> Value:
+def noise(g: Builder, op_type: str, shape: Shape, dtype: DType) -> Value:
+    """Write a `RandomUniform` or `RandomNormal` node with default parameters, for a fixed or dynamic shape."""
     if shape and Type(shape).is_static:
-        return g.node(op_type, shape=list(shape), dtype=dtype, seed=_seed(g))[0]
-    return g.node(op_type + "Like", g.full(shape, 0, dtype), seed=_seed(g))[0]
+        return g.node(op_type, shape=list(shape), dtype=dtype, seed=node_seed(g))[0]
+    return g.node(op_type + "Like", g.full(shape, 0, dtype), seed=node_seed(g))[0]
 
 
 def _uniform(g: Builder, low: Value, high: Value, shape: Shape) -> Value:
-    return _noise(g, "RandomUniform", shape, low.dtype) * (high - low) + low
+    return noise(g, "RandomUniform", shape, low.dtype) * (high - low) + low
 
 
 def _normal(g: Builder, loc: Value, scale: Value, shape: Shape) -> Value:
-    return _noise(g, "RandomNormal", shape, loc.dtype) * scale + loc
+    return noise(g, "RandomNormal", shape, loc.dtype) * scale + loc
 
 
-def _integers(g: Builder, low: Value, high: Value, shape: Shape) -> Value:
+def random_integers(g: Builder, low: Value, high: Value, shape: Shape) -> Value:
     span = g.cast(high, FLOAT64) - g.cast(low, FLOAT64)
-    return g.Min(g.cast(_noise(g, "RandomUniform", shape, FLOAT64) * span, INT64) + low, high - 1)
+    return g.Min(g.cast(noise(g, "RandomUniform", shape, FLOAT64) * span, INT64) + low, high - 1)
 
 
 def _exponential(g: Builder, lam: Value, shape: Shape) -> Value:
-    return g.Abs(g.Log(1 - _noise(g, "RandomUniform", shape, lam.dtype))) / lam
+    return g.Abs(g.Log(1 - noise(g, "RandomUniform", shape, lam.dtype))) / lam
 
 
 def _first_accepted(g: Builder, candidates: Value, accepted: Value) -> Value:
@@ -61,7 +61,7 @@ def _poisson(g: Builder, lam: Value, shape: Shape) -> Value:
     """Count exponential arrivals for a small mean. Otherwise, use Hörmann's transformed rejection method."""
     arrivals = g.CumSum(_exponential(g, g.constant(1, FLOAT64), (_POISSON_ARRIVALS, *shape)), 0)
     counted = g.ReduceSum(g.cast(arrivals < lam, FLOAT64), axes=[0], keepdims=0)
-    position, height = (_noise(g, "RandomUniform", (_POISSON_CANDIDATES, *shape), FLOAT64) for _ in range(2))
+    position, height = (noise(g, "RandomUniform", (_POISSON_CANDIDATES, *shape), FLOAT64) for _ in range(2))
     margin, b = 0.5 - g.Abs(position - 0.5), g.Sqrt(lam) * 2.53 + 0.931
     a = b * 0.02483 - 0.059
     count = g.Floor((a * 2 / margin + b) * (position - 0.5) + lam + 0.43)
@@ -73,14 +73,31 @@ def _poisson(g: Builder, lam: Value, shape: Shape) -> Value:
 def _gamma(g: Builder, alpha: Value, beta: Value, shape: Shape) -> Value:
     """Marsaglia and Tsang's rejection method for `alpha + 1`, times a power of a uniform sample, for any alpha."""
     normal, uniform = (
-        _noise(g, kind, (_GAMMA_CANDIDATES, *shape), FLOAT64) for kind in ("RandomNormal", "RandomUniform")
+        noise(g, kind, (_GAMMA_CANDIDATES, *shape), FLOAT64) for kind in ("RandomNormal", "RandomUniform")
     )
     d = alpha + 2 / 3
     root = normal / g.Sqrt(d * 9) + 1
     cube = root * root * root
     accepted = (cube > 0) & (g.Log(uniform) < normal * normal / 2 + d * (1 - cube + g.Log(cube)))
-    boost = g.Pow(_noise(g, "RandomUniform", shape, FLOAT64), 1 / alpha)
+    boost = g.Pow(noise(g, "RandomUniform", shape, FLOAT64), 1 / alpha)
     return g.Abs(_first_accepted(g, cube, accepted)) * d * boost * beta
+
+
+def gumbel_noise(g: Builder, shape: Shape, dtype: DType) -> Value:
+    """Sample the standard Gumbel distribution. The uniform samples include 0, which would give an infinity."""
+    return -g.Log(-g.Log(g.Max(noise(g, "RandomUniform", shape, dtype), float(np.finfo(dtype).tiny))))
+
+
+def _gumbel(g: Builder, loc: Value, scale: Value, shape: Shape) -> Value:
+    return gumbel_noise(g, shape, loc.dtype) * scale + loc
+
+
+def _negative_binomial(g: Builder, k: Value, p: Value, shape: Shape) -> Value:
+    return _poisson(g, _gamma(g, k, (1 - p) / p, shape), shape)
+
+
+def _generalized_negative_binomial(g: Builder, mu: Value, alpha: Value, shape: Shape) -> Value:
+    return _poisson(g, g.Where(g.Equal(alpha, 0), mu, _gamma(g, 1 / alpha, alpha * mu, shape)), shape)
 
 
 # Each distribution, with the narrowest type to compute it in. For a large mean, the rejection tests need float64.
@@ -90,7 +107,10 @@ _DISTRIBUTIONS: dict[str, tuple[Callable[..., Value], DType]] = {
     "gamma": (_gamma, FLOAT64),
     "exponential": (_exponential, FLOAT32),
     "poisson": (_poisson, FLOAT64),
-    "randint": (_integers, INT64),
+    "randint": (random_integers, INT64),
+    "gumbel": (_gumbel, FLOAT32),
+    "negative_binomial": (_negative_binomial, FLOAT64),
+    "generalized_negative_binomial": (_generalized_negative_binomial, FLOAT64),
 }
 
 
@@ -110,12 +130,3 @@ def _sizes_of(parameters: Value, shape: Shape) -> Shape:
     """Return the result's shape, with each dynamic size taken from the parameters, where it can be measured."""
     aligned = (1,) * (len(shape) - parameters.ndim) + parameters.shape
     return tuple(dim if isinstance(dim, int) else measurable for dim, measurable in zip(shape, aligned))
-
-
-@register(ops.SampleMultinomial, needs=["Multinomial"])
-def multinomial(g: Builder, op: ops.SampleMultinomial, data: Value) -> list[Value]:
-    logits = g.Log(g.reshape(data, [product(data.shape[:-1]), data.shape[-1]]))
-    drawn = g.Multinomial(logits, sample_size=math.prod(op.shape), seed=_seed(g))
-    return [
-        g.reshape(x, shape) for x, shape in zip([drawn, g.GatherElements(logits, drawn, axis=1)], op.infer(data.type))
-    ]

@@ -51,6 +51,16 @@ def _limits(g: Builder, planes: Value, dtype: np.dtype) -> Value:
     return g.cast([planes.shape[2], planes.shape[1]], dtype)
 
 
+def _sum_at(g: Builder, planes: Value, plane: Value, y: Value, x: Value) -> Value:
+    """Sum the bilinear samples of each bin. The last two axes of `y` and `x` are the rows and columns of samples."""
+
+    def sum_row(weights: Value, pixels: Value) -> Value:
+        # A product sums each row at once, so that few tensors of all the samples are in memory.
+        return g.MatMul(g.Unsqueeze(weights, axes=[5]), pixels)
+
+    return g.ReduceSum(interpolate(g, planes, g.Unsqueeze(plane, axes=[4, 5]), y, x, sum_row), axes=[4, 5], keepdims=0)
+
+
 def _sum_samples(
     g: Builder, planes: Value, plane: Value, points: Value, margin: float, wanted: Value | None = None
 ) -> tuple[Value, Value]:
@@ -62,11 +72,8 @@ def _sum_samples(
     inside = (points >= -margin) & (points <= last + margin)
     inside = inside if wanted is None else inside & wanted
     x, y = _xy(g, g.Where(inside, g.Min(g.Relu(points), last), _OUTSIDE))
-    places = g.Unsqueeze(plane, axes=[4, 5]), g.Unsqueeze(y, axes=[5]), g.Unsqueeze(x, axes=[4])
-    # The product sums each line of the lattice at once, so that few tensors of all the samples are in memory.
-    lines = interpolate(g, planes, *places, lambda weights, pixels: g.MatMul(g.Unsqueeze(weights, axes=[5]), pixels))
     counts = g.ReduceSum(g.cast(inside, points.dtype), axes=[4], keepdims=0)
-    return g.ReduceSum(lines, axes=[4, 5], keepdims=0), g.ReduceProd(counts, axes=[4])
+    return _sum_at(g, planes, plane, g.Unsqueeze(y, axes=[5]), g.Unsqueeze(x, axes=[4])), g.ReduceProd(counts, axes=[4])
 
 
 @register(ops.ROIPooling, needs=["MaxRoiPool"])
@@ -98,18 +105,46 @@ def roi_align(g: Builder, op: ops.ROIAlign, data: Value, rois: Value) -> Value:
     return g.reshape(diagonal, [regions, -1, *op.bins])
 
 
-def _aligned_by_samples(g: Builder, op: ops.ROIAlign, data: Value, image: Value, corners: Value) -> Value:
-    low, high = halves(g, g.Unsqueeze(corners * op.scale - 0.5, axes=[1, 2, 3, 4]))
-    size = (high - low) / op.bins[::-1]
-    if op.sample_ratio > 0:
-        counts, most = g.cast([op.sample_ratio] * 2, size.dtype), g.constant(op.sample_ratio)
+def _lattice(g: Builder, size: Value, ratio: int) -> tuple[Value, Value]:
+    """Return how many samples a bin of this size has each way, and the column 0.5, 1.5, ... for the largest count."""
+    if ratio > 0:
+        counts, most = g.cast([ratio] * 2, size.dtype), g.constant(ratio)
     else:
         counts = g.Relu(g.Ceil(size))
         most = g.cast(g.Max(g.ReduceMax(counts, keepdims=0), 1), INT64)
-    middles = g.Unsqueeze(g.arange(most, size.dtype) + 0.5, axes=[1])
+    return counts, g.Unsqueeze(g.arange(most, size.dtype) + 0.5, axes=[1])
+
+
+def _aligned_by_samples(g: Builder, op: ops.ROIAlign, data: Value, image: Value, corners: Value) -> Value:
+    low, high = halves(g, g.Unsqueeze(corners * op.scale - 0.5, axes=[1, 2, 3, 4]))
+    size = (high - low) / op.bins[::-1]
+    counts, middles = _lattice(g, size, op.sample_ratio)
     points = low + size * op.places()[:, :, None] + middles * (size / counts)
     total, _ = _sum_samples(g, *_planes(g, op, data, image), points, 1, middles < counts)
     return _channels_first(g, op, total / g.Max(g.ReduceProd(counts, axes=[-1], keepdims=0), 1))
+
+
+@register(ops.RotatedROIAlign)
+def rotated_roi_align(g: Builder, op: ops.RotatedROIAlign, data: Value, rois: Value) -> Value:
+    image, boxes = _split(g, op, data, rois)
+    boxes = g.Unsqueeze(boxes, axes=[1, 2, 3, 4])
+    centre, extent = halves(g, boxes * op.scale)
+    extent = g.Max(extent, 1)
+    size = extent / op.bins[::-1]
+    counts, middles = _lattice(g, size, op.sampling_ratio)
+    across, down = _xy(g, size * op.places()[:, :, None] + middles * (size / counts) - extent / 2)
+    across, down = g.Unsqueeze(across, axes=[4]), g.Unsqueeze(down, axes=[5])
+    angle = columns(g, boxes, 4) * (math.pi / 180)
+    x = columns(g, centre, 0, 1) + across * g.Cos(angle) + down * g.Sin(angle)
+    y = columns(g, centre, 1, 2) + down * g.Cos(angle) - across * g.Sin(angle)
+
+    wanted_x, wanted_y = _xy(g, middles < counts)
+    is_used = g.Unsqueeze(wanted_x, axes=[-2]) & g.Unsqueeze(wanted_y, axes=[-1])
+    planes, plane = _planes(g, op, data, image)
+    width, height = _xy(g, _limits(g, planes, x.dtype))
+    is_used = is_used & (x >= -1) & (x <= width) & (y >= -1) & (y <= height)
+    x, y = (g.Where(is_used, g.Min(g.Relu(at), limit - 1), _OUTSIDE) for at, limit in ((x, width), (y, height)))
+    return _channels_first(g, op, _sum_at(g, planes, plane, y, x) / g.ReduceProd(counts, axes=[-1], keepdims=0))
 
 
 def _regions(g: Builder, op: ops.PositionSensitive, corners: Value) -> tuple[Value, Value]:

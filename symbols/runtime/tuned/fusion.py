@@ -40,7 +40,7 @@ def norm_of(plan: Plan, node: Node, channel_axis: int) -> tuple[Array, Array] | 
     op: Any = node.op
     if op.name not in NORMS or op.output_mean_var or op.axis % len(plan.shape(Output(node))) != channel_axis:
         return None
-    if not all(each in plan.constants for each in node.operands[1:]):
+    if op.act_type or not all(each in plan.constants for each in node.operands[1:]):
         return None
     gamma, beta, mean, variance = (plan.constants[each].astype(np.float64) for each in node.operands[1:])
     scale = (1 if op.fix_gamma else gamma) / np.sqrt(variance + op.eps)

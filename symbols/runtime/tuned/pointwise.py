@@ -42,6 +42,8 @@ def add(plan: Plan, node: Node, op: Operator, lhs: Output, rhs: Output) -> bool:
 
 @rule("Concat")
 def concat(plan: Plan, node: Node, op: Any, *data: Output) -> bool:
+    if op.dim is None:
+        return False
     plan.place(Output(node), any(_has_channels_last(plan, each) for each in data))
     ends = np.cumsum([plan.shape(each)[op.dim] for each in data])
     for each, part in zip(data, np.split(plan.arrays[Output(node)], ends[:-1], op.dim)):
