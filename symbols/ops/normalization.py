@@ -26,16 +26,7 @@ class _WithMoments(Operator):
         return ["output", "mean", "var" if self.auxiliary else "std"][: self.output_count()]
 
 
-@operator("BatchNorm", "_npx_batch_norm", "CuDNNBatchNorm")
-class BatchNorm(_WithMoments):
-    """Normalises each channel by its moving statistics. With `fix_gamma`, the default, gamma is taken as 1.
-
-    NVIDIA's fork of MXNet added `act_type`, an activation that is applied to the result.
-    """
-
-    auxiliary = ("moving_mean", "moving_var")
-    unused_attributes = ("bn_group", "xbuf_ptr")  # with which NVIDIA's fork trains across devices
-
+class _BatchNormAttributes(_WithMoments):
     eps: float = 1e-3
     momentum: float = 0.9
     fix_gamma: bool = True
@@ -44,6 +35,25 @@ class BatchNorm(_WithMoments):
     axis: int = 1
     min_calib_range: float | None = None
     max_calib_range: float | None = None
+
+
+class _SyncAttributes(_BatchNormAttributes):
+    """A separate class, so that these come before `act_type` in calls that pass attributes by position."""
+
+    ndev: int = 1
+    key: str = ""
+
+
+@operator("BatchNorm", "_npx_batch_norm", "CuDNNBatchNorm")
+class BatchNorm(_BatchNormAttributes):
+    """Normalises each channel by its moving statistics. With `fix_gamma`, the default, gamma is taken as 1.
+
+    NVIDIA's fork of MXNet added `act_type`, an activation that is applied to the result.
+    """
+
+    auxiliary = ("moving_mean", "moving_var")
+    unused_attributes = ("bn_group", "xbuf_ptr")  # with which NVIDIA's fork trains across devices
+
     act_type: Literal["relu", "sigmoid", "softrelu", "softsign", "tanh"] | None = None
 
     def infer_dtype(self, data: Type, *statistics: Type) -> list[DType]:
@@ -71,11 +81,8 @@ variant(BatchNorm, "BatchNorm_v1")
 
 
 @operator("_contrib_SyncBatchNorm")
-class SyncBatchNorm(BatchNorm):
+class SyncBatchNorm(BatchNorm, _SyncAttributes):
     """BatchNorm that was trained across devices."""
-
-    ndev: int = 1
-    key: str = ""
 
 
 @operator("_contrib_BatchNormWithReLU")
