@@ -7,8 +7,8 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import onnx
 
+from mx2onnx.ir.lazy_onnx import onnx
 from symbols.core.dims import Array, Type
 from symbols.ops.binary import divide
 

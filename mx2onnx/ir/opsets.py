@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnx
 
+from mx2onnx.ir.lazy_onnx import onnx
 from symbols.core.dims import DTYPES, FLOAT32, FLOAT64, DType
 from symbols.core.errors import UnsupportedError
 

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
 from mx2onnx.ir.graph import Attribute, Graph, Node, Value
+from mx2onnx.ir.lazy_onnx import onnx
 from mx2onnx.ir.opsets import element_type, schema
 from symbols.core.dims import Dim, Size, Type
 from symbols.core.errors import GraphError
@@ -20,11 +19,11 @@ _LARGEST_SHAPE_INPUT = 64
 
 def type_proto(each: Type, name_of: Callable[[Size], str | None] = lambda size: size.name) -> onnx.TypeProto:
     shape = [name_of(dim) if isinstance(dim, Size) else dim for dim in each.shape] if each.has_shape else None
-    return helper.make_tensor_type_proto(element_type(each.dtype), shape)
+    return onnx.helper.make_tensor_type_proto(element_type(each.dtype), shape)
 
 
 def value_info(value: Value) -> onnx.ValueInfoProto:
-    return helper.make_value_info(value.name, type_proto(value.type))
+    return onnx.helper.make_value_info(value.name, type_proto(value.type))
 
 
 def node_proto(node: Node, opset: int) -> onnx.NodeProto:
@@ -40,18 +39,20 @@ def node_proto(node: Node, opset: int) -> onnx.NodeProto:
 def _attribute(name: str, value: Attribute, kind: Any, path: str, opset: int) -> onnx.AttributeProto:
     kind = int(kind)  # the schema's own enumeration, which has no type stubs
     if isinstance(value, Graph):
-        return helper.make_attribute(name, graph_proto(value, path, opset))
+        return onnx.helper.make_attribute(name, graph_proto(value, path, opset))
     if isinstance(value, np.ndarray):
-        return helper.make_attribute(name, numpy_helper.from_array(value))
+        return onnx.helper.make_attribute(name, onnx.numpy_helper.from_array(value))
     if kind == onnx.AttributeProto.FLOAT and isinstance(value, int):
         value = float(value)
-    return helper.make_attribute(name, value, attr_type=kind)
+    return onnx.helper.make_attribute(name, value, attr_type=kind)
 
 
 def graph_proto(graph: Graph, name: str, opset: int) -> onnx.GraphProto:
     """Convert a graph without its initializers, which `save` writes separately."""
     nodes = [node_proto(node, opset) for node in graph.nodes]
-    return helper.make_graph(nodes, name, list(map(value_info, graph.inputs)), list(map(value_info, graph.outputs)))
+    return onnx.helper.make_graph(
+        nodes, name, list(map(value_info, graph.inputs)), list(map(value_info, graph.outputs))
+    )
 
 
 def infer_outputs(node: Node, opset: int) -> list[Type]:
@@ -67,7 +68,7 @@ def infer_outputs(node: Node, opset: int) -> list[Type]:
 
     inputs = [each for each in node.inputs if each is not None]
     data = {
-        each.name: numpy_helper.from_array(each.const)
+        each.name: onnx.numpy_helper.from_array(each.const)
         for each in inputs
         if each.const is not None and each.const.ndim <= 1 and each.const.size <= _LARGEST_SHAPE_INPUT
     }
@@ -79,7 +80,7 @@ def infer_outputs(node: Node, opset: int) -> list[Type]:
             node_proto(node, opset),
             {each.name: type_proto(each.type, name_of) for each in inputs} | {"": onnx.TypeProto()},
             data,
-            opset_imports=[helper.make_opsetid("", opset)],
+            opset_imports=[onnx.helper.make_opsetid("", opset)],
         )
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
         raise GraphError(
@@ -89,7 +90,7 @@ def infer_outputs(node: Node, opset: int) -> list[Type]:
     return [
         Type(
             map(dim_of, each.shape.dim) if each.HasField("shape") else None,
-            helper.tensor_dtype_to_np_dtype(each.elem_type),
+            onnx.helper.tensor_dtype_to_np_dtype(each.elem_type),
         )
         for each in tensors
     ]

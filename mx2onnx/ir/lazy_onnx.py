@@ -1,0 +1,21 @@
+"""The `onnx` package, imported when it is first used.
+
+Importing it takes about a second, nearly all of it in `ml_dtypes`. `mx2onnx inspect` loads the translations only to
+see which exist, so every module that they import gets `onnx` from here.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+__all__ = ["onnx"]
+
+if TYPE_CHECKING:
+    import onnx
+else:
+
+    class _LazyOnnx:
+        def __getattr__(self, name: str) -> object:
+            value = vars(self)[name] = getattr(importlib.import_module("onnx"), name)
+            return value
+
+    onnx = _LazyOnnx()
