@@ -12,7 +12,7 @@ from mx2onnx.importer.registry import OPSETS, function_for
 
 PAGE = Path(__file__).parent.parent / "docs" / "importing.md"
 MARKER = "<!-- The rest is written by scripts/write_import_docs.py. -->\n"
-EXPANDED, REFUSED = "expanded from ONNX's definition", "refused"
+EXPANDED, UNSUPPORTED = "expanded from ONNX's definition", "not supported"
 
 
 def lines() -> Iterator[str]:
@@ -21,11 +21,11 @@ def lines() -> Iterator[str]:
         if function := function_for(op_type, OPSETS[-1]):
             groups[function.__module__.rpartition(".")[2].replace("_", " ")].append(op_type)
         else:
-            groups[EXPANDED if is_importable(op_type, OPSETS[-1]) else REFUSED].append(op_type)
+            groups[EXPANDED if is_importable(op_type, OPSETS[-1]) else UNSUPPORTED].append(op_type)
     total = sum(map(len, groups.values()))
-    yield f"Of the {total} operators of opset {OPSETS[-1]}, {total - len(groups[REFUSED])} are imported."
+    yield f"Of the {total} operators of opset {OPSETS[-1]}, {total - len(groups[UNSUPPORTED])} are imported."
     yield from ("", "| family | operators |", "|---|---|")
-    for family in [*sorted(groups.keys() - {EXPANDED, REFUSED}), EXPANDED, REFUSED]:
+    for family in [*sorted(groups.keys() - {EXPANDED, UNSUPPORTED}), EXPANDED, UNSUPPORTED]:
         yield f"| {family} | `{'`, `'.join(groups[family])}` |"
 
 

@@ -1,4 +1,4 @@
-"""ONNX and PyTorch models as Symbols. docs/importing.md describes the interface."""
+"""Importing ONNX and PyTorch models as symbols with weights."""
 
 from mx2onnx.importer import ops
 from mx2onnx.importer.model import foreign_operators, get_model_metadata, import_model, import_to_gluon

@@ -1,9 +1,8 @@
-"""From an ONNX file to a Symbol and its weights."""
+"""The public functions that read an ONNX file."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -12,6 +11,7 @@ from google.protobuf.message import DecodeError
 from mx2onnx.importer.context import Traced
 from mx2onnx.importer.reader import Reader, fed_inputs
 from symbols import gluon
+from symbols.core.attrs import Ints
 from symbols.core.dims import BOOL, DTYPES
 from symbols.core.errors import FileError, located
 from symbols.core.graph import POSITION, Graph, Node, Output
@@ -21,20 +21,32 @@ from symbols.symbol.symbol import Symbol, graph_of
 
 Checkpoint = tuple[Symbol, dict[str, NDArray], dict[str, NDArray]]
 
-_LATER_DTYPES = DTYPES[DTYPES.index(BOOL) + 1 :]
-"""The element types that came with MXNet 2."""
+_MXNET_2_DTYPES = DTYPES[DTYPES.index(BOOL) + 1 :]
 
 
 def import_model(model_file: PathLike) -> Checkpoint:
-    """Read an ONNX model, and return `(symbol, arg_params, aux_params)`.
+    """Read an ONNX model as an MXNet checkpoint.
 
-    Inputs keep their names and order, and their variables record their shapes and types. Whatever cannot be imported
-    is listed in one `UnsupportedError`.
+    Inputs keep their names and order, and their variables record their shapes and types.
+
+    Args:
+        model_file: The path of the ONNX file. External data is read from the same folder.
+
+    Returns:
+        The tuple `(symbol, arg_params, aux_params)`.
+
+    Raises:
+        FileError: The file cannot be read, or is not an ONNX model.
+        GraphError: The model is not valid.
+        UnsupportedError: Parts of the model cannot be imported. The message lists them all.
+
+    Example:
+        >>> symbol, arg_params, aux_params = mx2onnx.import_model("model.onnx")
     """
     model = _load(model_file)
     with located(model_file):
         traced = Reader(model, Path(model_file).parent).read()
-    graph = _finished(traced, [each.name for each in model.graph.output])
+    graph = _with_interface(traced, [each.name for each in model.graph.output])
     arg_params, aux_params = dict[str, NDArray](), dict[str, NDArray]()
     for variable, tensor in traced.captured.items():
         params = aux_params if variable in graph.auxiliary else arg_params
@@ -42,8 +54,23 @@ def import_model(model_file: PathLike) -> Checkpoint:
     return Symbol(graph), arg_params, aux_params
 
 
-def get_model_metadata(model_file: PathLike) -> dict[str, list[tuple[Any, ...]]]:
-    """The inputs as `(name, shape, ONNX element type)`, and the outputs as `(name, shape)`. An open size is 0."""
+def get_model_metadata(model_file: PathLike) -> dict[str, list[tuple[str | Ints | int, ...]]]:
+    """Describe the inputs and outputs of an ONNX model.
+
+    Args:
+        model_file: The path of the ONNX file.
+
+    Returns:
+        A dict. `"input_tensor_data"` lists `(name, shape, ONNX element type)` for each input, and
+        `"output_tensor_data"` lists `(name, shape)` for each output. A dynamic axis has size 0.
+
+    Raises:
+        FileError: The file cannot be read, or is not an ONNX model.
+
+    Example:
+        >>> mx2onnx.get_model_metadata("model.onnx")["input_tensor_data"]
+        [('data', (0, 3, 224, 224), 1)]
+    """
     graph = _load(model_file).graph
 
     def shape(info: onnx.ValueInfoProto) -> tuple[int, ...]:
@@ -56,7 +83,21 @@ def get_model_metadata(model_file: PathLike) -> dict[str, list[tuple[Any, ...]]]
 
 
 def import_to_gluon(model_file: PathLike, ctx: object = None) -> gluon.SymbolBlock:
-    """Read an ONNX model as a block with its weights loaded. It takes the model's inputs in their order."""
+    """Read an ONNX model as a Gluon block.
+
+    Args:
+        model_file: The path of the ONNX file.
+        ctx: Ignored. It is accepted for compatibility with MXNet.
+
+    Returns:
+        A block with its weights loaded, which takes the model's inputs in their original order.
+
+    Raises:
+        Error: The same errors as `import_model`.
+
+    Example:
+        >>> scores = mx2onnx.import_to_gluon("model.onnx")(mx.nd.ones((1, 3, 224, 224)))
+    """
     symbol, arg_params, aux_params = import_model(model_file)
     weights = arg_params | aux_params
     inputs = [Symbol(Graph([Output(node)])) for node in graph_of(symbol).variables if node.name not in weights]
@@ -67,7 +108,18 @@ def import_to_gluon(model_file: PathLike, ctx: object = None) -> gluon.SymbolBlo
 
 
 def foreign_operators(symbol: Symbol) -> list[str]:
-    """The operators and element types in an imported graph that MXNet 1.9.1 lacks. With none, it can load the graph."""
+    """List the operators and element types in an imported graph that MXNet 1.9.1 does not have.
+
+    Args:
+        symbol: The symbol that `import_model` or `from_pytorch` returned.
+
+    Returns:
+        Their names, sorted. If the list is empty, MXNet can load the graph.
+
+    Example:
+        >>> foreign_operators(mx2onnx.import_model("model.onnx")[0])
+        ['_onnx_resize']
+    """
     found, pending = set(), [graph_of(symbol)]
     while pending:
         for node in pending.pop().nodes:
@@ -75,7 +127,7 @@ def foreign_operators(symbol: Symbol) -> list[str]:
             if node.op_name.startswith("_onnx_"):
                 found.add(node.op_name)
             declared = {node.attrs.get("dtype"), node.attrs.get("__dtype__")}
-            found |= {f"dtype={each}" for each in _LATER_DTYPES if declared & {each.name, str(DTYPES.index(each))}}
+            found |= {f"dtype={each}" for each in _MXNET_2_DTYPES if declared & {each.name, str(DTYPES.index(each))}}
     return sorted(found)
 
 
@@ -87,12 +139,12 @@ def _load(path: PathLike) -> onnx.ModelProto:
         except DecodeError:
             model = onnx.ModelProto()
     if not model.graph.output or not model.opset_import:
-        raise FileError(f"{path}: this is not an ONNX model")
+        raise FileError(f"{path} is not an ONNX model; give a file in ONNX's binary format")
     return model
 
 
-def _finished(traced: Traced, names: list[str]) -> Graph:
-    """Give the heads the model's names, and keep its inputs in their order, even those that nothing reads."""
+def _with_interface(traced: Traced, names: list[str]) -> Graph:
+    """Give the outputs their ONNX names, and keep all inputs in their order, including unused ones."""
     heads, used = list(traced.graph.heads), set(traced.graph.variables)
     if unused := [Output(node) for node in traced.inputs if node not in used]:
         counted = {"num_args": str(1 + len(unused))}

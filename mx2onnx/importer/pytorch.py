@@ -1,14 +1,15 @@
-"""PyTorch modules, by way of PyTorch's own ONNX exporter."""
+"""Importing PyTorch modules, through PyTorch's own ONNX exporter."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar
 from unittest import mock
 
 from onnx import TensorProto
@@ -16,23 +17,41 @@ from onnx import TensorProto
 from mx2onnx.importer.model import Checkpoint, import_model
 from symbols.core.errors import UnsupportedError
 
+if TYPE_CHECKING:
+    from onnxscript.ir import Value
+    from torch import Tensor
+    from torch.nn import Module
+
+_T = TypeVar("_T")
+
 _SHORT_INTEGERS = (TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16)
 
 
-def from_pytorch(module: Any, example_inputs: Any, **options: Any) -> Checkpoint:
-    """Import a `torch.nn.Module` as it computes in evaluation mode, and return `(symbol, arg_params, aux_params)`.
+def from_pytorch(module: Module, example_inputs: Tensor | Sequence[Tensor], **options: object) -> Checkpoint:
+    """Import a PyTorch module, in evaluation mode, as an MXNet checkpoint.
 
-    `example_inputs` is a tensor or a sequence of them. Their shapes are fixed in the graph unless `dynamic_shapes`,
-    which like any other option goes to `torch.onnx.export`, leaves axes open.
+    Args:
+        module: The module to import. It is left as it was.
+        example_inputs: Inputs to trace it with. Their shapes are fixed unless `dynamic_shapes` is given.
+        options: Passed on to `torch.onnx.export`.
+
+    Returns:
+        The tuple `(symbol, arg_params, aux_params)`.
+
+    Raises:
+        UnsupportedError: PyTorch is not installed or cannot export the module, or the result cannot be imported.
+
+    Example:
+        >>> symbol, args, aux = mx2onnx.from_pytorch(torch.nn.Linear(4, 2), torch.ones(1, 4))
     """
     try:
         torch, onnxscript = import_module("torch"), import_module("onnxscript")
     except ImportError as error:
         raise UnsupportedError(f"from_pytorch needs {error.name}: pip install 'mx2onnx[torch]'") from error
     if isinstance(module, torch.jit.ScriptModule):
-        raise UnsupportedError("PyTorch's exporter takes no TorchScript; give the module that it was made from")
+        raise UnsupportedError("PyTorch cannot export TorchScript modules; pass the original torch.nn.Module")
     inputs = tuple(example_inputs) if isinstance(example_inputs, list | tuple) else (example_inputs,)
-    # The exporter would take one tensor that is given twice for one input, and ignore the other.
+    # If the same tensor is given twice, the exporter treats it as one input. Copies avoid that.
     inputs, options = _cloned(torch, (inputs, options))
     defaults = {"dynamo": True, "verbose": False, "custom_translation_table": _additions(torch, onnxscript.opset18)}
     with tempfile.TemporaryDirectory() as folder, _exportable(torch, module, bool(options.get("dynamic_shapes"))):
@@ -45,24 +64,24 @@ def from_pytorch(module: Any, example_inputs: Any, **options: Any) -> Checkpoint
         return import_model(path)
 
 
-def _cloned(torch: Any, nested: Any) -> Any:
+def _cloned(torch: ModuleType, nested: _T) -> _T:
     return torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, nested)
 
 
-def _additions(torch: Any, op: Any) -> dict[Any, Callable[..., Any]]:
-    """What PyTorch's exporter lacks, or writes for element types that ONNX's operator does not take."""
+def _additions(torch: ModuleType, op: Any) -> dict[object, Callable[..., Value | tuple[Value, Value]]]:
+    """Translations that PyTorch's exporter lacks, or that it writes with element types that ONNX does not allow."""
 
-    def masked_select(x: Any, mask: Any) -> Any:
+    def masked_select(x: Value, mask: Value) -> Value:
         return op.Compress(op.Expand(x, op.Shape(mask)), op.Reshape(op.Expand(mask, op.Shape(x)), [-1]))
 
-    def sort(x: Any, dim: int = -1, descending: bool = False, stable: bool = True) -> Any:
+    def sort(x: Value, dim: int = -1, descending: bool = False, stable: bool = True) -> tuple[Value, Value]:
         if not x.shape:
             return op.Identity(x), op.Constant(value_int=0)
         numbers = op.Cast(x, to=TensorProto.INT32) if x.dtype == TensorProto.BOOL else x
         values, indices = op.TopK(numbers, op.Gather(op.Shape(x), [dim]), axis=dim, largest=descending)
         return op.CastLike(values, x), indices
 
-    def cumsum(x: Any, dim: int, dtype: int = -1) -> Any:
+    def cumsum(x: Value, dim: int, dtype: int = -1) -> Value:
         dtype = x.dtype if dtype == -1 else dtype
         terms = op.Cast(x, to=dtype)
         terms = op.Cast(terms, to=TensorProto.INT64) if dtype in _SHORT_INTEGERS else terms
@@ -74,14 +93,14 @@ def _additions(torch: Any, op: Any) -> dict[Any, Callable[..., Any]]:
 
 
 @contextmanager
-def _exportable(torch: Any, module: Any, has_open_axes: bool) -> Iterator[None]:
-    """Put the module in evaluation mode and steer the exporter round its faults, and afterwards undo it all."""
+def _exportable(torch: ModuleType, module: Module, has_dynamic_axes: bool) -> Iterator[None]:
+    """Put the module in evaluation mode and work around bugs of the exporter. Everything is undone afterwards."""
 
-    def copy_results(_module: Any, _inputs: Any, results: Any) -> Any:
+    def copy_results(_module: Module, _inputs: object, results: _T) -> _T:
         """The exporter computes some float16 operators in float32, and loses the cast back if it comes last."""
         return _cloned(torch, results)
 
-    def is_declared_causal(_mask: Any, is_causal: bool | None = None, _size: int | None = None) -> bool:
+    def is_declared_causal(_mask: Tensor | None, is_causal: bool | None = None, _size: int | None = None) -> bool:
         """nn.Transformer would look at a mask's values to choose a faster path, which cannot be traced."""
         return bool(is_causal)
 
@@ -91,8 +110,8 @@ def _exportable(torch: Any, module: Any, has_open_axes: bool) -> Iterator[None]:
         undo.enter_context(module.eval().register_forward_hook(copy_results))
         layers = torch.nn.modules.transformer
         undo.enter_context(mock.patch.object(layers, "_detect_is_causal_mask", is_declared_causal, create=True))
-        if has_open_axes and find_spec("torch.export._patches"):  # older versions lack it
-            # The exporter keeps a sequence's length open only in its first step, and later writes in the example's.
+        if has_dynamic_axes and find_spec("torch.export._patches"):  # older versions lack it
+            # The exporter keeps a sequence's length dynamic only in its first stage, and later fixes it.
             patches = import_module("torch.export._patches")
             for cell in ("lstm", "gru"):
                 forget_kernels = getattr(torch.ops.aten, cell).input._dispatch_cache.clear

@@ -1,4 +1,4 @@
-"""The walk over an ONNX model: it checks each node, expands functions, and hands the rest to the table."""
+"""Traverses an ONNX model: checks each node, expands functions, and calls the importer's function for the rest."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ from symbols.core.dims import Array, DType, Size, Type
 from symbols.core.errors import FileError, GraphError, UnsupportedError, located, require
 
 _STANDARD = ("", "ai.onnx")
-_MISDEFINED = ("Bernoulli",)  # its function gives 1 with the probability of 0
+_MISDEFINED = ("Bernoulli",)  # ONNX's function definition swaps the probabilities of 0 and 1
 
 
 @dataclass
 class _Frame:
-    """What the nodes of one graph or function see."""
+    """The tensors and attributes that are visible to the nodes of one graph or function."""
 
     opset: int
     tensors: ChainMap[str, Tensor] = field(default_factory=ChainMap)
@@ -37,18 +37,18 @@ class _Frame:
     depth: int = 0
 
     def find(self, name: str) -> Tensor:
-        require(name in self.tensors, f"tensor {name!r} is used before anything defines it")
+        require(name in self.tensors, f"tensor {name!r} is used before it is defined")
         return self.tensors[name]
 
     def __getitem__(self, name: str) -> Tensor:
         if self.find(name).may_lose_axes:
-            raise UnsupportedError("the result of a Squeeze without axes, whose rank depends on open sizes")
+            raise UnsupportedError("the result of a Squeeze without axes, whose rank depends on dynamic sizes")
         return self.tensors[name]
 
 
 @dataclass
 class Body:
-    """An attribute that is a graph. Calling it imports its nodes into the open graph; see `Context.trace`."""
+    """An attribute that is a graph. Calling it imports its nodes into the current graph; see `Context.trace`."""
 
     proto: onnx.GraphProto
     _reader: Reader
@@ -56,7 +56,7 @@ class Body:
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:
         names = [each.name for each in self.proto.input]
-        require(len(inputs) == len(names), f"its subgraph has {len(names)} inputs, where {len(inputs)} are needed")
+        require(len(inputs) == len(names), f"the subgraph has {len(names)} inputs, but {len(inputs)} are expected")
         saved = {name: self._reader.constant(proto, name) for name, proto in _initializers(self.proto).items()}
         frame = replace(self._frame, tensors=self._frame.tensors.new_child(saved | dict(zip(names, inputs))))
         return self._reader.run(self.proto.node, [each.name for each in self.proto.output], frame)
@@ -69,32 +69,34 @@ class Reader:
         computed = [name for node in model.graph.node for name in node.output]
         self.g = Context(interface, [*_initializers(model.graph), *computed])
         self._functions = {(each.domain, each.name, each.overload): each for each in model.functions}
-        self._refusals: dict[str, list[str]] = {}
+        self._unsupported: dict[str, list[str]] = {}
 
     def read(self) -> Traced:
-        """The model's graph. All that is unsupported is refused at once."""
+        """Import the model's graph. Everything that is not supported is listed in one error."""
         graph, opset = self.model.graph, _opset(self.model.opset_import, OPSETS[-1])
         if opset not in OPSETS:
-            raise UnsupportedError(f"it has opset {opset}, and only {OPSETS[0]} to {OPSETS[-1]} can be imported")
+            raise UnsupportedError(
+                f"the model has opset {opset}; convert it to an opset from {OPSETS[0]} to {OPSETS[-1]}"
+            )
         frame, sizes, types = _Frame(opset), dict[str, Size](), {}
         for each in fed_inputs(graph):
-            with self._noting(f"input {each.name!r}"):
+            with self._collecting(f"input {each.name!r}"):
                 types[each.name] = _declared_type(each, sizes)
 
         def body(*inputs: Tensor) -> list[Tensor]:
             frame.tensors.update(zip(types, inputs))
             for name, proto in _initializers(graph).items():
-                with self._noting(f"initializer {name!r}"):
+                with self._collecting(f"initializer {name!r}"):
                     frame.tensors[name] = self.constant(proto, name)
             for node in graph.node:
-                with self._noting(_describe(node)):
-                    for refusal in self._unknown_operators([node], opset):
-                        self._refusals.setdefault(refusal, []).append(_describe(node))
-                    if not self._refusals or self._can_try(node, frame):
+                with self._collecting(_describe(node)):
+                    for problem in self._unknown_operators([node], opset):
+                        self._unsupported.setdefault(problem, []).append(_describe(node))
+                    if not self._unsupported or self._can_try(node, frame):
                         self._node(node, frame)
-            if self._refusals:
-                lines = [f"\n  {what}: {_summary(where)}" for what, where in self._refusals.items()]
-                raise UnsupportedError("these cannot be imported:" + "".join(lines))
+            if self._unsupported:
+                lines = [f"\n  {what}: {_summary(where)}" for what, where in self._unsupported.items()]
+                raise UnsupportedError("these parts of the model cannot be imported:" + "".join(lines))
             return [frame.find(each.name) for each in graph.output]
 
         return self.g.trace(list(types.values()), body, list(types))
@@ -161,7 +163,7 @@ class Reader:
         wanted = {name: formal for name, formal in zip(node.output, function.output) if name}
         return dict(zip(wanted, self.run(function.node, wanted.values(), frame)))
 
-    def _attribute(self, proto: onnx.AttributeProto, frame: _Frame) -> Any:
+    def _attribute(self, proto: onnx.AttributeProto, frame: _Frame) -> object:
         value = helper.get_attribute_value(proto)
         if isinstance(value, onnx.GraphProto):
             return Body(value, self, frame)
@@ -181,20 +183,20 @@ class Reader:
             raise FileError(f"the content of {proto.name!r} cannot be read: {error}") from error
 
     @contextmanager
-    def _noting(self, place: str) -> Iterator[None]:
-        """Keep a refusal for the end, so that the user learns of them all."""
+    def _collecting(self, place: str) -> Iterator[None]:
+        """Record an `UnsupportedError` instead of raising it, so that all of them can be reported together."""
         try:
             yield
-        except UnsupportedError as refusal:
-            self._refusals.setdefault(str(refusal), []).append(place)
+        except UnsupportedError as error:
+            self._unsupported.setdefault(str(error), []).append(place)
 
     def _can_try(self, node: onnx.NodeProto, frame: _Frame) -> bool:
-        """After a refusal, whether a node could still be imported, to learn if its settings are supported."""
+        """After an error, whether a node can still be imported in order to check its attributes."""
         is_plain = not _subgraphs(node) and not self._unknown_operators([node], frame.opset)
         return is_plain and all(name in frame.tensors for name in node.input if name)
 
     def _unknown_operators(self, nodes: Iterable[onnx.NodeProto], opset: int) -> list[str]:
-        """Those among the nodes, their subgraphs and the model's functions that they call."""
+        """The operators that cannot be imported among the nodes, their subgraphs and the functions that they call."""
         pending, unseen, unknown = list(nodes), dict(self._functions), dict[str, None]()
         while pending:
             node = pending.pop()
@@ -217,7 +219,7 @@ def is_importable(op_type: str, opset: int) -> bool:
 
 
 def fed_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
-    """Old files list their weights among the inputs too."""
+    """The inputs that have no initializer. Old files also list their weights as inputs."""
     saved = _initializers(graph)
     return [each for each in graph.input if each.name not in saved]
 
@@ -233,7 +235,7 @@ def _declared_type(info: onnx.ValueInfoProto, sizes: dict[str, Size]) -> Type:
     def size(dim: onnx.TensorShapeProto.Dimension) -> int | Size:
         if dim.HasField("dim_value") and dim.dim_value >= 0:
             return dim.dim_value
-        # Some converters call every open axis "?" or "None", which does not make them equal.
+        # Some converters call every dynamic axis "?" or "None", which does not make them equal.
         is_named = dim.dim_param.isidentifier() and dim.dim_param != "None"
         return sizes.setdefault(dim.dim_param, Size(dim.dim_param)) if is_named else Size()
 
@@ -244,7 +246,7 @@ def _inferred_dtypes(
     definition: onnx.defs.OpSchema, node: onnx.NodeProto, types: dict[str, onnx.TypeProto], opset: int
 ) -> dict[str, DType]:
     """Let ONNX check a node against its schema, and return the element types of the outputs."""
-    if _subgraphs(node):  # which it cannot check apart from the graph around them
+    if _subgraphs(node):  # ONNX cannot check a subgraph without the graph around it
         return {}
     try:
         inferred = onnx.shape_inference.infer_node_outputs(
@@ -272,7 +274,7 @@ def _definition(
 
 
 def _resolved(node: onnx.NodeProto, frame: _Frame) -> onnx.NodeProto:
-    """A node of a function as its caller's inputs and attributes make it."""
+    """A node of a function, with the caller's attributes and omitted inputs substituted."""
     if not frame.depth and node.domain != "ai.onnx":
         return node
     inputs = ["" if name in frame.absent else name for name in node.input]

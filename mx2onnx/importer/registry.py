@@ -5,8 +5,8 @@ defaults of the model's opset. The annotation of a parameter decides what it is 
 attribute became an input:
 
 - `Tensor` makes a constant of a number or a list;
-- `Ints`, `int`, `float` and `bool` take the content of an input, which is refused unless it is a constant;
-- `DType` reads one of ONNX's element types, and a `Literal` refuses any other choice.
+- `Ints`, `int`, `float` and `bool` take the content of an input, which must be a constant;
+- `DType` reads one of ONNX's element types, and a `Literal` rejects any other choice.
 
 A parameter named `outputs` is given their number. The function returns a tensor, or a list that may be longer than
 needed. Its results are cast to the element types that ONNX infers.
@@ -29,27 +29,27 @@ from symbols.core.dims import DTYPES, DType
 from symbols.core.errors import UnsupportedError, require
 
 if TYPE_CHECKING:
-    from mx2onnx.importer.context import Context
+    from mx2onnx.importer.context import Content, Context
 
-Function = Callable[..., Any]
+Function = Callable[..., Tensor | Sequence[Tensor]]
 F = TypeVar("F", bound=Function)
 
 OPSETS = range(7, onnx.defs.onnx_opset_version() + 1)
 TABLE: dict[str, dict[int, Function]] = {}
-"""For each operator, its functions by the first opset that they serve."""
+"""For each operator, its functions by the first opset that they apply to."""
 
 _DTYPES = {element_type(dtype): dtype for dtype in DTYPES}
 
 
 def imports(*op_types: str, since: int = 1) -> Callable[[F], F]:
-    """Enter a function in the table. It serves from opset `since` until another takes over."""
+    """Register a function for ONNX operators. It applies from opset `since` until the next registered version."""
 
-    def enter(function: F) -> F:
+    def register(function: F) -> F:
         for op_type in op_types:
             TABLE.setdefault(op_type, {})[since] = function
         return function
 
-    return enter
+    return register
 
 
 def function_for(op_type: str, opset: int) -> Function | None:
@@ -65,7 +65,7 @@ def dtype_of(code: int) -> DType:
 
 
 def bind(
-    g: Context, function: Function, inputs: Sequence[Any], attributes: Mapping[str, Any], outputs: int
+    g: Context, function: Function, inputs: Sequence[Content | None], attributes: Mapping[str, object], outputs: int
 ) -> inspect.BoundArguments:
     """A node's inputs and attributes as the function's arguments, after the context."""
     signature, hints = _signature(function)
@@ -92,7 +92,8 @@ def _signature(function: Function) -> tuple[inspect.Signature, dict[str, Any]]:
     return inspect.Signature(list(inspect.signature(function).parameters.values())[1:]), hints
 
 
-def _argument(g: Context, name: str, value: Any, hint: Any) -> Any:
+def _argument(g: Context, name: str, value: Any, hint: Any) -> object:
+    """Convert an input or attribute to the type that the function's annotation asks for."""
     kind = get_origin(hint) or hint
     if value is None:
         return None
@@ -107,5 +108,5 @@ def _argument(g: Context, name: str, value: Any, hint: Any) -> Any:
     if isinstance(value, Tensor) and value.const is None and 0 not in value.shape:
         raise UnsupportedError(f"input {name!r} is not a constant")
     items = np.ravel(value.entries() if isinstance(value, Tensor) else value).tolist()
-    require(kind is tuple or len(items) == 1, f"{name!r} should be one number")
+    require(kind is tuple or len(items) == 1, f"{name!r} must be a single number")
     return tuple(items) if kind is tuple else kind(items[0])

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from mx2onnx.ir import folding
 from mx2onnx.ir.graph import Argument, Value
 from mx2onnx.ir.registry import translation_of
 from mx2onnx.ir.writer import NodeWriter
-from symbols.core.dims import FLOAT32, INT64, Dim, DType, Shape, Size, Type, broadcast, product, resolve, same
+from symbols.core.dims import INT64, Dim, DType, Shape, Size, Type, broadcast, product, resolve, same
 from symbols.core.errors import UnsupportedError, located
 from symbols.core.graph import Graph, Node, Output
 from symbols.core.infer import infer
@@ -36,10 +34,8 @@ class Builder(NodeWriter):
     def apply(self, op: Operator, *inputs: Value) -> list[Value]:
         """Translate one operator. If all its inputs are constants, the reference engine computes the result instead."""
         types = op.result_types(*(x.type for x in inputs))
-        arrays = [x.const for x in inputs if x.const is not None]
-        is_constant = len(arrays) == len(inputs) and op.is_foldable and not op.samples()
-        if is_constant and folding.is_worthwhile(arrays, types):
-            return [self.constant(array) for array in op.compute(*arrays)]
+        if folded := folding.fold_operator(op, [x.const for x in inputs], types):
+            return [self.constant(array) for array in folded]
         translation = translation_of(type(op))
         if translation is None:
             raise UnsupportedError(f"operator {op.name!r} has no translation; add one with @mx2onnx.register")
@@ -98,11 +94,6 @@ class Builder(NodeWriter):
             target[unknown[0]] = -1
         return self.shaped(self.Reshape(x, target), dims)
 
-    def along(self, vector: Value, axis: int, ndim: int) -> Value:
-        """Reshape a vector so that it broadcasts along `axis` of a tensor with `ndim` axes."""
-        following = -1 - axis if axis < 0 else ndim - 1 - axis
-        return self.reshape(vector, [-1] + [1] * following)
-
     def expand(self, x: Value, shape: Sizes) -> Value:
         """Broadcast `x` against a shape."""
         dims = broadcast(x.shape, _dims(shape))
@@ -117,21 +108,6 @@ class Builder(NodeWriter):
     def arange(self, count: Dim | Value, dtype: DType = INT64) -> Value:
         """Return the vector 0, 1, ..., `count` - 1."""
         return self.cast(self.shaped(self.Range(0, count, 1), _dims([count])), dtype)
-
-    def widened(self, x: Value) -> Value:
-        """Cast to at least float32, for arithmetic that would overflow or lose precision in float16."""
-        return self.cast(x, np.promote_types(x.dtype, FLOAT32))
-
-    def transpose(self, x: Value, axes: Sequence[int]) -> Value:
-        """Permute the axes. No node is written if they are already in this order."""
-        order = [axis % x.ndim for axis in axes]
-        return x if order == sorted(order) else self.Transpose(x, perm=order)
-
-    def moveaxis(self, x: Value, source: int, destination: int) -> Value:
-        """Move one axis to another position, as `numpy.moveaxis` does."""
-        order = list(range(x.ndim))
-        order.insert(destination % x.ndim, order.pop(source))
-        return self.transpose(x, order)
 
 
 def _dims(shape: Sizes) -> Shape:

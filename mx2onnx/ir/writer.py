@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mx2onnx.ir import folding, opsets
+from mx2onnx.ir.base_builder import BaseBuilder
 from mx2onnx.ir.graph import Argument, Attribute, Graph, Node, Value
 from mx2onnx.ir.protos import infer_outputs
 from symbols.core.dims import BOOL, FLOAT32, INT64, Array, Dim, DType, Size, Type, factorise, resolve
@@ -25,7 +26,7 @@ _LARGEST_SHARED_CONSTANT = 256
 Keyword: TypeAlias = "Attribute | DType | None"
 
 
-class NodeWriter:
+class NodeWriter(BaseBuilder[Value]):
     """Appends nodes to a graph. `g.Conv(x, w, strides=[2, 2])` writes a node and returns its first output.
 
     Attributes:
@@ -44,11 +45,6 @@ class NodeWriter:
         # These two have one level for each enclosing graph, because a subgraph's values are not visible outside it.
         self._written = ChainMap[Hashable, list[Value]]()
         self._size_sources = ChainMap[Size, tuple[Value, int]]()
-
-    def __getattr__(self, op_type: str) -> Callable[..., Value]:
-        if not op_type[0].isupper():
-            raise AttributeError(op_type)
-        return lambda *inputs, **keywords: self.node(op_type, *inputs, **keywords)[0]
 
     @property
     def is_in_subgraph(self) -> bool:
@@ -115,15 +111,6 @@ class NodeWriter:
         value = Value(self, self._new_name(hint) if name is None else name, of, const, is_named=name is not None)
         self.note_sizes(value)
         return value
-
-    def size(self, x: Value, axis: int) -> int | Value:
-        """Return the size of an axis: a number if it is fixed, otherwise an int64 scalar that is read at run time."""
-        dim = x.shape[axis]
-        return self.Gather(self.Shape(x), axis % x.ndim) if isinstance(dim, Size) else dim
-
-    def sizes(self, x: Value) -> list[int | Value]:
-        """Return the `size` of every axis."""
-        return [self.size(x, axis) for axis in range(x.ndim)]
 
     def measure(self, dim: Dim) -> int | Value:
         """Like `size`, but read from any tensor written so far that has an axis of this size."""

@@ -1,4 +1,4 @@
-"""The importer's interface: inputs and outputs, shape arithmetic, functions, files and refusals."""
+"""The importer's interface: inputs and outputs, shape arithmetic, functions, files and errors."""
 
 import subprocess
 import sys
@@ -123,7 +123,7 @@ HEADS = """g (float[N,T,6] x) => (float[N,T,2,3] y) <int64[1] zero = {0}, int64 
     }"""
 
 
-def test_an_export_does_not_open_sizes_that_were_folded(tmp_path):
+def test_an_export_keeps_folded_sizes_fixed(tmp_path):
     model = parse("g (float[N,3] x) => (y) { width = Shape<start=1>(x)  scale = Cast<to=1>(width)  y = Div(x, scale) }")
     symbol, arg_params, _ = imported(model)
     path = export_model(symbol, arg_params, onnx_file_path=tmp_path / "again.onnx", dynamic=True)
@@ -189,7 +189,7 @@ def test_old_opsets(opset, nodes):
         "t = Transpose<perm=[0, 2, 1]>(x)  y = GroupNormalization<num_groups=2>(t, gain, gain)",
     ],
 )
-def test_definitions_are_expanded_with_open_axes(nodes):
+def test_definitions_are_expanded_with_dynamic_axes(nodes):
     assert_imports(parse(f"g (float[N,T,4] x, float[4] gain) => (y) {{ {nodes} }}", 23), *RUNS)
 
 
@@ -231,7 +231,7 @@ def test_foreign_operators_are_named():
     assert foreign_operators(symbol) == ["_onnx_round", "dtype=uint16"]
 
 
-def test_all_that_is_unsupported_is_refused_in_one_message():
+def test_all_that_is_unsupported_is_rejected_in_one_message():
     model = parse("""g (float[2,2] x, string[2] words, seq(float[2]) list, int64[1] axes, bool c) => (y) {
         a = SequenceLength(list)
         b = local.Custom(x)
@@ -256,25 +256,25 @@ def test_all_that_is_unsupported_is_refused_in_one_message():
 @pytest.mark.parametrize(
     ("opset", "nodes", "error", "message"),
     [
-        (6, "y = Relu(x)", UnsupportedError, "it has opset 6"),
-        (99, "y = Relu(x)", UnsupportedError, "it has opset 99"),
+        (6, "y = Relu(x)", UnsupportedError, "has opset 6"),
+        (99, "y = Relu(x)", UnsupportedError, "has opset 99"),
         (21, "s = Squeeze(x)  y = Relu(s)", UnsupportedError, "Squeeze without axes"),
         (21, "y = Bernoulli(x)", UnsupportedError, "operator Bernoulli"),
         (21, "y = Relu(nothing)", GraphError, "'nothing' is used before"),
         (21, "y = Relu<beta=1>(x)", GraphError, "node 'y' .Relu.: Unrecognized attribute"),
         (21, "y = Add(x, v)", GraphError, "node 'y' .Add.: .*inconsistent type"),
-        (21, "y = Reshape(x, v)", GraphError, "has a size under -1"),
+        (21, "y = Reshape(x, v)", GraphError, "contains a size below -1"),
         (21, "y, z = Split<axis=1>(x, w)", GraphError, "cannot be split"),
         (21, "y = Slice(x, w, w, w, w)", GraphError, "a step cannot be 0"),
         (21, "y = Unsqueeze(x, v)", GraphError, "out of range"),
     ],
 )
-def test_bad_models_are_refused_by_cause(opset, nodes, error, message):
+def test_bad_models_are_rejected_with_the_cause(opset, nodes, error, message):
     with pytest.raises(error, match=message):
         imported(parse(f"g (float[N,3] x) => (y) <int64[1] v = {{-9}}, int64[2] w = {{0, 1}}> {{ {nodes} }}", opset))
 
 
-def test_a_function_that_calls_itself_is_refused():
+def test_a_function_that_calls_itself_is_rejected():
     text = 'g (float x) => (y) { y = local.F(x) } <domain: "local"> F (a) => (b) { b = local.F(a) }'
     with pytest.raises(GraphError, match="functions call one another"):
         imported(parse(text))
@@ -287,14 +287,14 @@ def test_sizes_that_do_not_fit_at_run_time_are_reported():
 
 
 @pytest.mark.parametrize("content", [None, b"", b'{"nodes": []}'])
-def test_a_file_that_is_no_model_is_refused(content, tmp_path):
+def test_a_file_that_is_not_a_model_is_rejected(content, tmp_path):
     if content is not None:
         (tmp_path / "bad.onnx").write_bytes(content)
     with pytest.raises(FileError, match=r"bad\.onnx"):
         import_model(tmp_path / "bad.onnx")
 
 
-def test_a_setting_that_an_opset_lacks_is_refused_on_export():
+def test_a_setting_that_an_opset_lacks_is_rejected_on_export():
     model = parse("""g (float[3] x, float[2] new) => (y) <int64[2] at = {1, 1}>
         { y = ScatterElements<reduction="max">(x, at, new) }""")
     checkpoint = assert_imports(model, opset=18)

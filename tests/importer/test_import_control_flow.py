@@ -121,7 +121,7 @@ def test_a_loop_exports_back_with_no_state_added():
 @pytest.mark.parametrize(
     ("text", "opset", "message"),
     [
-        (BRANCHES.replace("z2 = Identity(x)", "z2 = Identity(w)"), 17, "number of its axes"),
+        (BRANCHES.replace("z2 = Identity(x)", "z2 = Identity(w)"), 17, "a rank that varies"),
         (COUNTED_LOOP.replace("t = Add(s, f)", "t = ReduceMax<axes=[0], keepdims=0>(s)"), 17, "number of axes"),
         (BATCHED_SCAN.replace("x)", "x, int64[N] n)", 1).replace('""', "n"), 8, "sequence_lens"),
     ],

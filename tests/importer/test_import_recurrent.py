@@ -95,8 +95,8 @@ def test_an_alpha_that_is_left_out_has_its_default():
     check(*model_of("LSTM", arrays, hidden_size=SIZE, activations=["HardSigmoid", "LeakyRelu", "Elu"]))
 
 
-@pytest.mark.parametrize(("activation", "message"), [("Swish", "activation 'Swish'"), ("ScaledTanh", "no default")])
-def test_an_activation_that_is_not_defined_is_refused(activation, message):
+@pytest.mark.parametrize(("activation", "message"), [("Swish", "activation 'Swish'"), ("ScaledTanh", "too short")])
+def test_an_activation_that_is_not_defined_is_rejected(activation, message):
     model, _ = model_of("RNN", draw_inputs(np.random.default_rng(0), "RNN", 1), activations=[activation])
     with pytest.raises(Error, match=message):
         imported(model)

@@ -1,4 +1,4 @@
-"""ONNX operators with drawn settings and open axes: the import, and its exports, against onnxruntime."""
+"""ONNX operators with random attributes and dynamic axes: the import, and its exports, against onnxruntime."""
 
 import numpy as np
 import onnx

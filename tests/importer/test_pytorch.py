@@ -137,7 +137,7 @@ def test_transformer():
     check(module, (*sequences, floats(5, 5), causal), (*sequences, floats(5, 5), floats(4, 4)))
 
 
-def test_a_module_in_training_is_imported_for_inference_with_open_axes():
+def test_a_module_in_training_is_imported_for_inference_with_dynamic_axes():
     module = nn.Sequential(nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.Dropout(), nn.Flatten(), nn.Linear(12, 2))
     from_pytorch(module, floats(2, 2, 4, 4))
     assert all(each.training for each in module.modules())
@@ -149,7 +149,7 @@ def test_one_example_may_stand_for_two_inputs():
     check(Function(torch.sub), (x, x), (floats(3), floats(3)))
 
 
-def test_what_pytorch_cannot_export_is_refused():
+def test_what_pytorch_cannot_export_is_rejected():
     with pytest.raises(UnsupportedError, match="PyTorch cannot export Function"):
         from_pytorch(Function(lambda x: x if x.sum() > 0 else -x), floats(2))
     with pytest.raises(UnsupportedError, match="TorchScript"):

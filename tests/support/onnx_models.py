@@ -72,7 +72,7 @@ def sample_inputs(model, sizes):
 
 
 def assert_imports(model, *runs, opset=DEFAULT_OPSET):
-    """Hold the import against onnxruntime at some sizes: on the engine, and exported with fixed and open axes."""
+    """Compare the import with onnxruntime: on the reference engine, and exported with fixed and dynamic axes."""
     checkpoint = imported(model)
     feeds = [sample_inputs(model, sizes) for sizes in runs or [{}]]
     dynamic = exported(checkpoint, feeds[0], declared_axes(model), opset)

@@ -1,4 +1,4 @@
-"""The importer's functions, one family a module. Importing this package fills the table in `registry`."""
+"""The importer's functions, with one module for each family. Importing this package registers them."""
 
 import importlib
 import pkgutil

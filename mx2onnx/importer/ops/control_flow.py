@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from mx2onnx.importer.context import Context, Traced, known_sizes, loosened
+from mx2onnx.importer.context import Context, Traced, known_sizes, with_new_sizes
 from mx2onnx.importer.reader import Body
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
@@ -21,7 +21,7 @@ def if_(g: Context, cond: Tensor, *, then_branch: Body, else_branch: Body) -> li
     if cond.const is not None and cond.const.size == 1:
         return then_branch() if cond.const.item() else else_branch()
     traces = {
-        "cond": g.trace([], lambda: [g.cast(cond, FLOAT32)]),  # the only type that MXNet takes there
+        "cond": g.trace([], lambda: [g.cast(cond, FLOAT32)]),  # MXNet only accepts a float32 condition
         "then": g.trace([], then_branch),
         "else": g.trace([], else_branch),
     }
@@ -36,13 +36,13 @@ def if_(g: Context, cond: Tensor, *, then_branch: Body, else_branch: Body) -> li
 
 
 def _trace_loop(g: Context, states: Sequence[Tensor], step: Callable[..., list[Tensor]]) -> Traced:
-    """A body builds on the sizes that it is traced with, so it is traced again without any that it changes."""
+    """Trace a loop body. If it changes the size of a state, trace it again with that size unknown."""
     shapes = [known_sizes(x.shape) for x in states]
     while True:
         types = [Type([Size() if dim < 0 else dim for dim in shape], x.dtype) for x, shape in zip(states, shapes)]
         traced = g.trace([Type((), INT64), Type((), BOOL), *types], step)
         following = [known_sizes(x.shape) for x in traced.results[1 : 1 + len(states)]]
-        require(len(following) == len(states), "its body has too few outputs")
+        require(len(following) == len(states), "the loop body has too few outputs")
         if list(map(len, following)) != list(map(len, shapes)):
             raise UnsupportedError("a state whose number of axes changes")
         kept = [tuple(a if a == b else -1 for a, b in zip(*pair)) for pair in zip(shapes, following)]
@@ -55,9 +55,9 @@ def _trace_loop(g: Context, states: Sequence[Tensor], step: Callable[..., list[T
 def loop(
     g: Context, M: Tensor | None = None, cond: Tensor | None = None, *v_initial: Tensor, body: Body
 ) -> list[Tensor]:
-    """Without `cond`, the standard would ignore the body's condition. Runtimes heed it, and so does this."""
+    """Without `cond`, the standard says to ignore the body's condition. Runtimes still use it, and so does this."""
     limit = g.constant(_NO_LIMIT) if M is None else g.Reshape(M, [])
-    going = g.constant(True) if cond is None else g.Reshape(cond, [])
+    is_running = g.constant(True) if cond is None else g.Reshape(cond, [])
 
     def step(number: Tensor, _: Tensor, *states: Tensor) -> list[Tensor]:
         ranks = [len(each.type.tensor_type.shape.dim) for each in body.proto.input]  # 0 or 1, as the model chose
@@ -68,7 +68,7 @@ def loop(
     graph, variables = Graph([condition, *heads[count:], *heads[:count]]), [*traced.inputs, *traced.captured]
     results = g.apply(
         "_onnx_loop",
-        *(limit, going, *v_initial, *traced.captured.values()),
+        *(limit, is_running, *v_initial, *traced.captured.values()),
         subgraphs=[graph],
         num_outputs=len(heads),
         num_out_data=len(heads) - count,
@@ -88,9 +88,9 @@ def _scan(
         return step(*inputs[:count], *slices)
 
     types = [x.type for x in states] + [Type(x.shape[1:] or (1,), x.dtype) for x in data]
-    traced = g.trace(list(map(loosened, types)), body)
+    traced = g.trace(list(map(with_new_sizes, types)), body)
     following, stacked = traced.graph.heads[:count], traced.graph.heads[count:]
-    # `_foreach` needs its body to read every input, so one that goes unread is made an output that nothing uses.
+    # `_foreach` needs its body to read every input, so an unused input becomes an extra output.
     unread = [Output(node) for node in traced.inputs if node not in traced.graph.variables]
     graph = Graph([*stacked, *unread, *following])
     locations = [graph.variables.index(node) for node in (*traced.inputs, *traced.captured)]
@@ -109,12 +109,15 @@ def _scan(
 
 
 def _split(inputs: Sequence[Tensor], num_scan_inputs: int) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
-    require(0 < num_scan_inputs <= len(inputs), "num_scan_inputs does not fit its inputs")
+    require(0 < num_scan_inputs <= len(inputs), "num_scan_inputs must be from 1 to the number of inputs")
     return inputs[:-num_scan_inputs], inputs[-num_scan_inputs:]
 
 
 def _for_each(tensors: Sequence[Tensor], axes: Ints, directions: Ints) -> list[tuple[Tensor, int, int]]:
-    require({len(axes), len(directions)} <= {0, len(tensors)}, "it needs an axis and a direction for each, or none")
+    require(
+        {len(axes), len(directions)} <= {0, len(tensors)},
+        "the axes and directions must each be empty, or have one item for each tensor",
+    )
     zeros = [0] * len(tensors)
     return [
         (x, normalize_axis(axis, x.ndim), back) for x, axis, back in zip(tensors, axes or zeros, directions or zeros)

@@ -1,4 +1,4 @@
-"""Arithmetic, tests and activations, element by element."""
+"""Element-wise arithmetic, comparisons and activations."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _BINARY["Sum"] = _BINARY["Add"]
 
 
 def _number(x: Tensor, beside: Tensor) -> float | None:
-    """The value of a floating constant that does not change the shape of what it is combined with."""
+    """The value of a floating-point constant that does not change the shape of what it is combined with."""
     is_number = x.const is not None and x.const.size == 1 and x.ndim <= beside.ndim and x.dtype.kind == "f"
     return x.entries().item() if is_number else None
 
@@ -55,22 +55,22 @@ def _combine(g: Context, forms: tuple[str, ...], a: Tensor, b: Tensor) -> Tensor
     return g.apply(forms[0], a, b)[0]
 
 
-def _enter_unary(op_type: str, op_name: str) -> None:
+def _register_unary(op_type: str, op_name: str) -> None:
     @imports(op_type)
     def unary(g: Context, x: Tensor) -> Tensor:
         return g.apply(op_name, x)[0]
 
 
-def _enter_binary(op_type: str, forms: tuple[str, ...]) -> None:
+def _register_binary(op_type: str, forms: tuple[str, ...]) -> None:
     @imports(op_type)
     def binary(g: Context, *operands: Tensor) -> Tensor:
         return functools.reduce(functools.partial(_combine, g, forms), operands)
 
 
 for _op_type, _op_name in _UNARY.items():
-    _enter_unary(_op_type, _op_name)
+    _register_unary(_op_type, _op_name)
 for _op_type, _forms in _BINARY.items():
-    _enter_binary(_op_type, _forms)
+    _register_binary(_op_type, _forms)
 
 
 @imports("Identity")

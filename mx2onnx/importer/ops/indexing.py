@@ -20,7 +20,7 @@ def gather(g: Context, x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
     size = x.shape[normalize_axis(axis, x.ndim)]
     if indices.const is None or np.all(indices.const >= 0):
         return g.mx.take(x, indices, axis=axis, mode="raise")
-    if isinstance(size, int):  # real MXNet takes a negative index only when it wraps
+    if isinstance(size, int):  # real MXNet only accepts a negative index in mode "wrap"
         return g.mx.take(x, g.Where(indices < 0, indices + size, indices), axis=axis, mode="raise")
     return g.mx.take(x, indices, axis=axis, mode="wrap")
 

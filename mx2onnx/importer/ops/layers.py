@@ -22,7 +22,9 @@ def gemm(
     g: Context, a: Tensor, b: Tensor, c: Tensor | None = None, *, alpha: float, beta: float, transA: bool, transB: bool
 ) -> Tensor:
     a, weight = g.moveaxis(a, -1, -2) if transA and a.ndim > 1 else a, b if transB else g.Transpose(b)
-    units, bias = weight.shape[0], None if c is None or beta == 0 else c if beta == 1 else c * beta
+    units, bias = weight.shape[0], None
+    if c is not None and beta != 0:
+        bias = c if beta == 1 else c * beta
     if a.dtype.kind == "f" and isinstance(units, int) and units and alpha == 1:
         own, bias = (bias, None) if bias is not None and bias.shape == (units,) else (None, bias)
         out = g.mx.FullyConnected(a, weight, own, num_hidden=units, no_bias=own is None, flatten=a.ndim == 2)
@@ -60,7 +62,7 @@ def batch_normalization(
     axis = min(x.ndim - 1, 1)
     if mean.const is not None and var.const is not None and axis:
         return g.mx.BatchNorm(x, *statistics, eps=epsilon, fix_gamma=False, use_global_stats=True)
-    # To MXNet, statistics that are fed would be auxiliary states and no inputs.
+    # BatchNorm would turn statistics that are inputs into auxiliary states.
     scale, bias, mean, var = (g.along(each, axis, x.ndim) for each in statistics)
     return (g.widened(x) - mean) * (scale / g.Sqrt(var + epsilon)) + bias
 

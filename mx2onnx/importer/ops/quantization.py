@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from mx2onnx.importer.context import Context
 from mx2onnx.importer.registry import imports
 from mx2onnx.importer.tensor import Tensor
+from symbols.core.attrs import Ints
 from symbols.core.dims import FLOAT32, FLOAT64, INT32, DType
 from symbols.ops.quantization import UINT8
 
 
 def _spread(g: Context, setting: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
-    """A scale or a zero point of the whole tensor, of each slice or of each block, laid out to broadcast."""
+    """A scale or a zero point of the whole tensor, of each slice or of each block, shaped for broadcasting."""
     if block_size:
         return g.Gather(setting, g.Range(0, g.size(x, axis), 1) // block_size, axis)
     return g.Reshape(setting, []) if setting.type.size == 1 else g.along(setting, axis, x.ndim)
@@ -59,13 +58,13 @@ def dequantize_linear(
 
 
 def _centred(g: Context, x: Tensor, zero_point: Tensor | None, axis: int) -> Tensor:
-    """In float64, whose sums of such products are exact, and which has fast kernels where integers have none."""
+    """Subtract the zero point in float64, in which sums of products are exact and, unlike for integers, fast."""
     wide = g.cast(x, FLOAT64)
     return wide if zero_point is None else wide - _per_line(g, zero_point, x, axis)
 
 
 def _per_line(g: Context, setting: Tensor, x: Tensor, axis: int) -> Tensor:
-    """Those of a stack of matrices come ready to broadcast."""
+    """Like `_spread`, for matrices. The scale or zero point of a stack of matrices already broadcasts."""
     return setting if setting.ndim > 1 else _spread(g, setting, x, axis, 0)
 
 
@@ -83,7 +82,7 @@ def conv_integer(
     w: Tensor,
     x_zero_point: Tensor | None = None,
     w_zero_point: Tensor | None = None,
-    **window: Any,
+    **window: Ints | int | str,
 ) -> Tensor:
     return g.cast(g.Conv(_centred(g, x, x_zero_point, 1), _centred(g, w, w_zero_point, 0), **window), INT32)
 
@@ -117,7 +116,7 @@ def qlinear_conv(
     y_scale: Tensor,
     y_zero_point: Tensor,
     bias: Tensor | None = None,
-    **window: Any,
+    **window: Ints | int | str,
 ) -> Tensor:
     total = conv_integer(g, x, w, x_zero_point, w_zero_point, **window)
     total = total if bias is None else total + g.along(bias, 1, x.ndim)

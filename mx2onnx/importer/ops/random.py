@@ -1,4 +1,4 @@
-"""Samplers. A seed is dropped, since the engine would not draw a runtime's numbers from it anyway."""
+"""Random operators. Seeds are ignored, since the engine's generator differs from that of any ONNX runtime."""
 
 from __future__ import annotations
 

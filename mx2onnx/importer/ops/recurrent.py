@@ -21,11 +21,11 @@ def _one_each(names: Sequence[str], values: Floats, defaults: Mapping[str, float
         return None
     pending = iter(values)
     spread = [next(pending, defaults[name]) if name in defaults else 0.0 for name in names]
-    require(None not in spread, "an activation lacks an alpha or a beta, and has no default")
+    require(None not in spread, "activation_alpha or activation_beta is too short for the activations")
     return tuple(value or 0.0 for value in spread)
 
 
-def _enter(mode: str) -> None:
+def _register(mode: str) -> None:
     @imports(mode.upper())
     def cell(
         g: Context,
@@ -54,7 +54,7 @@ def _enter(mode: str) -> None:
         if unknown := [name for name in activations if name.lower() not in _SPELLINGS]:
             raise UnsupportedError(f"activation {unknown[0]!r}")
         names = [_SPELLINGS[name.lower()] for name in activations]
-        if mode == "rnn" and direction != "bidirectional":  # its default lists two, whatever the direction
+        if mode == "rnn" and direction != "bidirectional":  # the schema's default has two, even for one direction
             names = names[:1]
         state, state_cell = swapped(initial_h), swapped(initial_c)
         optional = {
@@ -84,4 +84,4 @@ def _enter(mode: str) -> None:
 
 
 for _mode in ("lstm", "gru", "rnn"):
-    _enter(_mode)
+    _register(_mode)

@@ -29,7 +29,9 @@ def _neutral(x: Tensor, kind: str) -> float:
     """The maximum or the minimum of no elements."""
     if x.dtype.kind in "iu":
         return np.iinfo(x.dtype).min if kind == "max" else np.iinfo(x.dtype).max
-    return kind == "min" if x.dtype == BOOL else -math.inf if kind == "max" else math.inf
+    if x.dtype == BOOL:
+        return kind == "min"
+    return -math.inf if kind == "max" else math.inf
 
 
 def _log_sum_exp(g: Context, x: Tensor, axes: Ints, keepdims: bool) -> Tensor:
@@ -54,10 +56,10 @@ _REDUCTIONS: dict[str, Callable[..., Tensor]] = {
 
 
 def _reversed(g: Context, x: Tensor, axis: int) -> Tensor:
-    return g.mx.reverse(x, axis=normalize_axes([axis], x.ndim))  # real MXNet takes no negative axis here
+    return g.mx.reverse(x, axis=normalize_axes([axis], x.ndim))  # real MXNet does not accept a negative axis here
 
 
-def _enter_reduction(op_type: str, formula: Callable[..., Tensor]) -> None:
+def _register_reduction(op_type: str, formula: Callable[..., Tensor]) -> None:
     @imports(op_type)
     def reduction(
         g: Context, x: Tensor, axes: Ints = (), keepdims: bool = True, noop_with_empty_axes: bool = False
@@ -65,7 +67,7 @@ def _enter_reduction(op_type: str, formula: Callable[..., Tensor]) -> None:
         return formula(g, x, normalize_axes(axes if axes or noop_with_empty_axes else range(x.ndim), x.ndim), keepdims)
 
 
-def _enter_search(op_type: str) -> None:
+def _register_search(op_type: str) -> None:
     @imports(op_type)
     def search(g: Context, x: Tensor, axis: int = 0, keepdims: bool = True, select_last_index: bool = False) -> Tensor:
         ordered = _reversed(g, x, axis) if select_last_index else x
@@ -73,25 +75,25 @@ def _enter_search(op_type: str) -> None:
         return g.size(x, axis) - 1 - found if select_last_index else found
 
 
-def _enter_probabilities(op_type: str, formula: Callable[[Context, Tensor, int], Tensor]) -> None:
+def _register_probabilities(op_type: str, formula: Callable[[Context, Tensor, int], Tensor]) -> None:
     @imports(op_type, since=13)
     def along_axis(g: Context, x: Tensor, axis: int) -> Tensor:
         return formula(g, x, axis)
 
     @imports(op_type)
-    def from_axis_on(g: Context, x: Tensor, axis: int) -> Tensor:
+    def over_trailing_axes(g: Context, x: Tensor, axis: int) -> Tensor:
         if normalize_axis(axis, x.ndim) == x.ndim - 1:
             return formula(g, x, -1)
         return g.mx.reshape_like(formula(g, g.Flatten(x, axis), -1), x)
 
 
 for _op_type, _formula in _REDUCTIONS.items():
-    _enter_reduction(_op_type, _formula)
-_enter_search("ArgMax")
-_enter_search("ArgMin")
-_enter_probabilities("Softmax", lambda g, x, axis: g.mx.softmax(x, axis=axis))
-_enter_probabilities("LogSoftmax", lambda g, x, axis: g.mx.log_softmax(x, axis=axis))
-_enter_probabilities("Hardmax", lambda g, x, axis: g.Equal(g.ArgMax(x, axis), g.positions(x, axis)))
+    _register_reduction(_op_type, _formula)
+_register_search("ArgMax")
+_register_search("ArgMin")
+_register_probabilities("Softmax", lambda g, x, axis: g.mx.softmax(x, axis=axis))
+_register_probabilities("LogSoftmax", lambda g, x, axis: g.mx.log_softmax(x, axis=axis))
+_register_probabilities("Hardmax", lambda g, x, axis: g.Equal(g.ArgMax(x, axis), g.positions(x, axis)))
 
 
 @imports("CumSum")

@@ -14,7 +14,7 @@ import numpy as np
 
 from mx2onnx.importer.context import Context, known_sizes
 from mx2onnx.importer.registry import imports
-from mx2onnx.importer.tensor import Tensor
+from mx2onnx.importer.tensor import Entry, Tensor
 from symbols.core.attrs import Ints
 from symbols.core.dims import (
     FLOAT32,
@@ -31,16 +31,18 @@ from symbols.core.dims import (
 from symbols.core.errors import UnsupportedError, require
 from symbols.ops.onnx_shapes import Range, onnx_slice
 
-_FAR = 2**31 - 1
-"""A bound of a slice that is at least this far out means the end of the axis."""
+_END = 2**31 - 1
+"""A slice bound of at least this magnitude means the end of the axis."""
 
 
 def _entries(vector: Tensor, least: float = -math.inf) -> list[Any]:
-    """What is known of each size in a vector. Their number decides a rank, and so must be known."""
+    """What is known of each size in a vector. Its length determines a rank, so it must be known."""
     if not vector.type.is_static:
         raise UnsupportedError("the rank of the result is not known")
     entries = vector.entries().ravel().tolist()
-    require(not any(isinstance(each, int) and each < least for each in entries), f"{entries} has a size under {least}")
+    require(
+        not any(isinstance(each, int) and each < least for each in entries), f"{entries} contains a size below {least}"
+    )
     return entries
 
 
@@ -86,26 +88,28 @@ def trilu(g: Context, x: Tensor, k: Tensor | None = None, upper: bool = True) ->
 @imports("Shape")
 def shape_of(g: Context, x: Tensor, start: int = 0, end: int | None = None) -> Tensor:
     whole = (
-        g.constant(x.shape, INT64) if x.type.is_static else g.knowing(g.mx.shape_array(x), np.array(x.shape, object))
+        g.constant(x.type.static_shape, INT64)
+        if x.type.is_static
+        else g.with_entries(g.mx.shape_array(x), np.array(x.shape, object))
     )
     return whole if (start, end) == (0, None) else g.Slice(whole, [start], [x.ndim if end is None else end])
 
 
 @imports("Size")
 def size_of(g: Context, x: Tensor) -> Tensor:
-    return g.knowing(g.Reshape(g.mx.size_array(x), []), np.array(x.type.size, object))
+    return g.with_entries(g.Reshape(g.mx.size_array(x), []), np.array(x.type.size, object))
 
 
 @imports("Reshape")
 def reshape(g: Context, x: Tensor, shape: Tensor, allowzero: bool = False) -> Tensor:
     wanted = _entries(shape, least=-1)
-    require(wanted.count(-1) < 2, f"{wanted} leaves more than one size to be inferred")
+    require(wanted.count(-1) < 2, f"{wanted} contains more than one -1")
     require(allowzero or 0 not in wanted[x.ndim :], f"{wanted} copies a size that shape {x.shape} does not have")
     dims = [x.shape[at] if dim == 0 and not allowzero else dim for at, dim in enumerate(wanted)]
     kept = [dim is not None and at < x.ndim and same(dim, x.shape[at]) for at, dim in enumerate(dims)]
     if len(dims) == x.ndim and all(kept):
         return x
-    # MXNet's codes can say that a size stays, and leave one to be inferred, though not beside one that may be 0.
+    # MXNet's Reshape can copy sizes (0) and infer one (-1), but cannot infer it if a copied size is zero at run time.
     codes = [0 if keep and isinstance(dim, Size) else code for keep, dim, code in zip(kept, dims, known_sizes(dims))]
     if codes.count(-1) <= (-1 in dims or 0 not in codes) and dims and 0 not in dims:
         result = g.mx.Reshape(x, shape=codes)
@@ -182,7 +186,7 @@ def split(
 ) -> list[Tensor]:
     size = g.size(x, axis)
     if split is None:
-        lengths = [(size + outputs - 1) // outputs] * outputs  # the last part may come short
+        lengths = [(size + outputs - 1) // outputs] * outputs  # the last part may be shorter
     else:
         lengths = (
             _entries(split, least=0) if split.const is not None else [g.Gather(split, at) for at in range(outputs)]
@@ -216,10 +220,10 @@ def slice_(
     return g.mx.slice(x, begin=begin, end=end, step=step if any(step) else None)
 
 
-def _part(start: Any, end: Any, step: int, size: Dim) -> slice | None:
-    """The bounds along one axis as MXNet takes them, if it can."""
+def _part(start: Entry, end: Entry, step: int, size: Dim) -> slice | None:
+    """The bounds along one axis in MXNet's form, or None if MXNet cannot express them."""
     if step > 0 and isinstance(end, Size) and same(end, size):
-        end = _FAR
+        end = _END
     if not isinstance(start, int) or not isinstance(end, int):
         return None
     if isinstance(size, int):
@@ -227,12 +231,12 @@ def _part(start: Any, end: Any, step: int, size: Dim) -> slice | None:
         if not taken:
             return slice(0, 0)
         start, end = taken[0], taken[-1] + (1 if step > 0 else -1)
-        end = _FAR if end == size else -_FAR if end < 0 else end
+        end = _END if end == size else -_END if end < 0 else end
     elif step < 0 and start < -1:
         return None
-    start, end = (max(-_FAR, min(bound, _FAR)) for bound in (start, end))
-    is_open = end == (_FAR if step > 0 else -_FAR)
-    return slice(None if start == 0 and step > 0 else start, None if is_open else end, None if step == 1 else step)
+    start, end = (max(-_END, min(bound, _END)) for bound in (start, end))
+    is_to_end = end == (_END if step > 0 else -_END)
+    return slice(None if start == 0 and step > 0 else start, None if is_to_end else end, None if step == 1 else step)
 
 
 def _length(part: slice | None, size: Dim) -> int | None:
@@ -249,7 +253,7 @@ def pad(
     mode: Literal["constant", "edge", "reflect", "wrap"] = "constant",
 ) -> Tensor:
     if axes is not None:
-        require(pads.shape == (2 * len(axes),), f"it needs two pads for each of {len(axes)} axes")
+        require(pads.shape == (2 * len(axes),), f"pads must have two values for each of the {len(axes)} axes")
         places = [*(axes := normalize_axes(axes, x.ndim)), *(x.ndim + axis for axis in axes)]
         order = [places.index(at) if at in places else len(places) for at in range(2 * x.ndim)]
         pads = g.Gather(g.Concat(pads, [0], axis=0), order)

@@ -27,17 +27,17 @@ def resize(
     scales: Tensor | None = None,
     sizes: Tensor | None = None,
     axes: Ints = (),
-    **settings: Any,
+    **settings: str | float,
 ) -> Tensor:
     target = next((each for each in (sizes, scales) if each is not None and each.shape != (0,)), None)
     if target is None:
-        raise GraphError("it needs either scales or sizes")
+        raise GraphError("one of the inputs 'scales' and 'sizes' must be given")
     if settings["coordinate_transformation_mode"] == "tf_half_pixel_for_nn":
         if (settings["mode"], settings["nearest_mode"]) != ("nearest", "floor"):
             raise UnsupportedError("tf_half_pixel_for_nn with anything but nearest_mode=floor")
         settings |= {"coordinate_transformation_mode": "half_pixel", "nearest_mode": "round_prefer_ceil"}
     if x.dtype.kind != "f" and settings["mode"] != "nearest":
-        raise UnsupportedError("interpolation of integers, whose rounding ONNX leaves open")
+        raise UnsupportedError("interpolation of integers, whose rounding ONNX does not define")
     axes = normalize_axes(axes or range(x.ndim), x.ndim)
     op = Resize.parse({name: to_text(value) for name, value in (settings | {"shape": (), "axes": axes}).items()})
     wanted = target.entries().tolist() if target.type.is_static else [None] * len(axes)
@@ -64,7 +64,7 @@ def _scaled(size: Dim, scale: float | None) -> Dim | None:
 
 
 def _repeats(op: Resize, x: Tensor, scales: dict[int, float | None]) -> int | None:
-    """The factor, if all that a Resize does is to repeat the pixels of images."""
+    """The factor by which a Resize repeats pixels, or None if it does anything else."""
     factors = [scales.get(axis, 1.0) for axis in range(x.ndim)]
     modes = (op.coordinate_transformation_mode, op.nearest_mode.partition("_")[0])
     if op.mode != "nearest" or modes not in (("asymmetric", "floor"), ("half_pixel", "round")) or x.dtype.kind != "f":
@@ -91,7 +91,7 @@ def grid_sample(
     padding_mode: Padding,
 ) -> Tensor:
     if x.dtype.kind != "f" and mode != "nearest":
-        raise UnsupportedError("interpolation of integers, whose rounding ONNX leaves open")
+        raise UnsupportedError("interpolation of integers, whose rounding ONNX does not define")
     if x.ndim == 4 and mode.endswith("linear") and padding_mode == "zeros" and align_corners:
         return g.mx.BilinearSampler(x, g.moveaxis(x.like(grid), -1, 1))
     points = g.Reshape(g.widened(grid), [0, -1, x.ndim - 2])

@@ -1,11 +1,11 @@
-"""Convolution and pooling. MXNet pads both ends of an axis alike, so other padding becomes a node of its own."""
+"""Convolution and pooling. MXNet only pads symmetrically, so other padding becomes a separate node."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal
 
 import numpy as np
 
@@ -54,13 +54,13 @@ class Window:
     def padded(self, x: Tensor, pads: Tensor, fill: float = 0) -> Tensor:
         return self.g.Pad(x, pads, x.like(fill), range(2, x.ndim))
 
-    def attributes(self, x: Tensor) -> tuple[Tensor, dict[str, Any]]:
+    def attributes(self, x: Tensor) -> tuple[Tensor, Mapping[str, object]]:
         """The data and the attributes for one of MXNet's convolutions."""
         settings = {"kernel": self.kernel, "stride": self.strides, "dilate": self.dilations, "pad": self.even_pads}
         return x if self.even_pads else self.padded(x, self.pads), settings
 
     def overhangs(self, ceil_mode: bool) -> Tensor:
-        """The further padding that has the effect of `ceil_mode`, whose last window never starts in the padding."""
+        """The extra padding that has the effect of `ceil_mode`, whose last window never starts in the padding."""
         if not ceil_mode or self.auto_pad.startswith("SAME"):
             return self.g.tensor([0] * 2 * self.rank)
         room = self.extents - 1 - self.pads.entries()[self.rank :].astype(int)
@@ -68,8 +68,8 @@ class Window:
             raise UnsupportedError("ceil_mode with padding as wide as the window")
         return self.g.Concat([0] * self.rank, np.minimum(np.subtract(self.strides, 1), room), axis=0)
 
-    def native_pooling(self, ceil_mode: bool) -> dict[str, Any] | None:
-        """The attributes with which MXNet's Pooling has just these windows, if there are any."""
+    def native_pooling(self, ceil_mode: bool) -> dict[str, object] | None:
+        """The attributes with which MXNet's Pooling has exactly these windows, or None if there are none."""
         pads = self.even_pads
         if not pads or max(self.dilations) > 1:
             return None
@@ -84,7 +84,7 @@ class Window:
         }
 
     def taps(self, padded: Tensor) -> Iterator[Tensor]:
-        """For each place in the window, what every window holds there."""
+        """For each position in the window, the value that each window has there."""
         for tap in itertools.product(*map(range, self.kernel)):
             starts = np.multiply(tap, self.dilations)
             ends = [end or np.iinfo(np.int64).max for end in (starts + 1 - self.extents).tolist()]
@@ -98,7 +98,7 @@ class Window:
 
 def _filters(weight: Tensor) -> Ints:
     if not weight.type.is_static:
-        raise UnsupportedError("a weight whose shape is open")
+        raise UnsupportedError("a weight with a dynamic shape")
     return weight.type.static_shape
 
 
@@ -172,7 +172,7 @@ def conv_transpose(
         total = g.tensor(extra + window.extents - window.strides)
         total = total + g.Shape(x, 2) * window.strides - output_shape[-rank:] if output_shape else total
         window.share(total)
-        extra = extra - g.Min(total, 0)  # a result that is too short is made up at its end
+        extra = extra - g.Min(total, 0)  # a result that is too short is padded at its end
     growth = g.Concat([0] * rank, extra, axis=0) - window.pads
     settings = {"kernel": window.kernel, "stride": window.strides, "dilate": window.dilations}
     filters = {"num_filter": shape[1] * group, "num_group": group}
