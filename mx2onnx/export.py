@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mx2onnx.exporter.loading.request import InputShapes, InputTypes, Model, Params
 from mx2onnx.exporter.model import ModelOptions
+from mx2onnx.exporter.rewrites.options import Rewrites
 from mx2onnx.ir import opsets
-from mx2onnx.pipeline import ExportOptions, export
+from mx2onnx.pipeline import ExportOptions, ExportResult, export
 from mx2onnx.verification.options import Arrays, VerifyOptions
 from mx2onnx.verification.report import VerificationError
+from symbols.core.errors import listing
 from symbols.formats.atomic import PathLike
 
 logger = logging.getLogger(__name__)
@@ -35,6 +39,16 @@ def export_model(
     *,
     opset_version: int | None = opsets.DEFAULT_OPSET,
     outputs: Sequence[str] | None = None,
+    inference: bool = False,
+    ignore_attributes: str | Sequence[str] = (),
+    zeros: str | Sequence[str] = (),
+    no_nms: bool = False,
+    image_input: bool = False,
+    bgr: bool = False,
+    mean: ArrayLike = (),
+    std: ArrayLike = (),
+    rename: Mapping[str, str] | None = None,
+    labels: PathLike | Sequence[str] | None = None,
     verify: bool = False,
     samples: Arrays | None = None,
     expect: Arrays | None = None,
@@ -45,6 +59,8 @@ def export_model(
     seed: int = 0,
 ) -> PathLike:
     """Export an MXNet model to ONNX. This replaces `mxnet.onnx.export_model`.
+
+    The file's outputs are in the order of `sym.list_outputs()`.
 
     Args:
         sym: A `Symbol`, a `HybridBlock`, or the path of a symbol file, a checkpoint prefix, a folder or an archive.
@@ -64,6 +80,16 @@ def export_model(
         large_model: Store the weights in `<onnx_file_path>.data`. This is automatic above 2 GB.
         opset_version: The ONNX opset, from 12 to 28.
         outputs: Tensors, such as `"fc1_output"`, to export in place of the graph's own outputs.
+        inference: Keep only a training graph's predictions. This is automatic if unsupported operators read labels.
+        ignore_attributes: Attributes that MXNet does not have, such as those of a fork, to ignore.
+        zeros: Shell patterns, such as `"l*_init_*"`, for inputs to replace with zeros that follow the batch size.
+        no_nms: End a detector at its decoded boxes and scores.
+        image_input: Take uint8 RGB images with the shape (N, H, W, 3).
+        bgr: The MXNet model expects BGR, so convert the RGB input.
+        mean: Subtract this from the pixels: one value, or one for each channel in the MXNet model's order.
+        std: Then divide by this.
+        rename: New names for inputs and outputs, by their old names.
+        labels: Class names, or a file with one on each line, to store under the metadata key `labels`.
         verify: Check the file against the model, as `mx2onnx.verify` does, before keeping it.
         samples: Sample inputs to verify on. Setting this or any of the following arguments turns `verify` on.
         expect: The outputs that the original model gave for `samples`.
@@ -81,6 +107,10 @@ def export_model(
         GraphError: The graph or an argument is invalid, or an input shape cannot be inferred.
         UnsupportedError: The model needs an operator that cannot be exported.
         VerificationError: The export differs from the model. Nothing is written.
+
+    Warns:
+        UserWarning: The outputs are in another order than MXNet's exporter gave them, or those of a training graph
+            were replaced with its predictions.
 
     Example:
         >>> export_model("resnet-symbol.json", "resnet-0000.params", [(1, 3, 224, 224)], verify=True)
@@ -107,12 +137,24 @@ def export_model(
             shapes=dynamic_input_shapes if dynamic else shapes,
             dtypes=None if dtypes is np.float32 else dtypes,
             examples=shapes if dynamic else None,
+            rewrites=Rewrites(
+                inference=inference,
+                ignore_attributes=[ignore_attributes] if isinstance(ignore_attributes, str) else ignore_attributes,
+                zeros=[zeros] if isinstance(zeros, str) else zeros,
+                no_nms=no_nms,
+                image_input=image_input,
+                bgr=bgr,
+                mean=np.ravel(mean).tolist(),
+                std=np.ravel(std).tolist(),
+                rename=rename or {},
+            ),
         ),
         path=Path(onnx_file_path),
         opset=opset_version,
         dynamic=dynamic,
         external_data=large_model,
         annotate=run_shape_inference,
+        labels=labels,
         verify=verify or samples is not None or verification != VerifyOptions(),
         verification=verification,
     )
@@ -122,4 +164,23 @@ def export_model(
     if verbose:
         for node in result.source.graph.steps:
             logger.info("converted %s", node)
+    if result.is_derived:
+        warnings.warn("; ".join(result.source.changes), stacklevel=2)
+    elif not (outputs or inference or no_nms):
+        _warn_about_output_order(result)
     return onnx_file_path
+
+
+def _warn_about_output_order(result: ExportResult) -> None:
+    """Code that was written for MXNet's exporter reads outputs by position, so it must learn of any difference."""
+    graph = result.source.graph
+    names = [value.name for value in result.graph.outputs]
+    positions = {node: position for position, node in enumerate(graph.nodes)}
+    by_node = sorted(zip(graph.heads, names), key=lambda pair: (positions[pair[0].node], pair[0].slot))
+    node_order = [name for _, name in by_node]
+    if node_order != names:
+        warnings.warn(
+            f"the outputs are in the symbol's order ({listing(names)}), but MXNet's exporter wrote them in the order "
+            f"of their nodes ({listing(node_order)}); read them by name, or set their order with outputs=[...]",
+            stacklevel=3,
+        )

@@ -7,6 +7,7 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace, _Ac
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from mx2onnx.cli.rewrite_flags import add_training_flags, rewrite_options
 from symbols.core.errors import require
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def add_model_arguments(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="use this tensor, such as fc1_output, in place of the graph's own outputs (repeatable)",
     )
+    add_training_flags(group)
 
 
 def model_options(args: Namespace) -> ModelOptions:
@@ -49,6 +51,7 @@ def model_options(args: Namespace) -> ModelOptions:
         outputs=args.output,
         shapes=shapes,
         dtypes=dtypes,
+        rewrites=rewrite_options(args),
     )
 
 

@@ -95,8 +95,8 @@ def _inspection_parts(report: ReportFields) -> Iterator[str | _Table]:
         yield f"unsupported: {operator}, at {', '.join(nodes)}"
     if report["missing_weights"]:
         yield f"weights with no saved value: {', '.join(report['missing_weights'])}"
-    for note in report["notes"]:
-        yield from note.splitlines()
+    for blocker in report["blockers"]:
+        yield from f"blocks the export: {blocker}".splitlines()
 
 
 def _verification_parts(verification: VerificationFields) -> Iterator[str | _Table]:

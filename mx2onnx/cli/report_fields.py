@@ -65,5 +65,7 @@ class ReportFields(TypedDict, total=False):
     missing_weights: list[str]
     unsupported: dict[str, list[str]]
     notes: list[str]
+    changes: list[str]
+    blockers: list[str]
     foreign_operators: list[str]
     operators: list[OperatorFields]

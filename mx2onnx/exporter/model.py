@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from mx2onnx.exporter.inputs.spec import Input, describe_inputs
 from mx2onnx.exporter.loading import open_source
 from mx2onnx.exporter.loading.request import ONLY_INPUT, Request
+from mx2onnx.exporter.rewrites.attributes import ignore_attributes
+from mx2onnx.exporter.rewrites.inference import derive_inference_model
+from mx2onnx.exporter.rewrites.options import Rewrites
+from mx2onnx.exporter.rewrites.outputs import select_outputs
 from mx2onnx.exporter.source import Source
 from symbols.core.errors import GraphError, listing
 
@@ -20,17 +24,29 @@ _T = TypeVar("_T")
 class ModelOptions(Request):
     """A model to load, and the changes to make to its graph."""
 
+    rewrites: Rewrites = field(default_factory=Rewrites)
 
-def open_model(options: ModelOptions) -> AbstractContextManager[Source]:
-    """Load the model. Its files stay readable until the context ends."""
-    return open_source(options)
+
+@contextmanager
+def open_model(options: ModelOptions) -> Iterator[Source]:
+    """Load the part of the model that the user asks for. Its files stay readable until the context ends."""
+    with open_source(options) as source:
+        source = ignore_attributes(source, options.rewrites.ignore_attributes)
+        if options.rewrites.inference:
+            source = derive_inference_model(source, force=True)
+        if options.outputs:
+            source = select_outputs(source, [options.outputs] if isinstance(options.outputs, str) else options.outputs)
+        yield source
 
 
 def given_inputs(source: Source, options: ModelOptions) -> list[Input]:
     """The model's inputs, with the shapes and types that the user gave and nothing inferred."""
-    shapes = _name_only_input(source, options.shapes) if isinstance(options.shapes, Mapping) else options.shapes
+    shapes, examples = (
+        _name_only_input(source, each) if isinstance(each, Mapping) else each
+        for each in (options.shapes, options.examples)
+    )
     dtypes = _name_only_input(source, options.dtypes) if isinstance(options.dtypes, Mapping) else options.dtypes
-    return describe_inputs(source, shapes, dtypes, options.examples)
+    return describe_inputs(source, shapes, dtypes, examples)
 
 
 def _name_only_input(source: Source, values: Mapping[str, _T]) -> Mapping[str, _T]:

@@ -27,9 +27,11 @@ class Source:
     files: Mapping[str, File] = field(default_factory=dict)
     """The files that were read, under the roles `symbol`, `params` and `shapes`. Any of them may be absent."""
     uncut_names: Sequence[str] = ()
-    """The graph's variables before `--output` was applied."""
+    """The graph's variables before any rewrite."""
     call_order: Sequence[str] = ()
     """For a Gluon block, the names of its inputs in the order of its arguments."""
+    changes: Sequence[str] = ()
+    """What the rewrites have changed, in words."""
 
     @functools.cached_property
     def weights(self) -> dict[str, Array]:

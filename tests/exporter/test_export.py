@@ -83,7 +83,8 @@ def test_one_output_for_each_head_named_as_by_mxnet(export):
     relu, parts = mx.sym.relu(X, name="act"), mx.sym.split(X, num_outputs=2, axis=2, name="part")
     rnn = mx.sym.RNN(X, state_size=2, num_layers=1, mode="lstm", state_outputs=True, name="rnn")
     symbol = mx.sym.Group([relu, X, relu, mx.sym.tanh(X, name="act"), parts, rnn])
-    path = export(symbol, weights_for(symbol, data=(3, 1, 4)), [(3, 1, 4)], verify=True)
+    with pytest.warns(UserWarning, match=r"order of their nodes \('data_1', 'act', "):
+        path = export(symbol, weights_for(symbol, data=(3, 1, 4)), [(3, 1, 4)], verify=True)
     names = ["act", "data_1", "act_1", "act_2", "part0", "part1", "rnn", "rnn1", "rnn2"]
     assert list(interface(path, "output")) == names
 
@@ -100,14 +101,6 @@ def training_graph():
     heads = mx.sym.SoftmaxOutput(scores, target, name="prob"), mx.sym.MakeLoss(mx.sym.sign(scores), name="loss")
     text = mx.sym.Group(heads).tojson().replace('"abs"', '"_contrib_MultiBoxTarget"').replace('"sign"', '"CTCLoss"')
     return mx.sym.load_json(text), weights_for(scores, data=(1, 4))
-
-
-def test_a_label_is_not_proposed_as_an_output(export):
-    scores = mx.sym.FullyConnected(X, num_hidden=3, name="fc")
-    loss = mx.sym.broadcast_hypot(scores, mx.sym.cast(mx.sym.var("truth"), dtype="float32"))
-    symbol = mx.sym.load_json(loss.tojson().replace('"broadcast_hypot"', '"ForkLoss"'))
-    with pytest.raises(UnsupportedError, match=r"add: --output fc_output\n"):
-        export(symbol, weights_for(scores, data=(1, 4)))
 
 
 def test_what_feeds_a_label_or_lies_beyond_the_cut_need_only_load(export):

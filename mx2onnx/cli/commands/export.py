@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from mx2onnx.cli import arguments
 from mx2onnx.cli.results import Result, describe_files, describe_tensor, describe_verification
+from mx2onnx.cli.rewrite_flags import add_interface_flags
 from mx2onnx.cli.verification_flags import add_verification_flags, verification_options
 
 if TYPE_CHECKING:
@@ -24,12 +25,14 @@ EXAMPLES = (
 
 def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_model_arguments(parser)
+    add_interface_flags(parser)
     group = parser.add_argument_group("the ONNX file")
     group.add_argument("-o", "--out", type=Path, help="the file to write (default: the model's name, with .onnx)")
     arguments.add_opset_argument(group)
     group.add_argument(
         "--external-data", action="store_true", help="store the weights in OUT.data (automatic above 2 GB)"
     )
+    group.add_argument("--labels", type=Path, metavar="FILE", help="store these class names, one per line, as metadata")
     arguments.add_no_verify_argument(group)
     add_verification_flags(parser)
 
@@ -42,6 +45,7 @@ def export_options(args: Namespace) -> ExportOptions:
         path=args.out,
         opset=args.opset,
         external_data=args.external_data,
+        labels=args.labels,
         verify=args.verify,
         verification=verification_options(args),
     )
@@ -58,6 +62,7 @@ def describe_export(result: ExportResult) -> Result:
         "source": describe_files(result.source),
         "opset": result.opset,
         "assumptions": result.assumptions,
+        "changes": result.source.changes,
         "files": [str(file) for file in result.files],
         "inputs": [describe_tensor(value.name, value.type) for value in result.graph.inputs],
         "outputs": [describe_tensor(value.name, value.type) for value in result.graph.outputs],

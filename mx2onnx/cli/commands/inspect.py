@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     from mx2onnx.cli.inspection import describe_model
-    from mx2onnx.exporter.model import given_inputs, open_model
+    from mx2onnx.exporter.model import open_model
 
     options = arguments.model_options(args)
     with open_model(options) as source:
-        return {"source": describe_files(source), **describe_model(source, given_inputs(source, options))}
+        return {"source": describe_files(source), **describe_model(source, options)}

@@ -15,8 +15,10 @@ from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.source import Source
 from symbols.core import attrs
 from symbols.core.errors import ShapeError, listing, located
-from symbols.core.graph import POSITION
+from symbols.core.graph import POSITION, Graph, Node, Output
 from symbols.formats.declared_shapes import read_declared_shapes
+from symbols.ops.losses import WarpCTC
+from symbols.ops.reshaping import Reshape
 
 logger = logging.getLogger(__name__)
 
@@ -107,8 +109,23 @@ def _with_declared_shapes(
                 each = replace(each, shape=shape)
             elif hint and open_declared:
                 each = replace(each, shape=("",) * len(hint), example=(-1, *hint[1:]))
+            elif sequence := _warp_ctc_sequence(source.graph, variables[each.name]):
+                origins[each.name] = "the WarpCTC head, which takes time-major sequences"
+                each = replace(each, shape=("", "", sequence[-1]), example=sequence)
         inputs.append(each)
     return inputs, origins
+
+
+def _warp_ctc_sequence(graph: Graph, variable: Node) -> tuple[int, int, int] | None:
+    """The shape (steps, -1, width) of an input that is only reshaped to rows, if WarpCTC reads those as sequences."""
+    heads = [head.node.op for head in graph.heads if head.node.is_supported]
+    steps = next((op.input_length for op in heads if isinstance(op, WarpCTC)), 0)
+    if not steps:
+        return None
+    match [node.op for node in graph.steps if Output(variable) in node.operands]:
+        case [Reshape(shape=(-1, width))] if width > 0:
+            return steps, -1, width
+    return None
 
 
 def _search(fitter: Fitter, inputs: list[Input]) -> tuple[list[Input], Sizes]:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mx2onnx.exporter.loading.files import open_files
-from mx2onnx.exporter.loading.outputs import select_outputs
 from mx2onnx.exporter.loading.request import Request
 from mx2onnx.exporter.loading.weights import given_weights, weights_file
 from mx2onnx.exporter.plugins import load_installed_plugins
@@ -29,7 +28,7 @@ def open_source(request: Request) -> Iterator[Source]:
             logger.info("%s: %s", role, file.name)
         try:
             names = list(dict.fromkeys(node.name for node in source.graph.variables))
-            yield replace(source, graph=select_outputs(source.graph, request.outputs), uncut_names=names)
+            yield replace(source, uncut_names=names)
         except (GraphError, UnsupportedError):
             with located(source.files["symbol"].name) if "symbol" in source.files else contextlib.nullcontext():
                 raise

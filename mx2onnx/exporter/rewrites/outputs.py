@@ -1,4 +1,4 @@
-"""Cuts a graph at the tensors that `--output` names."""
+"""`--output`: cuts a graph at the named tensors."""
 
 from __future__ import annotations
 
@@ -6,13 +6,21 @@ import re
 from collections.abc import Sequence
 
 from mx2onnx.exporter.naming import plain_name
+from mx2onnx.exporter.rewrites.editing import replace_outputs
+from mx2onnx.exporter.source import Source
 from symbols.core.errors import GraphError, suggestion
 from symbols.core.graph import Graph, Output
 
 
-def select_outputs(graph: Graph, names: Sequence[str] | None) -> Graph:
-    names = [names] if isinstance(names, str) else names
-    return Graph(_find_tensor(graph, name) for name in names) if names else graph
+def select_outputs(source: Source, names: Sequence[str]) -> Source:
+    """Make the named tensors the outputs.
+
+    Before, with the output prob:
+        fc1 = FullyConnected(data); prob = softmax(fc1)
+    After, with the name fc1_output:
+        fc1 = FullyConnected(data)
+    """
+    return replace_outputs(source, Graph(_find_tensor(source.graph, name) for name in names))
 
 
 def _find_tensor(graph: Graph, name: str) -> Output:

@@ -1,0 +1,57 @@
+"""Takes a loaded model to the graph and the inputs that are translated, by applying the rewrites in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mx2onnx.exporter.inputs.guessing import complete_inputs
+from mx2onnx.exporter.inputs.spec import Input
+from mx2onnx.exporter.model import ModelOptions
+from mx2onnx.exporter.rewrites.images import preprocess_images
+from mx2onnx.exporter.rewrites.inference import derive_inference_model, warn_about_labels
+from mx2onnx.exporter.rewrites.integers import cast_integer_inputs
+from mx2onnx.exporter.rewrites.nms import remove_nms
+from mx2onnx.exporter.rewrites.options import Rewrites
+from mx2onnx.exporter.rewrites.renaming import rename
+from mx2onnx.exporter.rewrites.zeros import replace_with_zeros
+from mx2onnx.exporter.source import Source
+from mx2onnx.exporter.support import require_known_attributes, require_support
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedModel:
+    source: Source
+    inputs: list[Input]
+    """The inputs of the ONNX file."""
+    original_inputs: list[Input]
+    """The inputs before any rewrite, with their shapes and types."""
+    assumptions: list[str]
+    """What was assumed about the inputs, in words."""
+
+
+def exportable_part(source: Source, options: ModelOptions) -> Source:
+    """Drop the training part of the graph if that blocks the export, and raise an error if anything else does."""
+    require_known_attributes(source.graph)
+    if not options.outputs:
+        source = derive_inference_model(source, force=False)
+    require_support(source.graph)
+    return source
+
+
+def prepare(source: Source, given: Sequence[Input], rewrites: Rewrites, *, dynamic: bool) -> PreparedModel:
+    """Complete the inputs' shapes and types, and apply the rewrites that depend on them."""
+    source = cast_integer_inputs(source, given)
+    original, assumptions = complete_inputs(source, given, open_declared=dynamic)
+    inputs = original
+    if rewrites.no_nms:
+        source = remove_nms(source, inputs)
+        inputs = [each for each in inputs if each.name in source.graph.input_names]
+    if rewrites.zeros:
+        source, inputs = replace_with_zeros(source, inputs, rewrites.zeros)
+    warn_about_labels(source)
+    if rewrites.preprocesses_images:
+        source, inputs = preprocess_images(source, inputs, rewrites)
+    if rewrites.rename:
+        source, inputs = rename(source, inputs, rewrites.rename)
+    return PreparedModel(source=source, inputs=inputs, original_inputs=original, assumptions=assumptions)

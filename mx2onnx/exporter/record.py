@@ -1,0 +1,47 @@
+"""Records an export's rewrites in the ONNX file's metadata, so that `verify` can apply the same ones."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+
+from mx2onnx.exporter.model import ModelOptions
+from mx2onnx.exporter.preparation import PreparedModel
+from mx2onnx.exporter.rewrites.options import Rewrites
+from symbols.core.errors import FileError
+
+REWRITES_KEY = "mx2onnx_rewrites"
+
+
+def record_rewrites(rewrites: Rewrites, model: PreparedModel) -> dict[str, str]:
+    """The metadata to add to the file. It is empty for a model that was translated as it is."""
+    if not model.source.changes:
+        return {}
+    record = {
+        "options": _chosen(rewrites),
+        "shapes": {each.name: each.shape for each in model.original_inputs},
+        "types": {each.name: str(each.dtype) for each in model.original_inputs},
+    }
+    return {REWRITES_KEY: json.dumps(record)}
+
+
+def with_recorded_rewrites(options: ModelOptions, metadata: Mapping[str, str]) -> ModelOptions:
+    """The options that reproduce a file's graph. A rewrite that the user gives takes precedence over the record."""
+    if REWRITES_KEY not in metadata:
+        return options
+    try:
+        record = json.loads(metadata[REWRITES_KEY])
+        rewrites = Rewrites(**record["options"] | _chosen(options.rewrites))
+        shapes, dtypes = dict(record["shapes"]), dict(record["types"])
+    except (ValueError, TypeError, KeyError) as error:
+        raise FileError(
+            f"the metadata entry {REWRITES_KEY!r} is damaged or from a later version of mx2onnx ({error}); "
+            "export the model again"
+        ) from None
+    # The shapes that the user gives now only say at which sizes to verify.
+    return replace(options, rewrites=rewrites, shapes=shapes, dtypes=dtypes, examples=options.shapes)
+
+
+def _chosen(rewrites: Rewrites) -> dict[str, object]:
+    return {name: value for name, value in asdict(rewrites).items() if value}
