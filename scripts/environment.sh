@@ -1,4 +1,4 @@
-# Sourced by the other scripts: sets $root, and makes $root/.venv with the project and the given extras in it.
+# Sourced by the other scripts. It sets $root, and defines a function that installs the project into $root/.venv.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 install_project() {
