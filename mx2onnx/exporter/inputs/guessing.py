@@ -111,7 +111,7 @@ def _with_declared_shapes(
                 each = replace(each, shape=("",) * len(hint), example=(-1, *hint[1:]))
             elif sequence := _warp_ctc_sequence(source.graph, variables[each.name]):
                 origins[each.name] = "the WarpCTC head, which takes time-major sequences"
-                each = replace(each, shape=("", "", sequence[-1]), example=sequence)
+                each = replace(each, shape=("T", "N", sequence[-1]), example=sequence)
         inputs.append(each)
     return inputs, origins
 
