@@ -19,16 +19,22 @@ from symbols import (
     module,
     name,
     ndarray,
+    numpy,
+    numpy_extension,
+    operator,
     ops,
     random,
     recordio,
     registry,
     symbol,
+    util,
     visualization,
 )
 from symbols import initializer as init
 from symbols import module as mod
 from symbols import ndarray as nd
+from symbols import numpy as np
+from symbols import numpy_extension as npx
 from symbols import symbol as sym
 from symbols import visualization as viz
 from symbols.attribute import AttrScope
@@ -39,6 +45,7 @@ from symbols.compat.alias import install_as_mxnet
 from symbols.context import Context, cpu, cpu_pinned, current_context, gpu
 from symbols.core.errors import suggestion as _suggestion
 from symbols.core.version import __version__
+from symbols.util import is_np_array, is_np_shape, use_np
 
 __all__ = [
     "AttrScope",
@@ -61,6 +68,8 @@ __all__ = [
     "initializer",
     "install_as_mxnet",
     "io",
+    "is_np_array",
+    "is_np_shape",
     "metric",
     "mod",
     "model",
@@ -68,12 +77,19 @@ __all__ = [
     "name",
     "nd",
     "ndarray",
+    "np",
+    "npx",
+    "numpy",
+    "numpy_extension",
+    "operator",
     "ops",
     "random",
     "recordio",
     "registry",
     "sym",
     "symbol",
+    "use_np",
+    "util",
     "visualization",
     "viz",
 ]

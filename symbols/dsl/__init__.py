@@ -1,1 +1,1 @@
-"""What `mx.nd` and `mx.sym` have in common: functions, namespaces and arithmetic, derived from the operator table."""
+"""What `mx.nd` and `mx.sym` share: functions, namespaces and arithmetic, all derived from the operator table."""

@@ -1,4 +1,4 @@
-"""Annotations: the attributes of a node, such as `__lr_mult__`, that do not change what it computes."""
+"""Annotations are node attributes, such as `__lr_mult__`, that do not affect what the node computes."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _current = ContextVar[Mapping[str, str]]("annotations", default=MappingProxyType
 
 
 class AttrScope:
-    """Gives its attributes to every node made inside `with AttrScope(ctx_group="a"):`."""
+    """Adds annotations to every node that is created inside `with AttrScope(ctx_group="a"):`."""
 
     def __init__(self, **kwargs: str) -> None:
         self._attrs = kwargs
@@ -31,13 +31,15 @@ class AttrScope:
 
 
 def as_stored(attrs: Mapping[str, object]) -> dict[str, str]:
+    """Convert attributes to the text that a node stores, with shorthands such as `lr_mult` spelt out."""
     return {f"__{key}__" if key in _SHORTHANDS else key: to_text(value) for key, value in attrs.items()}
 
 
 def as_listed(attrs: Mapping[str, str]) -> dict[str, str]:
-    """A node's attributes, under both spellings where there are two."""
+    """Return a node's attributes as MXNet lists them: an annotation that has a shorthand appears under both names."""
     return {**attrs, **{key: attrs[f"__{key}__"] for key in sorted(_SHORTHANDS) if f"__{key}__" in attrs}}
 
 
 def with_scope(attrs: Mapping[str, object]) -> dict[str, str]:
+    """Like `as_stored`, with the annotations of the enclosing `AttrScope` added."""
     return {**_current.get(), **as_stored(attrs)}

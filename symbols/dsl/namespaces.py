@@ -1,4 +1,4 @@
-"""The namespaces that `mx.nd` and `mx.sym` both have: operators by their prefix, and the wrappers around some."""
+"""The namespaces of `mx.nd` and `mx.sym`: operators grouped by prefix, and the functions that wrap some of them."""
 
 from __future__ import annotations
 
@@ -6,70 +6,85 @@ import functools
 import sys
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from symbols.core.errors import suggestion
 from symbols.core.registry import OPERATORS, lookup
-from symbols.dsl.arithmetic import BINARY
+from symbols.dsl.arithmetic import BINARY, NUMBER_TYPES
 from symbols.dsl.functions import operator_function
 from symbols.dsl.tensor import Tensor
 
+T = TypeVar("T", bound=Tensor)
+Sizes: TypeAlias = int | Sequence[int]
 
-class Namespace(ModuleType):
-    """The operators whose names start with a prefix, without it. They are looked up on use, so a plugin's are found."""
 
-    def __init__(self, name: str, kind: type[Tensor], prefix: str = "") -> None:
+class Namespace(ModuleType, Generic[T]):
+    """The operators whose names start with a prefix. They are looked up on use, so those of plugins are found too."""
+
+    def __init__(self, name: str, kind: type[T], prefix: str = "") -> None:
         super().__init__(name, type(self).__doc__)
         self._kind, self._prefix = kind, prefix
 
-    def _offers(self, name: str) -> bool:
+    def _has_operator(self, name: str) -> bool:
         return self._prefix + name in OPERATORS and name.isidentifier() and not name.startswith("_")
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if not self._offers(name):
-            raise AttributeError(f"{self.__name__} has no {name!r}{suggestion(name, dir(self))}")
+        if not self._has_operator(name):
+            raise AttributeError(f"{self.__name__} has no attribute {name!r}{suggestion(name, dir(self))}")
         return operator_function(self._kind, OPERATORS[self._prefix + name], name)
 
     def __dir__(self) -> list[str]:
-        operators = filter(self._offers, (name.removeprefix(self._prefix) for name in OPERATORS))
+        operators = filter(self._has_operator, (name.removeprefix(self._prefix) for name in OPERATORS))
         return sorted({*operators, *(name for name in (*vars(self), *dir(type(self))) if not name.startswith("_"))})
 
 
-class Internal(Namespace):
+class Functions(Namespace[T]):
+    """A namespace that has only the functions that its subclass defines."""
+
+    def _has_operator(self, name: str) -> bool:
+        return False
+
+
+class Internal(Namespace[T]):
     """The operators whose names start with an underscore."""
 
-    def _offers(self, name: str) -> bool:
+    def _has_operator(self, name: str) -> bool:
         return name in OPERATORS and name.startswith("_")
 
 
-class Main(Namespace):
-    """The operators with no prefix, and wrappers that choose an operator or fill in its attributes."""
+class Main(Namespace[T]):
+    """The operators without a prefix, and functions that choose an operator or fill in its attributes."""
 
-    def __init__(self, name: str, kind: type[Tensor]) -> None:
+    def __init__(self, name: str, kind: type[T]) -> None:
         super().__init__(name, kind)
         vars(self).update({name: _binary_function(kind, name) for name in BINARY})
 
-    def _create(self, operator_name: str, ctx: Any, dtype: Any, stype: str | None = None, **kwargs: Any) -> Any:
-        # In `mx.sym` these functions have no `ctx`, and the type comes in its place.
-        dtype = ctx if dtype is None and isinstance(ctx, str | type | np.dtype) else dtype
-        return self._kind._call(operator_name, dtype=np.float32 if dtype is None else dtype, **kwargs)
+    def _create(self, operator_name: str, ctx: object, dtype: DTypeLike | None, **kwargs: object) -> T:
+        # In `mx.sym` these functions have no `ctx` parameter, so a positional dtype arrives in its place.
+        if dtype is None:
+            dtype = ctx if isinstance(ctx, str | type | np.dtype) else np.float32
+        kwargs.pop("stype", None)  # every array is dense
+        return self._kind._call(operator_name, dtype=dtype, **kwargs)
 
-    def zeros(self, shape: Any, ctx: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
-        """Zeros, of float32 unless told otherwise."""
+    def zeros(self, shape: Sizes, ctx: object = None, dtype: DTypeLike | None = None, **kwargs: object) -> T:
+        """Return a tensor of zeros, by default of float32."""
         return self._create("_zeros", ctx, dtype, shape=shape, **kwargs)
 
-    def ones(self, shape: Any, ctx: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
-        """Ones, of float32 unless told otherwise."""
+    def ones(self, shape: Sizes, ctx: object = None, dtype: DTypeLike | None = None, **kwargs: object) -> T:
+        """Return a tensor of ones, by default of float32."""
         return self._create("_ones", ctx, dtype, shape=shape, **kwargs)
 
-    def full(self, shape: Any, val: float, ctx: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
-        """One value everywhere."""
-        return self._create("_full", ctx, dtype, shape=shape, value=float(val), **kwargs)
+    def full(self, shape: Sizes, val: float, ctx: object = None, dtype: DTypeLike | None = None, **kwargs: object) -> T:
+        """Return a tensor filled with `val`."""
+        return self._create("_full", ctx, dtype, shape=shape, value=val * 1.0, **kwargs)
 
-    def eye(self, N: int, M: int = 0, k: int = 0, ctx: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
-        """A matrix of `N` rows and `M` columns (0 for `N`), with ones on diagonal `k`."""
+    def eye(
+        self, N: int, M: int = 0, k: int = 0, ctx: object = None, dtype: DTypeLike | None = None, **kwargs: object
+    ) -> T:
+        """Return a matrix of `N` rows and `M` columns (`N` if 0), with ones on diagonal `k`."""
         return self._create("_eye", ctx, dtype, N=N, M=M, k=k, **kwargs)
 
     def arange(
@@ -79,111 +94,191 @@ class Main(Namespace):
         step: float = 1.0,
         repeat: int = 1,
         infer_range: bool = False,
-        ctx: Any = None,
-        dtype: Any = None,
-        **kwargs: Any,
-    ) -> Any:
-        """The values from `start` up to, and without, `stop`, each `repeat` times. One bound alone is the stop."""
-        bounds: dict[str, Any] = {"start": start, "stop": stop, "step": step}
-        return self._create("_arange", ctx, dtype, **bounds, repeat=repeat, infer_range=infer_range, **kwargs)
+        ctx: object = None,
+        dtype: DTypeLike | None = None,
+        **kwargs: object,
+    ) -> T:
+        """Return the values in [start, stop), each `repeat` times. With one bound, the range is [0, start)."""
+        kwargs |= {"start": start, "stop": stop, "step": step, "repeat": repeat, "infer_range": infer_range}
+        return self._create("_arange", ctx, dtype, **kwargs)
 
     def linspace(
-        self, start: float, stop: float, num: int, endpoint: bool = True, ctx: Any = None, dtype: Any = None, **kw: Any
-    ) -> Any:
-        """`num` evenly spaced values."""
+        self,
+        start: float,
+        stop: float,
+        num: int,
+        endpoint: bool = True,
+        ctx: object = None,
+        dtype: DTypeLike | None = None,
+        **kw: object,
+    ) -> T:
+        """Return `num` evenly spaced values."""
         return self._create("_linspace", ctx, dtype, start=start, stop=stop, num=num, endpoint=endpoint, **kw)
 
-    def split_v2(
-        self, ary: Any, indices_or_sections: int | Sequence[int], axis: int = 0, squeeze_axis: bool = False
-    ) -> Any:
-        """Splits into a number of equal sections, or before each of the given indices."""
+    def split_v2(self, ary: T, indices_or_sections: Sizes, axis: int = 0, squeeze_axis: bool = False) -> T | list[T]:
+        """Split into a number of equal sections, or before each of the given indices."""
         cuts = indices_or_sections
         indices, sections = ((), cuts) if isinstance(cuts, int | np.integer) else ((0, *cuts), 0)
         return self._kind._call(
             "_split_v2", ary, indices=indices, axis=axis, squeeze_axis=squeeze_axis, sections=sections
         )
 
-    def Custom(self, *inputs: Any, op_type: str, **kwargs: Any) -> Any:
-        """Applies the operator that is declared as `Custom:<op_type>`."""
+    def Custom(self, *inputs: T, op_type: str, **kwargs: object) -> T | list[T]:
+        """Apply the operator that is registered as `Custom:<op_type>`."""
         return operator_function(self._kind, lookup(f"Custom:{op_type}"), "Custom")(*inputs, **kwargs)
 
 
-def _binary_function(kind: type[Tensor], name: str) -> Callable[..., Any]:
-    def function(lhs: Any = None, rhs: Any = None, **kwargs: Any) -> Any:
-        for left, right in (("left", "right"), ("base", "exp")):  # what MXNet calls them in some of these functions
+def _binary_function(kind: type[T], name: str) -> Callable[..., T | float]:
+    def function(lhs: T | float | None = None, rhs: T | float | None = None, **kwargs: T | float) -> T | float:
+        for left, right in (("left", "right"), ("base", "exp")):  # MXNet's keywords in some of these functions
             lhs, rhs = kwargs.pop(left, lhs), kwargs.pop(right, rhs)
         if kwargs:
-            raise TypeError(f"{name} takes no {', '.join(kwargs)}")
+            raise TypeError(f"{name} got an unexpected keyword argument {min(kwargs)!r}")
+        if isinstance(lhs, NUMBER_TYPES) and isinstance(rhs, NUMBER_TYPES):
+            return BINARY[name].on_numbers(lhs, rhs).item() * 1  # as in MXNet, a comparison gives 0 or 1
         result = BINARY[name].apply(kind, lhs, rhs)
         if result is NotImplemented:
             raise TypeError(f"{name} takes {kind.__name__}s and numbers, not {type(lhs)} and {type(rhs)}")
         return result
 
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"`{name}`, element by element. Either side may be a number."
+    function.__doc__ = f"Elementwise `{name}`. Either operand may be a number."
     return function
 
 
-class Random(Namespace):
-    """Samplers. The parameters of a distribution are numbers, or tensors with one value for each distribution."""
+class Random(Namespace[T]):
+    """Random operators. A distribution's parameters are numbers, or tensors that describe several distributions."""
 
-    def _sample(self, distribution: str, parameters: Sequence[Any], shape: Any, dtype: Any, **kw: Any) -> Any:
+    def _sample(
+        self, distribution: str, parameters: Sequence[T | float], shape: Sizes | None, dtype: object, **kw: Any
+    ) -> T:
         family = "_sample_" if isinstance(parameters[0], Tensor) else "_random_"
         if family == "_random_" and (out := kw.get("out")) is not None:
             shape, dtype = shape or out.shape, dtype or out.dtype
         return self._kind._call(family + distribution, *parameters, shape=shape, dtype=dtype, **kw)
 
     def uniform(
-        self, low: Any = 0, high: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any
-    ) -> Any:
-        """Samples evenly between `low` and `high`."""
+        self,
+        low: T | float = 0,
+        high: T | float = 1,
+        shape: Sizes | None = None,
+        dtype: DTypeLike | None = None,
+        ctx: object = None,
+        **kw: object,
+    ) -> T:
+        """Sample uniformly from [low, high)."""
         return self._sample("uniform", (low, high), shape, dtype, **kw)
 
     def normal(
-        self, loc: Any = 0, scale: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any
-    ) -> Any:
-        """Samples the normal distribution with mean `loc` and deviation `scale`."""
+        self,
+        loc: T | float = 0,
+        scale: T | float = 1,
+        shape: Sizes | None = None,
+        dtype: DTypeLike | None = None,
+        ctx: object = None,
+        **kw: object,
+    ) -> T:
+        """Sample the normal distribution with mean `loc` and standard deviation `scale`."""
         return self._sample("normal", (loc, scale), shape, dtype, **kw)
 
-    def randn(self, *shape: int, **kw: Any) -> Any:
-        """`normal`, with the sizes given one by one."""
-        return self.normal(shape=shape, **kw)
-
     def gamma(
-        self, alpha: Any = 1, beta: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any
-    ) -> Any:
-        """Samples the gamma distribution with shape `alpha` and scale `beta`."""
+        self,
+        alpha: T | float = 1,
+        beta: T | float = 1,
+        shape: Sizes | None = None,
+        dtype: DTypeLike | None = None,
+        ctx: object = None,
+        **kw: object,
+    ) -> T:
+        """Sample the gamma distribution with shape `alpha` and scale `beta`."""
         return self._sample("gamma", (alpha, beta), shape, dtype, **kw)
 
-    def exponential(self, scale: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any) -> Any:
-        """Samples the exponential distribution with mean `scale`."""
+    def exponential(
+        self,
+        scale: T | float = 1,
+        shape: Sizes | None = None,
+        dtype: DTypeLike | None = None,
+        ctx: object = None,
+        **kw: object,
+    ) -> T:
+        """Sample the exponential distribution with mean `scale`."""
         return self._sample("exponential", (1 / scale,), shape, dtype, **kw)
 
-    def poisson(self, lam: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any) -> Any:
-        """Samples the Poisson distribution with mean `lam`."""
+    def poisson(
+        self,
+        lam: T | float = 1,
+        shape: Sizes | None = None,
+        dtype: DTypeLike | None = None,
+        ctx: object = None,
+        **kw: object,
+    ) -> T:
+        """Sample the Poisson distribution with mean `lam`."""
         return self._sample("poisson", (lam,), shape, dtype, **kw)
 
-    def randint(self, low: int, high: int, shape: Any = None, dtype: Any = None, ctx: Any = None, **kw: Any) -> Any:
-        """Samples the integers from `low` up to, and without, `high`."""
+    def negative_binomial(
+        self,
+        k: T | int = 1,
+        p: T | float = 1,
+        shape: Sizes | None = None,
+        dtype: DTypeLike | None = None,
+        ctx: object = None,
+        **kw: object,
+    ) -> T:
+        """Sample the number of failures before `k` successes, each of which has probability `p`."""
+        return self._sample("negative_binomial", (k, p), shape, dtype, **kw)
+
+    def generalized_negative_binomial(
+        self,
+        mu: T | float = 1,
+        alpha: T | float = 1,
+        shape: Sizes | None = None,
+        dtype: DTypeLike | None = None,
+        ctx: object = None,
+        **kw: object,
+    ) -> T:
+        """Sample the negative binomial distribution with mean `mu` and dispersion `alpha`."""
+        return self._sample("generalized_negative_binomial", (mu, alpha), shape, dtype, **kw)
+
+    def randint(
+        self,
+        low: int,
+        high: int,
+        shape: Sizes | None = None,
+        dtype: DTypeLike | None = None,
+        ctx: object = None,
+        **kw: object,
+    ) -> T:
+        """Sample integers uniformly from [low, high)."""
         return self._sample("randint", (low, high), shape, dtype, **kw)
 
-    def multinomial(self, data: Any, shape: Any = None, get_prob: bool = False, **kwargs: Any) -> Any:
-        """Draws positions along the last axis by their probabilities."""
+    def randn(self, *shape: int, loc: T | float = 0, scale: T | float = 1, dtype: object = None, **kw: object) -> T:
+        """Like `normal`, with the sizes as separate arguments."""
+        return self._sample("normal", (loc, scale), shape, dtype, **kw)
+
+    def multinomial(self, data: T, shape: Sizes | None = None, get_prob: bool = False, **kwargs: object) -> T | list[T]:
+        """Sample indices along the last axis of `data`, which holds their probabilities."""
         return self._kind._call("_sample_multinomial", data, shape=shape, get_prob=get_prob, **kwargs)
+
+
+def inner_namespaces(prefix: str, kind: type[T]) -> dict[str, ModuleType]:
+    """Make `contrib`, `random` and the other namespaces that lie inside the main one, which is called `prefix`."""
+    return {
+        **{name: Namespace(f"{prefix}.{name}", kind, f"_{name}_") for name in ("contrib", "image", "linalg")},
+        "random": Random(f"{prefix}.random", kind, "_random_"),
+        "op": Namespace(f"{prefix}.op", kind),
+        "_internal": Internal(f"{prefix}._internal", kind),
+    }
 
 
 def populate(
     package_name: str, kind: type[Tensor], contrib: ModuleType
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """Give a package its inner namespaces, importable as modules are, and return its `__getattr__` and `__dir__`.
+    """Add the inner namespaces to a package as importable modules, and return its `__getattr__` and `__dir__`.
 
-    `contrib` holds the functions of that namespace which differ between arrays and symbols.
+    `contrib` holds the functions of that namespace that differ between arrays and symbols.
     """
     package = sys.modules[package_name]
-    inner = {name: Namespace(f"{package_name}.{name}", kind, f"_{name}_") for name in ("contrib", "image", "linalg")}
-    inner["random"] = Random(f"{package_name}.random", kind, "_random_")
-    inner["op"] = Namespace(f"{package_name}.op", kind)
-    inner["_internal"] = Internal(f"{package_name}._internal", kind)
+    inner = inner_namespaces(package_name, kind)
     vars(inner["contrib"]).update({name: getattr(contrib, name) for name in contrib.__all__})
     vars(package).update(inner)
     sys.modules.update({namespace.__name__: namespace for namespace in inner.values()})

@@ -1,19 +1,23 @@
-"""Tensors in nested lists, as blocks and loop bodies take and return them."""
+"""Helpers for the nested lists of tensors that blocks and loop bodies take and return."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar, cast
+
+T = TypeVar("T")
+Nested: TypeAlias = T | Sequence["Nested[T]"]
 
 
-def flatten(nested: Any) -> list[Any]:
+def flatten(nested: object) -> list[Any]:
+    """Return the leaves of nested lists and tuples, in order."""
     if isinstance(nested, list | tuple):
         return [leaf for item in nested for leaf in flatten(item)]
     return [nested]
 
 
-def nest_like(template: Any, leaves: Iterable[Any]) -> Any:
-    """The inverse of `flatten`: arrange `leaves` in lists and tuples as the template's are."""
+def nest_like(template: object, leaves: Iterable[object]) -> Any:
+    """The inverse of `flatten`: arrange `leaves` in the same lists and tuples as `template`."""
     remaining = iter(leaves)
     if not isinstance(template, list | tuple):
         return next(remaining)
@@ -21,6 +25,8 @@ def nest_like(template: Any, leaves: Iterable[Any]) -> Any:
     return items if isinstance(template, list) else tuple(items)
 
 
-def as_list(value: Any) -> list[Any]:
-    """One thing, several or `None`, as a list."""
-    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+def as_list(value: T | Sequence[T] | None) -> list[T]:
+    """Turn one item, a list or tuple of items, or `None` into a list."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [cast(T, value)]

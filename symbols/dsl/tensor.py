@@ -1,14 +1,14 @@
-"""The base of `NDArray` and `Symbol`: arithmetic, and operators as methods."""
+"""The base class of `NDArray` and `Symbol`. It provides arithmetic, and operators as methods."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import MethodType, ModuleType
-from typing import Any, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from symbols.core.errors import inference_only
 from symbols.core.registry import lookup
-from symbols.dsl.arithmetic import ARITHMETIC, BINARY, Binary
+from symbols.dsl.arithmetic import BINARY, REFLECTED, Binary
 from symbols.dsl.functions import operator_function
 
 _METHODS = """
@@ -22,19 +22,49 @@ _METHODS = """
 
 
 class Tensor:
-    """What operators are applied to."""
+    """An operand of operators. A subclass defines what applying an operator means."""
 
-    __array_priority__ = 1000.0  # NumPy then leaves `np.float32(2) * x` to us
+    __array_priority__ = 1000.0  # makes NumPy defer to our `__rmul__` in `np.float32(2) * x`
     _functions: ClassVar[ModuleType]
-    """The namespace of this kind of tensor."""
+    """The namespace that holds the functions for this kind of tensor."""
+    _numpy_functions: ClassVar[ModuleType]
+    """The same for the functions of `mx.np`."""
+    _family: ClassVar[type[Any]]
+    """The class of the tensors that can be combined with this one: for `mx.np.ndarray`, it is `NDArray`."""
+    _numpy_kind: ClassVar[type[Any]]
+    """The subclass that has the methods of `mx.np`."""
     _broadcasts: ClassVar[bool]
-    """Whether arithmetic broadcasts. As in MXNet, it does on arrays and does not on symbols."""
+    """Whether arithmetic broadcasts. As in MXNet, it does for arrays but not for symbols."""
+    _is_numpy: ClassVar[bool] = False
+    """Whether the tensor follows the rules of `mx.np`, in which a shape may be empty or contain 0."""
     _apply: ClassVar[Callable[..., Any]]
     """Carries out a `Call`."""
 
+    def __init_subclass__(cls) -> None:
+        if Tensor in cls.__bases__ and not cls._is_numpy:
+            cls._family = cls
+        elif cls._is_numpy and hasattr(cls, "_family"):
+            cls._family._numpy_kind = cls
+
     @classmethod
-    def _call(cls, operator_name: str, /, *args: Any, **kwargs: Any) -> Any:
+    def _call(cls, operator_name: str, /, *args: object, **kwargs: object) -> Any:
+        """Apply an operator. Returns a tensor, or several if the operator has several outputs."""
         return operator_function(cls, lookup(operator_name), operator_name)(*args, **kwargs)
+
+    if TYPE_CHECKING:  # these are added at the end of this module
+
+        @property
+        def ndim(self) -> int: ...
+        def __add__(self, other: Self | float) -> Self: ...
+        def __sub__(self, other: Self | float) -> Self: ...
+        def __mul__(self, other: Self | float) -> Self: ...
+        def __truediv__(self, other: Self | float) -> Self: ...
+        def __mod__(self, other: Self | float) -> Self: ...
+        def __pow__(self, other: Self | float) -> Self: ...
+        def __radd__(self, other: float) -> Self: ...
+        def __rsub__(self, other: float) -> Self: ...
+        def __rmul__(self, other: float) -> Self: ...
+        def __rtruediv__(self, other: float) -> Self: ...
 
     def __neg__(self) -> Self:
         return self._call("_MulScalar", self, scalar=-1.0)
@@ -42,55 +72,63 @@ class Tensor:
     def __abs__(self) -> Self:
         return self._call("abs", self)
 
-    def reshape(self, *shape: Any, **kwargs: Any) -> Self:
-        """Takes the sizes as a tuple or one by one, with the codes of the `reshape` operator, and `reverse`."""
+    def reshape(self, *shape: int | Sequence[int], **kwargs: object) -> Self:
+        """Reshape, with the special codes of the `reshape` operator. The sizes are one tuple or separate arguments."""
         if shape:
             kwargs["shape"] = shape[0] if len(shape) == 1 else shape
-        return self._rearranged("reshape", True, **kwargs)
+        return self._reshaped("reshape", True, **kwargs)
 
-    def flatten(self, inplace: bool = False, **kwargs: Any) -> Self:
-        """Merges all axes but the first."""
-        return self._rearranged("flatten", inplace, **kwargs)
+    def flatten(self, inplace: bool = False, **kwargs: object) -> Self:
+        """Merge all axes except the first."""
+        return self._reshaped("flatten", inplace, **kwargs)
 
-    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: Any) -> Self:
-        """Inserts an axis of size 1."""
-        return self._rearranged("expand_dims", inplace, axis=axis, **kwargs)
+    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: object) -> Self:
+        """Insert an axis of size 1."""
+        return self._reshaped("expand_dims", inplace, axis=axis, **kwargs)
 
-    def squeeze(self, axis: Any = None, inplace: bool = False, **kwargs: Any) -> Self:
-        """Removes axes of size 1."""
-        return self._rearranged("squeeze", inplace, axis=axis, **kwargs)
+    def squeeze(self, axis: int | Sequence[int] | None = None, inplace: bool = False, **kwargs: object) -> Self:
+        """Remove axes of size 1."""
+        return self._reshaped("squeeze", inplace, axis=axis, **kwargs)
 
-    def _rearranged(self, operator_name: str, share: bool, **kwargs: Any) -> Self:
-        """Apply an operator that changes only the shape. With `share`, an array's result is a view of it."""
+    def _reshaped(self, operator_name: str, share: bool, **kwargs: object) -> Self:
+        """Apply an operator that changes only the shape. With `share`, the result for an array is a view of it."""
         return self._call(operator_name, self, **kwargs)
 
     def as_nd_ndarray(self) -> Self:
-        return self
+        """Return the same tensor with the methods of `mx.nd` or `mx.sym`."""
+        return self._as_kind(self._family) if self._is_numpy else self
+
+    def as_np_ndarray(self) -> Self:
+        """Return the same tensor with the methods of `mx.np`."""
+        return self if self._is_numpy else self._as_kind(self._numpy_kind)
+
+    def _as_kind(self, kind: type[Self]) -> Self:
+        raise NotImplementedError
 
     def backward(self, *args: object, **kwargs: object) -> NoReturn:
-        """Always an error."""
+        """Raise an error: gradients are not supported."""
         raise inference_only("a gradient")
 
 
-class _Method:
-    """A function of the namespace as a method. It is looked up on use, so `help` shows the function's signature."""
+class FunctionAsMethod:
+    """Exposes a function of the tensor's namespace as a method, with the function's signature and docstring."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, namespace: str = "_functions") -> None:
+        self._name, self._namespace = name, namespace
 
-    def __get__(self, tensor: Tensor | None, kind: type[Tensor]) -> Callable[..., Any]:
-        function = getattr(kind._functions, self._name)
+    def __get__(self, tensor: Tensor | None, kind: type[Tensor]) -> Callable[..., Tensor | list[Tensor]]:
+        function = getattr(getattr(kind, self._namespace), self._name)
         return function if tensor is None else MethodType(function, tensor)
 
 
 def _add_special_methods(row: Binary) -> None:
     setattr(Tensor, f"__{row.special_method}__", lambda self, other: row.apply(type(self), self, other))
-    if row in ARITHMETIC:
+    if row in REFLECTED:
         setattr(Tensor, f"__r{row.special_method}__", lambda self, other: row.apply(type(self), other, self))
 
 
 for _name in _METHODS.split():
-    setattr(Tensor, _name, _Method(_name))
+    setattr(Tensor, _name, FunctionAsMethod(_name))
 for _row in BINARY.values():
     if _row.special_method:
         _add_special_methods(_row)

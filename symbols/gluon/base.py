@@ -1,4 +1,4 @@
-"""Blocks: Python classes that hold weights and other blocks.
+"""`Block`, the base class of layers and models, which holds parameters and child blocks.
 
 Some members with an underscore, such as `_children`, keep MXNet's names because published model code uses them.
 """
@@ -9,24 +9,35 @@ import contextlib
 import re
 import textwrap
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any, Self, TypedDict
+
+from numpy.typing import DTypeLike
 
 from symbols import model, ndarray
 from symbols.core.errors import located
 from symbols.formats.atomic import PathLike
+from symbols.gluon.hybrid_graph import Outline, outline, types_in
 from symbols.gluon.parameter import Parameter, ParameterDict, load_values
 from symbols.gluon.summary import Summary
+from symbols.initializer import InitializerLike
 from symbols.name import NameManager, Prefix, choose_name
 
 _enclosing = ContextVar["Block | None"]("block", default=None)
 
 
-class Hook:
-    """A function that is called around a block's `forward`, until it is detached or its `with` ends."""
+class BlockOptions(TypedDict, total=False):
+    """The keyword arguments that every block accepts."""
 
-    def __init__(self, hooks: list[Hook], function: Callable[..., Any]) -> None:
+    prefix: str | None
+    params: ParameterDict | None
+
+
+class Hook:
+    """A function that is called before or after a block's `forward`, until it is detached or its context ends."""
+
+    def __init__(self, hooks: list[Hook], function: Callable[..., object]) -> None:
         self._hooks, self.function = hooks, function
         hooks.append(self)
 
@@ -42,10 +53,15 @@ class Hook:
 
 
 class Block:
-    """A subclass defines `forward`. The blocks and parameters that it assigns to attributes become its own.
+    """A layer or model. A subclass defines `forward`, and assigns its child blocks and parameters to attributes.
 
-    `params` is another block's `collect_params()`, whose weights it is to share.
+    Args:
+        prefix: The start of its parameters' names. By default it is made from the class name.
+        params: Another block's `collect_params()`, to share that block's weights.
     """
+
+    _last_arguments: Outline = ()
+    """The arguments of the last call on arrays, from which an export can take the input shapes."""
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         parent = _enclosing.get()
@@ -68,17 +84,19 @@ class Block:
 
     def __repr__(self) -> str:
         children = "".join(textwrap.indent(f"({name}): {each!r}\n", "  ") for name, each in self._children.items())
-        return f"{type(self).__name__}({self._repr_settings()}" + (f"\n{children})" if children else ")")
+        if children:
+            children = f"\n{children}"
+        return f"{type(self).__name__}({self._repr_settings()}{children})"
 
     def _repr_settings(self) -> str:
-        """What `repr` shows of a layer's configuration."""
+        """Describe the layer's configuration for `repr`."""
         return ""
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         existing = vars(self).get(name)
         for kind in (Block, Parameter):
             if isinstance(existing, kind) and not isinstance(value, kind):
-                raise TypeError(f"{name!r} is a {kind.__name__}, and cannot become a {type(value).__name__}")
+                raise TypeError(f"{name!r} is a {kind.__name__} and cannot be replaced by a {type(value).__name__}")
         if isinstance(value, Block):
             self.register_child(value, name)
         elif isinstance(value, Parameter):
@@ -88,8 +106,12 @@ class Block:
     # Names
 
     def _alias(self) -> str:
-        """The word that its automatic prefix is made from."""
+        """Return the word from which the automatic prefix is made."""
         return type(self).__name__.lower()
+
+    def _input_names(self, count: int) -> list[str]:
+        """Return the names of the inputs in an exported graph."""
+        return ["data"] if count == 1 else [f"data{position}" for position in range(count)]
 
     @property
     def prefix(self) -> str:
@@ -101,7 +123,7 @@ class Block:
 
     @contextlib.contextmanager
     def name_scope(self) -> Iterator[None]:
-        """Blocks and nodes that are made inside have this block's prefix before their names."""
+        """Add this block's prefix to the names of the blocks and nodes that are created in the context."""
         if not self._opens_scope:
             yield
             return
@@ -117,15 +139,15 @@ class Block:
     def register_child(self, block: Block, name: str | None = None) -> None:
         self._children[str(len(self._children)) if name is None else name] = block
 
-    def apply(self, fn: Callable[[Any], object]) -> Self:
-        """Calls `fn` on every block within this one, and last on this one."""
+    def apply(self, fn: Callable[[Block], object]) -> Self:
+        """Call `fn` on every descendant, and then on this block."""
         for child in self._children.values():
             child.apply(fn)
         fn(self)
         return self
 
-    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
-        """Makes hybrid blocks run as one graph. MXNet's options are accepted and change nothing."""
+    def hybridize(self, active: bool = True, **kwargs: object) -> None:
+        """Make hybrid blocks run as one graph. MXNet's options are accepted and ignored."""
         for child in self._children.values():
             child.hybridize(active, **kwargs)
 
@@ -133,11 +155,11 @@ class Block:
 
     @property
     def params(self) -> ParameterDict:
-        """Its own parameters, without its children's."""
+        """The block's own parameters, without those of its children."""
         return self._params
 
     def collect_params(self, select: str | None = None) -> ParameterDict:
-        """Its parameters and its children's, by their prefixed names; with `select`, those that match that pattern."""
+        """Return the parameters of this block and its descendants by name, or those that match the regex `select`."""
         collected = ParameterDict(self._params.prefix)
         collected.update({name: each for name, each in self.params.items() if re.match(select or "", name)})
         for child in self._children.values():
@@ -145,7 +167,7 @@ class Block:
         return collected
 
     def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
-        """Its parameters and its children's, by their paths of attributes, such as `features.0.weight`."""
+        """Return all parameters by their attribute paths, such as `features.0.weight`."""
         start = f"{prefix}." if prefix else ""
         collected = {start + self._saved_name(name): each for name, each in self._reg_params.items()}
         for name, child in self._children.items():
@@ -155,59 +177,71 @@ class Block:
     def _saved_name(self, attribute: str) -> str:
         return attribute
 
-    def initialize(self, init: Any = None, ctx: Any = None, verbose: bool = False, force_reinit: bool = False) -> None:
-        """`init`, by default `Uniform()`, fills the parameters that have no initializer of their own."""
+    def initialize(
+        self, init: InitializerLike = None, ctx: object = None, verbose: bool = False, force_reinit: bool = False
+    ) -> None:
+        """Initialize the parameters. `init` (default: `Uniform()`) is for those that have no initializer."""
         self.collect_params().initialize(init, ctx, verbose, force_reinit)
 
-    def cast(self, dtype: Any) -> None:
-        for each in (*self._children.values(), *self.params.values()):
-            each.cast(dtype)
+    def cast(self, dtype: DTypeLike) -> None:
+        for child in self._children.values():
+            child.cast(dtype)
+        for parameter in self.params.values():
+            parameter.cast(dtype)
 
-    def reset_ctx(self, ctx: Any) -> None:
-        """Does nothing: there is one device."""
+    def reset_ctx(self, ctx: object) -> None:
+        """Do nothing: there is only one device."""
 
     def save_parameters(self, filename: PathLike, deduplicate: bool = False) -> None:
-        """Saves the weights under their paths of attributes. With `deduplicate`, a shared one is saved once."""
+        """Save the weights under their attribute paths. With `deduplicate`, a shared weight is saved only once."""
         parameters = self._collect_params_with_prefix()
         if deduplicate:
-            parameters = {name: each for each, name in {each: name for name, each in parameters.items()}.items()}
+            last_names = {each: name for name, each in parameters.items()}
+            parameters = {name: each for each, name in last_names.items()}
         ndarray.save(filename, {name: each.data() for name, each in parameters.items()})
 
     def save_params(self, filename: PathLike) -> None:
-        """Saves the weights under their prefixed names, less this block's prefix."""
+        """Save the weights under their full names, without this block's prefix."""
         self.collect_params().save(filename, strip_prefix=self.prefix)
 
     def load_parameters(
         self,
         filename: PathLike,
-        ctx: Any = None,
+        ctx: object = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
         cast_dtype: bool = False,
         dtype_source: str = "current",
     ) -> None:
-        """Loads what `save_parameters`, `save_params` or `export` wrote. The names in the file show which it was."""
+        """Load weights that `save_parameters`, `save_params` or `export` wrote."""
         arrays = model.untagged(model.load_named(filename))
+        with located(filename):
+            load_values(
+                self._parameters_named_like(arrays), arrays, allow_missing, ignore_extra, cast_dtype, dtype_source
+            )
+
+    def _parameters_named_like(self, names: Collection[str]) -> dict[str, Parameter]:
+        """Return the parameters under the naming scheme that matches the most of the saved `names`."""
         by_path, prefixed = self._collect_params_with_prefix(), self.collect_params()
         stripped = {name.removeprefix(self.prefix): each for name, each in prefixed.items()}
-        schemes = [by_path, stripped] if any("." in name for name in arrays) else [stripped, by_path]
-        parameters = max([*schemes, dict(prefixed)], key=lambda scheme: len(scheme.keys() & arrays.keys()))
-        with located(filename):
-            load_values(parameters, arrays, allow_missing, ignore_extra, cast_dtype, dtype_source)
+        schemes = [by_path, stripped] if any("." in name for name in names) else [stripped, by_path]
+        return max([*schemes, dict(prefixed)], key=lambda scheme: len(scheme.keys() & names))
 
     load_params = load_parameters
 
     # Running
 
-    def register_forward_pre_hook(self, hook: Callable[[Any, Any], object]) -> Hook:
-        """Has `hook(block, inputs)` called before each `forward`."""
+    def register_forward_pre_hook(self, hook: Callable[..., object]) -> Hook:
+        """Call `hook(block, inputs)` before each `forward`."""
         return Hook(self._forward_pre_hooks, hook)
 
-    def register_forward_hook(self, hook: Callable[[Any, Any, Any], object]) -> Hook:
-        """Has `hook(block, inputs, outputs)` called after each `forward`."""
+    def register_forward_hook(self, hook: Callable[..., object]) -> Hook:
+        """Call `hook(block, inputs, outputs)` after each `forward`."""
         return Hook(self._forward_hooks, hook)
 
     def __call__(self, *args: Any) -> Any:
+        if types_in(arguments := outline(args)):
+            self._last_arguments = arguments
         for hook in self._forward_pre_hooks:
             hook.function(self, args)
         outputs = self.forward(*args)
@@ -216,10 +250,10 @@ class Block:
         return outputs
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        raise NotImplementedError(f"{type(self).__name__} should define forward")
+        raise NotImplementedError(f"{type(self).__name__} must define forward")
 
-    def summary(self, *inputs: Any) -> None:
-        """Runs once, and prints each layer with the shapes of its outputs and its number of weights."""
+    def summary(self, *inputs: object) -> None:
+        """Run the block, and print each layer's output shapes and number of weights."""
         table, blocks = Summary(inputs), list[Block]()
         self.apply(blocks.append)
         with contextlib.ExitStack() as undo:
@@ -233,7 +267,7 @@ class Block:
 
 
 class Container(Block):
-    """A block that is a list of others."""
+    """A block that holds a sequence of child blocks."""
 
     def add(self, *blocks: Block) -> None:
         for block in blocks:
@@ -242,11 +276,11 @@ class Container(Block):
     def __len__(self) -> int:
         return len(self._children)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Block]:
         return iter(self._children.values())
 
-    def __getitem__(self, key: int | slice) -> Any:
-        """One block or, for a slice, a new container that shares some."""
+    def __getitem__(self, key: int | slice) -> Block:
+        """Return one child or, for a slice, a new container that shares those children."""
         if not isinstance(key, slice):
             return list(self)[key]
         part = type(self)(prefix=self._prefix)

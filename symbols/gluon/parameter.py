@@ -1,4 +1,4 @@
-"""A block's weights, alone and in dictionaries."""
+"""`Parameter`, which holds one weight of a block, and `ParameterDict`."""
 
 from __future__ import annotations
 
@@ -8,12 +8,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from symbols import initializer, model, ndarray, symbol
 from symbols.context import Context, cpu
+from symbols.core.dims import Array
 from symbols.core.errors import Error, GraphError, ShapeError, inference_only, located, require, suggestion
+from symbols.dsl.numpy.mode import in_current_mode
 from symbols.formats.atomic import PathLike
+from symbols.initializer import InitializerLike
 from symbols.ndarray import NDArray
+from symbols.ndarray.tracing import using_tracer
 from symbols.symbol import Symbol
 
 __all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict", "tensor_types"]
@@ -22,11 +27,11 @@ tensor_types = (Symbol, NDArray)
 
 
 class NotReadyError(Error, RuntimeError):
-    """A block or a weight is used before the step that prepares it."""
+    """A block or a weight was used before it was initialized, loaded or run."""
 
 
 class DeferredInitializationError(NotReadyError):
-    """A weight's shape, and so its value, waits for the first input."""
+    """A weight has no value yet, because its shape depends on the block's first input."""
 
 
 class Parameter:
@@ -37,10 +42,10 @@ class Parameter:
         name: str,
         grad_req: str = "write",
         shape: int | Sequence[int] | None = None,
-        dtype: Any = np.float32,
+        dtype: DTypeLike | None = np.float32,
         lr_mult: float = 1.0,
         wd_mult: float = 1.0,
-        init: Any = None,
+        init: InitializerLike = None,
         allow_deferred_init: bool = False,
         differentiable: bool = True,
         stype: str = "default",
@@ -54,51 +59,57 @@ class Parameter:
         self._data: NDArray | None = None
         self._var: Symbol | None = None
         self._pending: initializer.Fill | None = None
-        """What is to fill it once its shape is known."""
+        """The initializer to run once the shape is known."""
         self.shape = shape
 
     def __repr__(self) -> str:
         return f"{type(self).__name__} {self.name} (shape={self.shape}, dtype={self.dtype})"
 
     @property
-    def shape(self) -> Any:
-        """Setting it fills in the sizes that are unknown; the others have to agree."""
+    def shape(self) -> tuple[int, ...] | None:
+        """The shape. Setting it fills in unknown sizes; the known ones must match."""
         return self._shape
 
     @shape.setter
-    def shape(self, shape: Any) -> None:
+    def shape(self, shape: int | Sequence[int] | None) -> None:
         if shape is None:
             return
         new = tuple(max(int(size), 0) for size in np.atleast_1d(shape))
         old = self._shape or (0,) * len(new)
-        if len(old) != len(new) or any(0 != a != b != 0 for a, b in zip(old, new)):
-            raise ShapeError(f"parameter {self.name!r} has shape {old}, which does not fit {new}")
+        if len(old) != len(new) or any(a and b and a != b for a, b in zip(old, new)):
+            raise ShapeError(
+                f"parameter {self.name!r} has shape {old}, which does not fit {new}; check the layer's size"
+            )
         if (merged := tuple(map(max, old, new))) != self._shape:
             self._shape, self._var = merged, None
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> DTypeLike | None:
         return self._dtype
 
     @dtype.setter
-    def dtype(self, dtype: Any) -> None:
+    def dtype(self, dtype: DTypeLike) -> None:
         self.cast(dtype)
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         self._dtype, self._var = dtype, None
         self._data = None if self._data is None else self._data.astype(dtype, copy=False)
 
     def initialize(
-        self, init: Any = None, ctx: Any = None, default_init: Any = None, force_reinit: bool = False
+        self,
+        init: InitializerLike = None,
+        ctx: object = None,
+        default_init: InitializerLike = None,
+        force_reinit: bool = False,
     ) -> None:
-        """Fills it by `init`, or else its own initializer, or else `default_init`, as soon as its shape is known."""
+        """Initialize the value once the shape is known, with `init`, its own initializer or `default_init`."""
         if self._data is not None and not force_reinit:
             warnings.warn(f"parameter {self.name!r} already has a value; force_reinit replaces it", stacklevel=2)
             return
         self._data, self._pending = None, _filler(init or self.init or default_init or initializer.Uniform())
         self._finish_deferred_init()
         if self._is_deferred and not self._allow_deferred_init:
-            raise ShapeError(f"parameter {self.name!r} has the unknown shape {self.shape}, and no allow_deferred_init")
+            raise ShapeError(f"parameter {self.name!r} has the incomplete shape {self.shape}; set allow_deferred_init")
 
     @property
     def _is_deferred(self) -> bool:
@@ -106,12 +117,20 @@ class Parameter:
 
     def _finish_deferred_init(self) -> None:
         if self._pending is not None and self.shape is not None and all(self.shape):
-            data = ndarray.empty(self.shape, dtype=self.dtype)
-            self._pending(self.name, data)
+            with using_tracer(None):
+                data = ndarray.empty(self.shape, dtype=self.dtype)
+                self._pending(self.name, data)
             self._data, self._pending = data, None
 
     def data(self, ctx: Context | None = None) -> NDArray:
-        """Its value. Writing to that changes the weight."""
+        """Return the value. Writing to the array changes the weight."""
+        return in_current_mode(self._value())
+
+    def _reduce(self) -> NDArray:
+        """Return a copy of the value. This is private in MXNet too, but export scripts call it."""
+        return self.data().copy()
+
+    def _value(self) -> NDArray:
         if self._is_deferred:
             raise DeferredInitializationError(
                 f"parameter {self.name!r} has no value until its shape {self.shape} is known; run the block once"
@@ -120,8 +139,8 @@ class Parameter:
             raise NotReadyError(f"parameter {self.name!r} has no value; call load_parameters or initialize first")
         return self._data
 
-    def set_data(self, data: Any) -> None:
-        """Copies in a new value, cast to its element type."""
+    def set_data(self, data: NDArray | Array) -> None:
+        """Copy in a new value, cast to the parameter's type."""
         self.shape = data.shape
         if self._data is None:
             self._data, self._pending = ndarray.array(data, dtype=self.dtype), None
@@ -129,26 +148,33 @@ class Parameter:
             self._data[...] = data
 
     def _load_init(
-        self, data: NDArray, ctx: Any = None, cast_dtype: bool = False, dtype_source: str = "current"
+        self, data: NDArray, ctx: object = None, cast_dtype: bool = False, dtype_source: str = "current"
     ) -> None:
-        require(dtype_source in ("current", "saved"), "dtype_source is one of current, saved")
+        require(dtype_source in ("current", "saved"), "dtype_source must be 'current' or 'saved'")
         ours, saved = np.dtype(self.dtype or data.dtype), np.dtype(data.dtype)
         if ours != saved and not cast_dtype:
             raise ShapeError(
-                f"parameter {self.name!r} holds {ours}, and was saved as {saved}; set cast_dtype to convert"
+                f"parameter {self.name!r} has type {ours} but was saved as {saved}; set cast_dtype to convert it"
             )
         if self.dtype is None or (ours != saved and dtype_source == "saved"):
             self.cast(data.dtype)
         self.set_data(data)
 
     def var(self) -> Symbol:
-        """The variable that stands for it in a graph."""
+        """Return the variable that represents the parameter in a graph."""
         if self._var is None:
-            training = {"lr_mult": self.lr_mult, "wd_mult": self.wd_mult, "init": self._declared_init()}
-            self._var = symbol.var(self.name, shape=self.shape, dtype=self.dtype, stype="default", **training)
-        return self._var
+            self._var = symbol.var(
+                self.name,
+                shape=self.shape,
+                lr_mult=self.lr_mult,
+                wd_mult=self.wd_mult,
+                dtype=self.dtype,
+                init=self._declared_init(),
+                stype="default",
+            )
+        return in_current_mode(self._var)
 
-    def _declared_init(self) -> Any:
+    def _declared_init(self) -> str | initializer.Initializer | None:
         return self.init if isinstance(self.init, str | initializer.Initializer) else None
 
     def list_data(self) -> list[NDArray]:
@@ -157,18 +183,18 @@ class Parameter:
     def list_ctx(self) -> list[Context]:
         return [cpu()]
 
-    def reset_ctx(self, ctx: Any) -> None:
-        """Does nothing: there is one device."""
+    def reset_ctx(self, ctx: object) -> None:
+        """Do nothing: there is only one device."""
 
     def grad(self, ctx: Context | None = None) -> NoReturn:
-        """Always an error."""
+        """Raise an error: gradients are not supported."""
         raise inference_only("a gradient")
 
     list_grad = grad
 
 
-def _filler(init: Any) -> initializer.Fill:
-    """In Gluon an initializer fills whatever it is given as a weight, with no regard to the name."""
+def _filler(init: str | initializer.Fill) -> initializer.Fill:
+    """In Gluon, an initializer treats every parameter as a weight, whatever its name."""
     chosen = initializer.create(init) if isinstance(init, str) else init
     attrs = {"__init__": chosen} if isinstance(chosen, initializer.Initializer) else {}
     return lambda name, array: chosen(initializer.InitDesc(name, attrs), array)
@@ -177,23 +203,24 @@ def _filler(init: Any) -> initializer.Fill:
 class Constant(Parameter):
     """A weight whose value is given in the code."""
 
-    def __init__(self, name: str, value: Any) -> None:
+    def __init__(self, name: str, value: ArrayLike) -> None:
         self.value = ndarray.array(value)
         super().__init__(name, "null", self.value.shape, self.value.dtype, init=initializer.Constant(self.value))
 
     def _declared_init(self) -> None:
-        """The value is saved with the weights, and does not belong in the graph too."""
+        """The value is saved with the weights, so the graph does not repeat it."""
 
 
 class ParameterDict(Mapping[str, Parameter]):
-    """Parameters by their full names. Those that `shared` has are used in place of new ones."""
+    """Parameters by their full names. `get` reuses the parameters in `shared` instead of creating new ones."""
 
     def __init__(self, prefix: str = "", shared: ParameterDict | None = None) -> None:
         self._prefix, self._shared = prefix, shared
         self._params: dict[str, Parameter] = {}
 
     def __repr__(self) -> str:
-        return f"{self._prefix}{' ' * bool(self._prefix)}(\n" + "".join(f"  {each}\n" for each in self.values()) + ")"
+        lines = [f"{self._prefix} (".lstrip(), *(f"  {each}" for each in self.values()), ")"]
+        return "\n".join(lines)
 
     def __getitem__(self, name: str) -> Parameter:
         return self._params[name]
@@ -216,43 +243,49 @@ class ParameterDict(Mapping[str, Parameter]):
             self._params[name] = self._shared[name]
         return self._params.get(name)
 
-    def get(self, name: str, *args: Any, **kwargs: Any) -> Any:
-        """The parameter `prefix + name`. If there is none it is made, with the arguments of `Parameter`."""
+    def get(self, name: str, *args: Any, **kwargs: Any) -> Parameter:
+        """Return the parameter `prefix + name`, creating it from the arguments of `Parameter` if necessary."""
         found = self._find(self._prefix + name)
         if found is None:
             found = self._params[self._prefix + name] = Parameter(self._prefix + name, *args, **kwargs)
         found.shape = kwargs.get("shape")
         if kwargs.get("dtype") is not None and np.dtype(kwargs["dtype"]) != np.dtype(found.dtype):
-            raise ShapeError(f"parameter {found.name!r} already holds {np.dtype(found.dtype)}")
+            raise ShapeError(
+                f"parameter {found.name!r} already exists with type {np.dtype(found.dtype)}; use that type"
+            )
         return found
 
-    def get_constant(self, name: str, value: Any = None) -> Parameter:
-        """The constant `prefix + name`. If there is none it is made from `value`."""
+    def get_constant(self, name: str, value: ArrayLike | None = None) -> Parameter:
+        """Return the constant `prefix + name`, creating it from `value` if necessary."""
         name = self._prefix + name
         found = self._find(name)
         if found is None:
-            require(value is not None, f"there is no constant {name!r}, and no value to make it from")
+            if value is None:
+                raise GraphError(f"there is no constant {name!r}; pass a value to create it")
             found = self._params[name] = Constant(name, value)
         elif value is not None:
             same = isinstance(found, Constant) and np.array_equal(found.value, ndarray.array(value))
-            require(same, f"{name!r} already exists, with another value")
+            require(same, f"constant {name!r} already exists with a different value; choose another name")
         return found
 
     def update(self, other: Mapping[str, Parameter]) -> None:
         for name, parameter in other.items():
-            require(self._params.setdefault(name, parameter) is parameter, f"two parameters have the name {name!r}")
+            if self._params.setdefault(name, parameter) is not parameter:
+                raise GraphError(f"two parameters have the name {name!r}; give their blocks different prefixes")
 
-    def initialize(self, init: Any = None, ctx: Any = None, verbose: bool = False, force_reinit: bool = False) -> None:
-        """`init`, by default `Uniform()`, fills the parameters that have no initializer of their own."""
+    def initialize(
+        self, init: InitializerLike = None, ctx: object = None, verbose: bool = False, force_reinit: bool = False
+    ) -> None:
+        """Initialize the parameters. `init` (default: `Uniform()`) is for those that have no initializer."""
         for parameter in self.values():
             parameter.initialize(None, ctx, init, force_reinit)
 
-    def setattr(self, name: str, value: Any) -> None:
+    def setattr(self, name: str, value: object) -> None:
         for parameter in self.values():
             builtins.setattr(parameter, name, value)
 
-    def reset_ctx(self, ctx: Any) -> None:
-        """Does nothing: there is one device."""
+    def reset_ctx(self, ctx: object) -> None:
+        """Do nothing: there is only one device."""
 
     def save(self, filename: PathLike, strip_prefix: str = "") -> None:
         for name in self:
@@ -260,7 +293,7 @@ class ParameterDict(Mapping[str, Parameter]):
         ndarray.save(filename, {name.removeprefix(strip_prefix): each.data() for name, each in self.items()})
 
     def load(self, filename: PathLike, *args: Any, **kwargs: Any) -> None:
-        """`load_dict`, from a file."""
+        """Like `load_dict`, for the arrays in a file."""
         arrays = model.load_named(filename)
         with located(filename):
             self.load_dict(arrays, *args, **kwargs)
@@ -268,14 +301,14 @@ class ParameterDict(Mapping[str, Parameter]):
     def load_dict(
         self,
         param_dict: Mapping[str, NDArray],
-        ctx: Any = None,
+        ctx: object = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
         restore_prefix: str = "",
         cast_dtype: bool = False,
         dtype_source: str = "current",
     ) -> None:
-        """Takes the values of the parameters from arrays, named with or without `arg:` and `aux:`."""
+        """Set the parameters from arrays, whose names may start with `arg:` or `aux:`."""
         arrays = {restore_prefix + name: array for name, array in model.untagged(param_dict).items()}
         load_values(self, arrays, allow_missing, ignore_extra, cast_dtype, dtype_source)
 
@@ -288,15 +321,15 @@ def load_values(
     cast_dtype: bool,
     dtype_source: str,
 ) -> None:
-    """A parameter that is shared, and so goes by several names, needs a value under one of them."""
+    """Set parameters from arrays. A shared parameter has several names, and needs a value under only one of them."""
     found = {parameters[name] for name in arrays if name in parameters}
     for name, parameter in parameters.items():
         if parameter not in found and not allow_missing:
-            raise GraphError(f"parameter {name!r} is missing{suggestion(name, arrays)}; allow_missing passes over it")
+            raise GraphError(f"parameter {name!r} is missing{suggestion(name, arrays)}; set allow_missing to skip it")
     for name in arrays:
         if name not in parameters and not ignore_extra:
             raise GraphError(
-                f"there is no parameter {name!r}{suggestion(name, parameters)}; ignore_extra passes over it"
+                f"there is no parameter {name!r}{suggestion(name, parameters)}; set ignore_extra to skip it"
             )
     for name, array in arrays.items():
         if name in parameters:

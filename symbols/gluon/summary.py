@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from symbols.dsl.nesting import flatten
 from symbols.gluon.parameter import Parameter
 
+if TYPE_CHECKING:
+    from symbols.gluon.base import Block
+
 
 class Summary:
-    """Collects a row from each block that runs; an instance is a forward hook."""
+    """A forward hook that collects one row for each block that runs."""
 
-    def __init__(self, inputs: Sequence[Any]) -> None:
+    def __init__(self, inputs: Sequence[object]) -> None:
         self._rows = [("Input", _shapes(inputs), 0)]
         self._parameters: list[Parameter] = []
 
-    def __call__(self, block: Any, inputs: Any, outputs: Any) -> None:
+    def __call__(self, block: Block, inputs: object, outputs: object) -> None:
         own = list(block.params.values())
         self._rows.append((f"{type(block).__name__}-{len(self._rows)}", _shapes(outputs), _count(own)))
         self._parameters += own
@@ -38,7 +41,7 @@ class Summary:
         return "\n".join(["-" * 80, header, "=" * 80, *rows, "=" * 80, *totals, "-" * 80])
 
 
-def _shapes(tensors: Any) -> str:
+def _shapes(tensors: object) -> str:
     return ", ".join(str(getattr(each, "shape", each)) for each in flatten(tensors))
 
 

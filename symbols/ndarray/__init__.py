@@ -1,10 +1,11 @@
-"""Arrays: `mx.nd`. Every operator is a function here too, which computes its result at once."""
+"""`mx.nd`: arrays. Every operator is available here as a function that computes its result immediately."""
 
 from symbols.dsl.namespaces import populate as _populate
 from symbols.ndarray import control_flow as _flow
 from symbols.ndarray.ndarray import NDArray
+from symbols.ndarray.numpy_array import np, npx
 from symbols.ndarray.utils import array, concatenate, empty, from_numpy, load, moveaxis, save, waitall
 
-__all__ = ["NDArray", "array", "concatenate", "empty", "from_numpy", "load", "moveaxis", "save", "waitall"]
+__all__ = ["NDArray", "array", "concatenate", "empty", "from_numpy", "load", "moveaxis", "np", "npx", "save", "waitall"]
 
 __getattr__, __dir__ = _populate(__name__, NDArray, _flow)

@@ -1,12 +1,15 @@
-"""The array type."""
+"""`NDArray`. While Python code is traced, everything that reads or writes an array goes through the active tracer."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from types import EllipsisType
+from typing import Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from symbols.context import Context, cpu
 from symbols.core.dims import Array, Type
@@ -17,17 +20,21 @@ from symbols.dsl.arithmetic import IN_PLACE, Binary
 from symbols.dsl.functions import Call
 from symbols.dsl.nesting import as_list
 from symbols.dsl.tensor import Tensor
+from symbols.ndarray.tracing import active_tracer
+
+Index: TypeAlias = "int | slice | EllipsisType | NDArray | Array | list[int] | range | None"
+Key: TypeAlias = "Index | tuple[Index, ...]"
 
 
 @dataclass
 class _Memory:
-    """What an array shares with its views besides the elements."""
+    """The state that an array shares with its views."""
 
     version: int = 0
 
 
 class NDArray(Tensor):
-    """An array with MXNet's methods and arithmetic. It wraps a NumPy array, which is not copied."""
+    """An array with MXNet's methods and arithmetic. It wraps a NumPy array without copying it."""
 
     _broadcasts = True
     stype = "default"
@@ -37,19 +44,17 @@ class NDArray(Tensor):
     def __init__(self, data: Array) -> None:
         self._data = data
         self._memory = _Memory()
+        if tracer := active_tracer():
+            tracer.created(self)
 
     @staticmethod
-    def _apply(call: Call) -> Any:
-        def absent(name: str) -> None:
-            require(name == "label" and call.declared.has_label, f"input {name!r} is missing")
-
+    def _apply(call: Call[NDArray]) -> NDArray | list[NDArray]:
+        tracer = active_tracer()
         with located(call.function_name):
-            op = call.declared.parse(call.attrs)
-            operands = [x._data for x in call.inputs(op, absent)[: -1 if op.has_label else None]]
-            results = independent(op.compute(*operands), operands)
+            results = tracer.apply(call) if tracer else compute(call)
             if call.out is None:
                 return results[0] if len(results) == 1 else results
-            require(len(as_list(call.out)) == len(results), f"`out` should hold {len(results)} arrays")
+            require(len(as_list(call.out)) == len(results), f"`out` must hold {len(results)} arrays")
             for result, target in zip(results, as_list(call.out)):
                 result.copyto(target)
             return call.out
@@ -59,18 +64,27 @@ class NDArray(Tensor):
         view._memory = self._memory
         return view
 
-    def _rearranged(self, operator_name: str, share: bool, **kwargs: Any) -> Self:
+    def _as_kind(self, kind: type[Self]) -> Self:
+        view = self.detach()
+        view.__class__ = kind
+        return view
+
+    def _reshaped(self, operator_name: str, share: bool, **kwargs: object) -> Self:
         if not share:
-            return super()._rearranged(operator_name, share, **kwargs)
+            return super()._reshaped(operator_name, share, **kwargs)
+        if tracer := active_tracer():
+            return tracer.reshape(self, lambda x: x._call(operator_name, x, **kwargs))
         with located(operator_name):
-            (result,) = lookup(operator_name).parse(as_stored(kwargs)).result_types(type_of(self))
+            op = lookup(operator_name).parse(as_stored(kwargs), numpy_shapes=self._is_numpy)
+            (result,) = op.result_types(type_of(self))
         return self._view(self._data.reshape(result.static_shape))
 
-    # What it is
+    # Properties
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._data.shape
+        tracer = active_tracer()
+        return tracer.shape(self) if tracer else self._data.shape
 
     @property
     def ndim(self) -> int:
@@ -78,7 +92,7 @@ class NDArray(Tensor):
 
     @property
     def size(self) -> int:
-        return self._data.size
+        return math.prod(self.shape)
 
     @property
     def dtype(self) -> type[np.generic]:
@@ -91,42 +105,71 @@ class NDArray(Tensor):
     ctx = context
 
     def __len__(self) -> int:
-        return len(self._data)
+        if not self.ndim:
+            raise TypeError("an array without axes has no length")
+        return self.shape[0]
 
     def __repr__(self) -> str:
-        return f"\n{self._data}\n<NDArray {'x'.join(map(str, self.shape))} @{self.context}>"
+        return f"\n{self._data}\n<NDArray {'x'.join(map(str, self._data.shape))} @{self.context}>"
 
     # Conversions and copies
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self._data, dtype, copy=copy)
+    def _read(self, how: str) -> Array:
+        """Return the elements for use outside the operators. `how` names the conversion in a tracer's error."""
+        if tracer := active_tracer():
+            tracer.read(self, how)
+        return self._data
+
+    def _scalar(self, how: str) -> np.generic:
+        data = self._read(how)
+        require(data.size == 1, f"an array of shape {data.shape} is not a scalar; select one element or reduce it")
+        return data.flat[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.asarray(self._read("conversion to a NumPy array"), dtype, copy=copy)
 
     def asnumpy(self) -> Array:
-        """A copy, as a NumPy array."""
-        return self._data.copy()
+        """Return a copy as a NumPy array."""
+        return self._read("asnumpy()").copy()
 
-    def asscalar(self) -> Any:
-        """The only element."""
-        require(self.size == 1, f"an array of shape {self.shape} is not a scalar")
-        return self._data.flat[0]
+    def asscalar(self) -> np.generic:
+        """Return the only element."""
+        return self._scalar("asscalar()")
 
     def __bool__(self) -> bool:
-        return self.size > 0 and bool(self.asscalar())
+        return self._data.size > 0 and bool(self._scalar("a truth test"))
 
-    def astype(self, dtype: Any, copy: bool = True) -> NDArray:
+    def __float__(self) -> float:
+        return float(self._scalar("float()").item())
+
+    def __int__(self) -> int:
+        return int(self._scalar("int()").item())
+
+    def __getstate__(self) -> Array:
+        return self._read("pickling")
+
+    def __setstate__(self, data: Array) -> None:
+        NDArray.__init__(self, data)
+
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> Self:
+        """Cast to another element type. Without `copy`, an array that already has the type is returned as it is."""
         return self._call("cast", self, dtype=dtype) if copy or np.dtype(dtype) != self.dtype else self
 
-    def copy(self) -> NDArray:
-        return NDArray(self.asnumpy())
+    def copy(self) -> Self:
+        return self._call("_copy", self)
 
     __copy__ = copy
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
     def copyto(self, other: NDArray | Context) -> NDArray:
-        """Overwrites an array of the same shape, or makes a copy on a device. Returns the copy."""
+        """Copy into an array of the same shape, or onto a device, and return the copy."""
         if isinstance(other, Context):
             return self.copy()
-        if other.shape != self.shape:
-            raise ShapeError(f"an array of shape {self.shape} cannot be copied to one of shape {other.shape}")
+        ours, theirs = self._data.shape, other._data.shape
+        if ours != theirs:
+            raise ShapeError(f"an array of shape {ours} cannot be copied to one of shape {theirs}")
         other[...] = self
         return other
 
@@ -134,59 +177,70 @@ class NDArray(Tensor):
         return self
 
     def detach(self) -> Self:
-        return self._view(self._data)
+        return self._reshaped("_copy", share=True)
 
     def wait_to_read(self) -> None:
-        """Returns at once: every result is computed when it is asked for."""
+        """Do nothing: all computation is synchronous."""
 
     @property
-    def T(self) -> NDArray:
+    def T(self) -> Self:
         return self if self.ndim < 2 else self._call("transpose", self)
 
-    def broadcast_to(self, shape: tuple[int, ...]) -> NDArray:
-        """Unlike the operator, this also adds leading axes."""
+    def broadcast_to(self, shape: tuple[int, ...]) -> Self:
+        """Broadcast to a shape. Unlike the operator, this also adds leading axes."""
         return self._call("broadcast_to", self[(None,) * (len(shape) - self.ndim)], shape=shape)
 
-    def broadcast_like(self, other: NDArray, **kwargs: Any) -> NDArray:
-        return self._call("broadcast_like", self, other, **kwargs) if kwargs else self.broadcast_to(other.shape)
+    def broadcast_like(self, other: NDArray, **kwargs: object) -> Self:
+        """Broadcast to the shape of another array. Unlike the operator, this also adds leading axes."""
+        padded = self if kwargs else self[(None,) * (other.ndim - self.ndim)]
+        return self._call("broadcast_like", padded, other, **kwargs)
 
     # Indexing
 
-    def __iter__(self) -> Iterator[NDArray]:
+    def __iter__(self) -> Iterator[Self]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, key: Any) -> NDArray:
-        """As in NumPy, but one element comes as shape (1,), and only a contiguous part is a view."""
-        part = self._data[_index(key)]
-        if self.ndim and not part.ndim:
+    def __getitem__(self, key: Key) -> Self:
+        """Index as in NumPy, except that a single element has shape (1,) and only a contiguous part is a view."""
+        if tracer := active_tracer():
+            return tracer.get_item(self, key)
+        part = self._data[_numpy_key(key)]
+        if self.ndim and not part.ndim and not self._is_numpy:
             part = part.reshape(1)
         is_view = part.flags.c_contiguous and np.may_share_memory(part, self._data)
-        return self._view(part) if is_view else NDArray(np.array(part, order="C"))
+        return self._view(part) if is_view else type(self)(np.array(part, order="C"))
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        index = _index(key) if self.ndim else ...
+    def __setitem__(self, key: Key, value: ArrayLike) -> None:
+        if tracer := active_tracer():
+            tracer.set_item(self, key, value)
+            return
+        index = _numpy_key(key) if self.ndim else ...
         self._memory.version += 1
         try:
-            self._data[index] = np.asarray(value)
+            self._data[index] = value._data if isinstance(value, NDArray) else np.asarray(value)
         except ValueError as error:
             raise ShapeError(str(error)) from None
 
 
-def _index(key: Any) -> tuple[Any, ...]:
-    """A key for NumPy. Arrays of any type hold positions, and the final `...` makes even one element a view."""
+def _numpy_key(key: Key) -> tuple[int | slice | EllipsisType | Array | None, ...]:
+    """Convert a key for NumPy. A final `...` is added, which makes even a single element a view."""
     items = key if isinstance(key, tuple) else (key,)
-    items = tuple(_positions(item) if isinstance(item, NDArray | np.ndarray | list) else item for item in items)
-    return items if any(item is ... for item in items) else (*items, ...)
+    converted = tuple(index_array(item) if isinstance(item, INDEX_ARRAYS) else item for item in items)
+    return converted if any(item is ... for item in items) else (*converted, ...)
 
 
-def _positions(item: Any) -> Array:
-    positions = np.asarray(item)
-    return positions if positions.dtype == bool else positions.astype(np.intp)
+INDEX_ARRAYS = (NDArray, np.ndarray, list, tuple, range)
+
+
+def index_array(item: ArrayLike) -> Array:
+    """MXNet accepts indices of any numeric type."""
+    indices = np.asarray(item)
+    return indices if indices.dtype == bool else indices.astype(np.int64)
 
 
 def _add_in_place_method(row: Binary) -> None:
-    def method(self: NDArray, other: Any) -> Any:
-        result = row.apply(NDArray, self, other)
+    def method(self: NDArray, other: NDArray | float) -> NDArray:
+        result = getattr(self, f"__{row.special_method}__")(other)
         return result if result is NotImplemented else result.copyto(self)
 
     setattr(NDArray, f"__i{row.special_method}__", method)
@@ -196,32 +250,39 @@ for _row in IN_PLACE:
     _add_in_place_method(_row)
 
 
+def compute(call: Call[NDArray]) -> list[NDArray]:
+    """Run an operator in the reference engine."""
+    op = call.operator()
+    operands = [x._data for x in call.operands(op)]
+    return independent(op.compute(*operands), operands, call.kind)
+
+
 def version_of(array: NDArray) -> int:
-    """A number that grows with every write to the array or to any view that shares its memory."""
+    """Return a number that increases with every write to the array or to a view that shares its memory."""
     return array._memory.version
 
 
 def type_of(array: NDArray) -> Type:
-    return Type(array.shape, array._data.dtype)
+    return Type(array._data.shape, array._data.dtype)
 
 
-def as_ndarray(value: Any) -> NDArray:
-    """An `NDArray` as it is, or one that wraps a NumPy array."""
+def as_ndarray(value: NDArray | Array) -> NDArray:
+    """Return an `NDArray` unchanged, and wrap a NumPy array without copying it."""
     if isinstance(value, NDArray):
         return value
     if not isinstance(value, np.ndarray):
-        raise TypeError(f"an NDArray is needed, not {type(value).__name__}")
+        raise TypeError(f"expected an NDArray, not {type(value).__name__}; convert it with mx.nd.array")
     return NDArray(value)
 
 
-def independent(results: Iterable[Array], inputs: Iterable[Array]) -> list[NDArray]:
-    """Wrap results for the caller, who may write to them. One that is a view of an input or of another is copied."""
+def independent(results: Iterable[Array], inputs: Iterable[Array], kind: type[NDArray] = NDArray) -> list[NDArray]:
+    """Wrap results so that the caller can write to them. One that shares memory with another array is copied."""
     others, wrapped = list(inputs), []
     for result in results:
-        is_own = result.flags.c_contiguous and result.flags.writeable
-        if not is_own or any(np.may_share_memory(result, other) for other in others):
+        is_writable = result.flags.c_contiguous and result.flags.writeable
+        if not is_writable or any(np.may_share_memory(result, other) for other in others):
             result = result.copy()
         else:
             others.append(result)
-        wrapped.append(NDArray(result))
+        wrapped.append(kind(result))
     return wrapped

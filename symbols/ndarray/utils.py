@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from symbols.context import Context
 from symbols.core.dims import DTYPES, Array
@@ -15,54 +15,55 @@ from symbols.formats.params import read_params, write_params
 from symbols.ndarray.ndarray import NDArray, as_ndarray
 
 
-def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
-    """A copy of anything array-like. As in MXNet it is float32, unless `dtype` is given or the source is an NDArray."""
-    if dtype is None:
-        dtype = source_array.dtype if isinstance(source_array, NDArray) else np.float32
-    return _checked(np.array(source_array, dtype, order="C"))
+def array(source_array: ArrayLike, ctx: Context | None = None, dtype: DTypeLike | None = None) -> NDArray:
+    """Copy anything array-like. As in MXNet, the default type is float32 unless the source is an NDArray."""
+    if isinstance(source_array, NDArray):
+        return source_array.astype(source_array.dtype if dtype is None else dtype).as_nd_ndarray()
+    return _checked(np.array(source_array, np.float32 if dtype is None else dtype, order="C"))
 
 
 def from_numpy(ndarray: Array, zero_copy: bool = True) -> NDArray:
-    """An array of the same element type. By default it takes over the memory, and the source becomes read-only."""
+    """Convert a NumPy array and keep its type. With `zero_copy`, share its memory and make it read-only."""
     if not (zero_copy and ndarray.flags.c_contiguous and ndarray.flags.writeable):
         return _checked(ndarray.copy())
     taken = _checked(ndarray.view())
-    ndarray.flags.writeable = False  # a write there would go unseen by an executor that has packed the values
+    ndarray.flags.writeable = False  # an executor that has packed the values would not notice a write
     return taken
 
 
 def _checked(data: Array) -> NDArray:
-    require(data.dtype in DTYPES, f"MXNet has no arrays of {data.dtype}")
+    require(data.dtype in DTYPES, f"MXNet has no arrays of {data.dtype}; use a type such as float32 or int32")
     return NDArray(data)
 
 
-def empty(shape: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
-    """An array that is to be written before it is read."""
-    return _checked(np.zeros(shape, np.float32 if dtype is None else dtype))
+def empty(shape: int | Sequence[int], ctx: Context | None = None, dtype: DTypeLike | None = None) -> NDArray:
+    """Return an array whose contents are unspecified."""
+    # As an operator of `mx.np`, `_zeros` takes a size of 0 literally.
+    return NDArray._numpy_kind._call("_zeros", shape=shape, dtype=dtype).as_nd_ndarray()
 
 
 def concatenate(arrays: Sequence[NDArray], axis: int = 0, always_copy: bool = True) -> NDArray:
-    """`concat`, for a list."""
+    """Join a list of arrays along an axis."""
     return NDArray._call("concat", *arrays, dim=axis)
 
 
 def moveaxis(tensor: NDArray, source: int | Sequence[int], destination: int | Sequence[int]) -> NDArray:
-    """A copy, with the axes `source` moved to `destination`."""
-    return NDArray(np.moveaxis(np.asarray(tensor), source, destination).copy())
+    """Return a copy with the axes `source` moved to `destination`."""
+    return NDArray._call("_np_moveaxis", tensor, source=source, destination=destination)
 
 
 def waitall() -> None:
-    """Returns at once: every result is computed when it is asked for."""
+    """Do nothing: all computation is synchronous."""
 
 
 def load(fname: PathLike) -> dict[str, NDArray] | list[NDArray]:
-    """The arrays of a .params file, by name if they have names. Writing to one never changes the file."""
+    """Read a .params file. Returns a dict if its arrays have names, and otherwise a list."""
     arrays = read_params(fname)
     return {name: NDArray(x) for name, x in arrays.items()} if isinstance(arrays, dict) else list(map(NDArray, arrays))
 
 
 def save(fname: PathLike, data: NDArray | Mapping[str, NDArray] | Sequence[NDArray]) -> None:
-    """Writes one array, a list or a dict of them as a .params file."""
+    """Write an array, a list of arrays or a dict of arrays as a .params file."""
     if isinstance(data, Mapping):
         write_params(fname, {name: np.asarray(as_ndarray(x)) for name, x in data.items()})
     else:

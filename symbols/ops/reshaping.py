@@ -26,7 +26,7 @@ from symbols.core.errors import ShapeError, require
 from symbols.core.registry import Operator, operator
 
 
-def _fit(source: Shape, target: Sequence[Dim]) -> Shape:
+def fit_shape(source: Shape, target: Sequence[Dim]) -> Shape:
     """Infer the -1 in `target`. If there is none, unify its number of elements with that of `source`."""
     problem = ShapeError(f"shape {source} cannot be reshaped to {tuple(target)}")
     # Unknown sizes that occur on both sides cancel.
@@ -95,7 +95,7 @@ class Reshaping(Operator):
         return sizes[::direction]
 
     def infer(self, data: Type) -> Shape:
-        return _fit(data.shape, self.target(data.shape))
+        return fit_shape(data.shape, self.target(data.shape))
 
     def run(self, data: Array) -> Array:
         return data.reshape(self.target(data.shape))
@@ -161,7 +161,7 @@ class ReshapeLike(Operator):
         return sizes
 
     def infer(self, lhs: Type, rhs: Type) -> Shape:
-        return _fit(lhs.shape, self.target(lhs.shape, rhs.shape))
+        return fit_shape(lhs.shape, self.target(lhs.shape, rhs.shape))
 
     def run(self, lhs: Array, rhs: Array) -> Array:
         return lhs.reshape(self.target(lhs.shape, rhs.shape))

@@ -1,4 +1,4 @@
-"""Making nodes, and copying graphs with some tensors replaced."""
+"""Creates nodes, and copies graphs with some tensors replaced."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from collections.abc import Callable, Mapping
 from symbols.core.errors import located
 from symbols.core.graph import Graph, Node, Output, walk
 from symbols.dsl.annotations import with_scope
-from symbols.dsl.functions import Call
+from symbols.dsl.functions import Call, T
 from symbols.name import choose_name
 
-# The weights that an initializer would get wrong if it went by their names.
+# Initializers choose by a weight's name, which would give the wrong values for these weights.
 _INITIALIZERS = {("LeakyReLU", "gamma"): '["constant", {"value": 0.25}]', ("UpSampling", "weight"): '["bilinear", {}]'}
 
 
-def make_node(call: Call, output_of: Callable[..., Output]) -> Node:
-    """The node for a call, with a new variable for each input that it was not given."""
+def make_node(call: Call[T], output_of: Callable[[T], Output]) -> Node:
+    """Create the node for a call, with a new variable for each input that was not given."""
     op_name, _, op_type = call.declared.name.partition(":")
     attrs = with_scope(call.attrs | ({"op_type": op_type} if op_type else {}))
-    node = Node(choose_name(call.name, call.function_name.lower()), op_name, attrs)
+    node = Node(choose_name(call.name, call.function_name.lower()), op_name, attrs, numpy_shapes=call.kind._is_numpy)
 
     def variable(input_name: str) -> Output:
         annotations = {key: text for key, text in attrs.items() if key.startswith("__")}
@@ -34,7 +34,7 @@ def make_node(call: Call, output_of: Callable[..., Output]) -> Node:
 
 
 def substitute(graph: Graph, replacements: Mapping[Output, Output], rename: Callable[[str], str] = str) -> Graph:
-    """A copy of the graph that reads each replacement in place of a tensor. The other variables are shared."""
+    """Copy a graph with some tensors replaced. The copy shares the remaining variables with the original."""
     tensors = dict(replacements)
     kept = [head for head in graph.heads if head not in replacements]
     for node in walk(kept, lambda node: [source for source in node.inputs if source not in replacements]):

@@ -1,12 +1,13 @@
-"""The graph type that scripts handle."""
+"""`Symbol`, and the functions that create, group and load symbols."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import NoReturn, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from symbols.context import Context
 from symbols.core.dims import DTYPES, Size, Type
@@ -15,6 +16,7 @@ from symbols.core.graph import Graph, Node, Output
 from symbols.core.infer import infer, infer_dtypes
 from symbols.dsl.annotations import as_listed, as_stored, with_scope
 from symbols.dsl.functions import Call
+from symbols.dsl.nesting import Nested
 from symbols.dsl.tensor import Tensor
 from symbols.executor import Executor, allocate
 from symbols.formats.atomic import PathLike, replacing
@@ -23,8 +25,14 @@ from symbols.ndarray.ndarray import NDArray, as_ndarray, independent
 from symbols.runtime.reference import evaluate
 from symbols.symbol.building import make_node, substitute
 
-Inferred: TypeAlias = tuple[Any, Any, Any]
-"""A list each for the arguments, the outputs and the auxiliary states."""
+T = TypeVar("T")
+Inferred: TypeAlias = tuple[list[T], list[T], list[T]]
+"""One list each for the arguments, the outputs and the auxiliary states."""
+Sizes: TypeAlias = Sequence[int]
+
+
+class _Initializer(Protocol):
+    def dumps(self) -> str: ...
 
 
 class Symbol(Tensor):
@@ -36,8 +44,8 @@ class Symbol(Tensor):
         self._graph = graph
 
     @staticmethod
-    def _apply(call: Call) -> Symbol:
-        return Symbol(Graph(make_node(call, output_of).outputs))
+    def _apply(call: Call[Symbol]) -> Symbol:
+        return call.kind(Graph(make_node(call, output_of).outputs))
 
     def __repr__(self) -> str:
         names = ", ".join(head.node.name for head in self._graph.heads)
@@ -49,36 +57,39 @@ class Symbol(Tensor):
     def __reduce__(self) -> tuple[Callable[[str], Symbol], tuple[str]]:
         return load_json, (self.tojson(),)
 
-    def astype(self, dtype: Any, **kwargs: Any) -> Symbol:
+    def astype(self, dtype: DTypeLike, **kwargs: object) -> Self:
         return self._call("cast", self, dtype=dtype, **kwargs)
 
-    # Its outputs
+    def _as_kind(self, kind: type[Self]) -> Self:
+        return kind(self._graph)
+
+    # Outputs
 
     def __len__(self) -> int:
         return len(self._graph.heads)
 
     def __iter__(self) -> Iterator[Symbol]:
-        return map(symbol_of, self._graph.heads)
+        return (type(self)(Graph([head])) for head in self._graph.heads)
 
     def __getitem__(self, index: int | slice | str) -> Symbol:
-        """An output by its position or name, or several by a slice. This does not index into a tensor."""
+        """Select outputs by position, name or slice. This does not index into a tensor."""
         heads = self._graph.heads
         if isinstance(index, str):
             found = {head for head in heads if head.name == index}
             if not found:
                 raise GraphError(f"there is no output {index!r}{suggestion(index, self.list_outputs())}")
-            require(len(found) == 1, f"{len(found)} outputs have the name {index!r}")
+            require(len(found) == 1, f"{len(found)} outputs have the name {index!r}; select one by its position")
             return symbol_of(*found)
         if not isinstance(index, int | np.integer | slice):
             raise TypeError("indexing a Symbol chooses among its outputs; use `slice` or `slice_axis` on a tensor")
         return symbol_of(*heads[index]) if isinstance(index, slice) else symbol_of(heads[index])
 
     def get_internals(self) -> Symbol:
-        """Every tensor of the graph, as a group."""
+        """Return every tensor of the graph, as a group."""
         return Symbol(Graph(output for node in self._graph.nodes for output in node.outputs))
 
     def get_children(self) -> Symbol | None:
-        """The inputs of the nodes that give the outputs."""
+        """Return the inputs of the nodes that compute the outputs."""
         sources = [source for node in self._head_nodes() for source in node.inputs]
         return symbol_of(*sources) if sources else None
 
@@ -88,10 +99,10 @@ class Symbol(Tensor):
     def _head_nodes(self) -> list[Node]:
         return list(dict.fromkeys(head.node for head in self._graph.heads))
 
-    # Its inputs
+    # Inputs
 
     def list_inputs(self) -> list[str]:
-        """The arguments and auxiliary states together."""
+        """Return the names of the arguments and the auxiliary states."""
         return [node.name for node in self._graph.variables]
 
     def list_arguments(self) -> list[str]:
@@ -100,17 +111,19 @@ class Symbol(Tensor):
     def list_auxiliary_states(self) -> list[str]:
         return [node.name for node in self._graph.auxiliary_states]
 
-    def _by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-        """Values for inputs, given in the order of the arguments or by name. `None` says nothing."""
+    def _by_name(self, args: Sequence[T | None], kwargs: Mapping[str, T | None]) -> dict[str, T]:
+        """Key values by input name. They are given by keyword or in the order of the arguments; `None` is skipped."""
         names = self.list_inputs()
-        require(len(args) <= len(self._graph.arguments), f"there are only the arguments {self.list_arguments()}")
-        for name in kwargs.keys() - names:
-            raise GraphError(f"there is no input {name!r}{suggestion(name, names)}")
+        if len(args) > len(self._graph.arguments):
+            raise GraphError(f"{len(args)} values were given for the arguments {self.list_arguments()}")
+        for name in kwargs:
+            if name not in names:
+                raise GraphError(f"the symbol has no input {name!r}{suggestion(name, names)}")
         given = dict(zip(self.list_arguments(), args)) | dict(kwargs)
         return {name: value for name, value in given.items() if value is not None}
 
     def __call__(self, /, *args: Symbol, name: str | None = None, **kwargs: Symbol) -> Symbol:
-        """A copy that reads the given symbols in place of some of its variables."""
+        """Return a copy in which the given symbols replace some of the variables."""
         given = self._by_name(args, kwargs)
         replacements = {
             Output(node): output_of(given[node.name]) for node in self._graph.variables if node.name in given
@@ -121,7 +134,7 @@ class Symbol(Tensor):
 
     @property
     def name(self) -> str | None:
-        """The name of its node; a group has none."""
+        """The name of the output node, or `None` for a group."""
         nodes = self._head_nodes()
         return nodes[0].name if len(nodes) == 1 else None
 
@@ -133,43 +146,45 @@ class Symbol(Tensor):
         return as_listed(nodes[0].attrs) if len(nodes) == 1 else {}
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
-        """The attributes of every node that has some, by the node's name."""
+        """Return the attributes of every node that has any, by node name."""
         return {node.name: as_listed(node.attrs) for node in self._graph.nodes if node.attrs}
 
     def _set_attr(self, **kwargs: str) -> None:
-        """Private in MXNet too, but many scripts call it to annotate a node after it is made."""
+        """Annotate the output nodes. This is private in MXNet too, but many scripts call it."""
         for node in self._head_nodes():
             node.attrs.update(as_stored(kwargs))
-            vars(node).pop("op", None)  # parsed from the old attributes
+            vars(node).pop("op", None)  # discard the operator that was parsed from the old attributes
 
     # Inference
 
-    def _report(self, types: Mapping[Output, Type], describe: Callable[[Type], Any]) -> Inferred:
+    def _report(self, types: Mapping[Output, Type], describe: Callable[[Type], T]) -> Inferred[T]:
         arguments, states = (map(Output, nodes) for nodes in (self._graph.arguments, self._graph.auxiliary_states))
         described = [[describe(types[each]) for each in group] for group in (arguments, self._graph.heads, states)]
         return described[0], described[1], described[2]
 
-    def _infer(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[Output, Type]:
+    def _infer(self, args: Sequence[Sizes | None], kwargs: Mapping[str, Sizes | None]) -> dict[Output, Type]:
         return infer(self._graph, {name: declared_type(shape) for name, shape in self._by_name(args, kwargs).items()})
 
-    def infer_shape(self, /, *args: Any, **kwargs: Any) -> Inferred:
-        """The shapes of the arguments, outputs and auxiliary states, given those of some inputs.
+    def infer_shape(
+        self, /, *args: Sizes | None, **kwargs: Sizes | None
+    ) -> Inferred[tuple[int, ...]] | tuple[None, None, None]:
+        """Infer the shapes of the arguments, outputs and auxiliary states from the shapes of some inputs.
 
-        If one stays unknown, this warns and returns three `None`s.
+        If any shape remains unknown, this warns and returns `(None, None, None)`.
         """
         types = self._infer(args, kwargs)
         tensors = (*map(Output, self._graph.variables), *self._graph.heads)
         if unknown := [tensor.name for tensor in tensors if not types[tensor].is_static]:
-            warnings.warn(f"cannot work out the shape of {', '.join(unknown[:10])}", stacklevel=2)
+            warnings.warn(f"cannot infer the shape of {', '.join(unknown[:10])}; give more input shapes", stacklevel=2)
             return None, None, None
         return self._report(types, known_shape)
 
-    def infer_shape_partial(self, /, *args: Any, **kwargs: Any) -> Inferred:
+    def infer_shape_partial(self, /, *args: Sizes | None, **kwargs: Sizes | None) -> Inferred[tuple[int, ...]]:
         """Like `infer_shape`, with 0 for an unknown size and `()` for an unknown rank."""
         return self._report(self._infer(args, kwargs), known_shape)
 
-    def infer_type(self, /, *args: Any, **kwargs: Any) -> Inferred:
-        """The element types of the arguments, outputs and auxiliary states. One that nothing fixes is float32."""
+    def infer_type(self, /, *args: DTypeLike | None, **kwargs: DTypeLike | None) -> Inferred[type[np.generic]]:
+        """Infer the element types of the arguments, outputs and auxiliary states. The default is float32."""
         given = {name: declared_type(None, dtype) for name, dtype in self._by_name(args, kwargs).items()}
         return self._report(infer_dtypes(self._graph, given), lambda each: each.dtype.type)
 
@@ -178,7 +193,7 @@ class Symbol(Tensor):
     # Files
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
-        """The graph in MXNet's format. Casts are always kept."""
+        """Return the graph in MXNet's JSON format. Casts are always kept."""
         return format_graph(self._graph)
 
     def save(self, fname: PathLike, remove_amp_cast: bool = True) -> None:
@@ -188,7 +203,7 @@ class Symbol(Tensor):
     # Running
 
     def eval(self, /, ctx: Context | None = None, **kwargs: NDArray) -> list[NDArray]:
-        """Runs once. The auxiliary states are given by name too, and the label of a loss head may be left out."""
+        """Run the graph once on the named arguments and auxiliary states. The label of a loss may be omitted."""
         arrays = {name: np.asarray(as_ndarray(x)) for name, x in kwargs.items()}
         return independent(evaluate(self._graph, arrays), arrays.values())
 
@@ -202,7 +217,7 @@ class Symbol(Tensor):
         group2ctx: object = None,
         shared_exec: object = None,
     ) -> Executor:
-        """An executor that reads these arrays, given by name or in order, each time it runs."""
+        """Return an executor that reads these arrays, given by name or in order, each time it runs."""
         arrays = _named(args, self.list_arguments(), "args")
         return Executor(self._graph, arrays | _named(aux_states or {}, self.list_auxiliary_states(), "aux_states"))
 
@@ -210,7 +225,7 @@ class Symbol(Tensor):
         self,
         ctx: Context | None = None,
         grad_req: object = "write",
-        type_dict: Mapping[str, Any] | None = None,
+        type_dict: Mapping[str, DTypeLike] | None = None,
         stype_dict: object = None,
         group2ctx: object = None,
         shared_arg_names: object = None,
@@ -218,7 +233,7 @@ class Symbol(Tensor):
         shared_buffer: object = None,
         **kwargs: Sequence[int],
     ) -> Executor:
-        """An executor with arrays of zeros for all inputs, given the shapes of some. Other names are passed over."""
+        """Return an executor with zeros for all inputs, given the shapes of some. Unknown names are ignored."""
         dtypes = type_dict or {}
         given = {name: declared_type(kwargs.get(name), dtypes.get(name)) for name in {*kwargs, *dtypes}}
         return Executor(self._graph, allocate(self._graph, given))
@@ -226,17 +241,19 @@ class Symbol(Tensor):
 
 def _named(arrays: Mapping[str, NDArray] | Sequence[NDArray], names: list[str], what: str) -> dict[str, NDArray]:
     if not isinstance(arrays, Mapping):
-        require(len(arrays) == len(names), f"{what} has {len(arrays)} arrays, and the graph takes {len(names)}")
+        require(
+            len(arrays) == len(names), f"{what} has {len(arrays)} arrays, but the graph takes {len(names)}: {names}"
+        )
         arrays = dict(zip(names, arrays))
     bound = {name: arrays[name] for name in names if name in arrays}
     for name, array in bound.items():
-        if not isinstance(array, NDArray):  # a write to anything else would go unseen by the executor
-            raise TypeError(f"{name!r} has to be bound to an NDArray, not to {type(array).__name__}")
+        if not isinstance(array, NDArray):  # the executor would not notice writes to anything else
+            raise TypeError(f"{name!r} must be bound to an NDArray, not to {type(array).__name__}")
     return bound
 
 
-def declared_type(shape: Iterable[int] | None, dtype: Any = None) -> Type:
-    """A type from a shape as scripts write it, where 0 is an unknown size."""
+def declared_type(shape: Iterable[int] | None, dtype: DTypeLike | None = None) -> Type:
+    """Make a type from a shape in MXNet's notation, where 0 is an unknown size."""
     dims = [int(dim) if dim > 0 else Size() for dim in shape or ()]
     return Type(dims or None, None if dtype is None else np.dtype(dtype))
 
@@ -247,15 +264,17 @@ def known_shape(tensor: Type) -> tuple[int, ...]:
 
 
 def graph_of(symbol: Symbol) -> Graph:
-    """The nodes behind a symbol, as the engine and the converter take them."""
+    """Return the graph that a symbol wraps."""
     if not isinstance(symbol, Symbol):
-        raise TypeError(f"a Symbol is needed, not {type(symbol).__name__}")
+        raise TypeError(f"expected a Symbol, not {type(symbol).__name__}")
     return symbol._graph
 
 
 def output_of(symbol: Symbol) -> Output:
     heads = graph_of(symbol).heads
-    require(len(heads) == 1, f"a symbol with {len(heads)} outputs stands where one is needed")
+    require(
+        len(heads) == 1, f"expected a symbol with one output, but it has {len(heads)} outputs; select one, as in x[0]"
+    )
     return heads[0]
 
 
@@ -263,11 +282,13 @@ def symbol_of(*outputs: Output) -> Symbol:
     return Symbol(Graph(outputs))
 
 
-def ungrouped(nested: Any) -> Any:
-    """Symbols in nested lists and tuples, as lists alone, in which each has one output."""
+def ungrouped(nested: Nested[Symbol]) -> Nested[Symbol]:
+    """Turn tuples and grouped symbols into lists, so that every leaf is a symbol with one output."""
     if isinstance(nested, list | tuple):
         return [ungrouped(each) for each in nested]
-    return list(nested) if isinstance(nested, Symbol) and len(nested) > 1 else nested
+    if isinstance(nested, Symbol) and len(nested._graph.heads) > 1:
+        return list(nested)
+    return nested
 
 
 def var(
@@ -276,21 +297,21 @@ def var(
     shape: Sequence[int] | None = None,
     lr_mult: float | None = None,
     wd_mult: float | None = None,
-    dtype: Any = None,
-    init: Any = None,
+    dtype: DTypeLike | None = None,
+    init: str | _Initializer | None = None,
     stype: str | None = None,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Symbol:
-    """An input or a weight. Other keywords are annotations, and are written like `__layout__`."""
+    """Create a variable: an input or a weight. Further keywords are annotations, written like `__layout__`."""
     if not isinstance(name, str):
-        raise TypeError(f"the name of a variable is text, not {type(name).__name__}")
+        raise TypeError(f"the name of a variable must be a string, not {type(name).__name__}")
     for key in kwargs:
-        require(key.startswith("__") and key.endswith("__"), f"annotation {key!r} should be written '__{key}__'")
-    require(dtype is None or np.dtype(dtype) in DTYPES, f"MXNet has no arrays of {dtype}")
+        require(key.startswith("__") and key.endswith("__"), f"annotation {key!r} must be written '__{key}__'")
+    require(dtype is None or np.dtype(dtype) in DTYPES, f"MXNet has no arrays of {dtype}; use a type such as float32")
     declared = {
         "__shape__": shape,
         "__dtype__": None if dtype is None else DTYPES.index(np.dtype(dtype)),
-        "__init__": init.dumps() if hasattr(init, "dumps") else init,
+        "__init__": init if isinstance(init, str | None) else init.dumps(),
         "__lr_mult__": lr_mult,
         "__wd_mult__": wd_mult,
         "__storage_type__": stype and 0,  # every array here is dense
@@ -303,17 +324,17 @@ Variable = var
 
 
 def Group(symbols: Iterable[Symbol]) -> Symbol:
-    """One symbol with the outputs of all."""
+    """Combine the outputs of several symbols into one symbol."""
     heads = [head for each in symbols for head in graph_of(each).heads]
     require(heads, "a group needs at least one symbol")
     return symbol_of(*heads)
 
 
 def load(fname: PathLike) -> Symbol:
-    """Reads a symbol JSON file, of any version of MXNet."""
+    """Read a symbol JSON file that was written by any version of MXNet."""
     return Symbol(read_graph(fname))
 
 
 def load_json(json_str: str) -> Symbol:
-    """`load`, from the text of such a file."""
+    """Like `load`, for the contents of a symbol JSON file."""
     return Symbol(parse_graph(json_str))

@@ -1,0 +1,50 @@
+"""The array class of `mx.np`, and the namespaces `mx.np` and `mx.npx` for such arrays."""
+
+from __future__ import annotations
+
+import numpy
+from numpy.typing import ArrayLike, DTypeLike
+
+from symbols.dsl.numpy.extension import ExtensionNamespace
+from symbols.dsl.numpy.functions import NumpyNamespace
+from symbols.dsl.numpy.tensor import NumpyTensor
+from symbols.ndarray import utils
+from symbols.ndarray.ndarray import NDArray
+
+
+class ndarray(NumpyTensor, NDArray):
+    """An array that follows NumPy's rules: it may have no axes, and comparisons give booleans."""
+
+    def __repr__(self) -> str:
+        return repr(self._data).replace(", dtype=float32", "")
+
+    def __str__(self) -> str:
+        return str(self._data)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._data, spec)
+
+    def __index__(self) -> int:
+        return self._read("use as an integer").__index__()
+
+    def item(self, *args: int) -> float:
+        """Return one element as a Python number."""
+        return self._read("item()").item(*args)
+
+    def tolist(self) -> list[object] | float:
+        """Return the elements as nested Python lists."""
+        return self._read("tolist()").tolist()
+
+    as_in_ctx = NDArray.as_in_context
+
+
+def array(object: ArrayLike, dtype: DTypeLike | None = None, ctx: object = None) -> NDArray:
+    """Copy anything array-like. The default type is that of the source if it has one, and otherwise float32."""
+    if dtype is None and isinstance(object, numpy.ndarray):
+        dtype = object.dtype
+    return utils.array(object, dtype=dtype).as_np_ndarray()
+
+
+np, npx = NumpyNamespace("symbols.numpy", ndarray), ExtensionNamespace("symbols.numpy_extension", ndarray)
+vars(np).update(ndarray=ndarray, array=array, asarray=array)
+ndarray._numpy_functions = np
