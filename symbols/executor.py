@@ -1,18 +1,20 @@
-"""Running one graph many times."""
+"""Running one graph many times: ``mx.executor``."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
-from symbols.core.dims import Type
-from symbols.core.errors import GraphError, inference_only, located, require, suggestion
+from symbols.core.dims import Array, Type
+from symbols.core.errors import GraphError, inference_only, located, suggestion
 from symbols.core.graph import Graph, Output
 from symbols.core.infer import infer
-from symbols.ndarray.ndarray import NDArray, as_ndarray, type_of
+from symbols.ndarray.ndarray import NDArray, as_ndarray, type_of, version_of
+from symbols.runtime.reference import require_values
+from symbols.runtime.threads import setup_lock
 
 if TYPE_CHECKING:
     from symbols.runtime.tuned import Engine
@@ -21,41 +23,63 @@ __all__ = ["Executor"]
 
 
 class Runner:
-    """The one way in which executors, modules and hybridized blocks run their graph.
+    """Runs a graph on NDArrays with the tuned engine, for executors, modules and hybridized blocks.
 
-    From call to call an array may be replaced by another, of any shape, or be written to, which `version_of` shows.
-    The results are the caller's to keep and to write to.
+    Between calls, any array may be written to or replaced by one of another shape. Threads can share a runner.
     """
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
+        self._engine: Engine | None = None
 
-    @cached_property
-    def _engine(self) -> Engine:
-        from symbols.runtime.tuned import Engine  # it imports numba, which building and exporting a model do not need
-
-        return Engine(self._graph)
+    def __reduce__(self) -> tuple[type[Runner], tuple[Graph]]:
+        return Runner, (self._graph,)  # the engine holds raw addresses, which must not be copied or pickled
 
     def __call__(self, arrays: Mapping[str, NDArray], into: Sequence[NDArray] = ()) -> list[NDArray]:
-        """The results are written to the arrays `into`, unless their shapes or types differ."""
-        results = self._engine.run(arrays)
-        if [(x.shape, x.dtype) for x in into] != [(x.shape, x.dtype) for x in results]:
-            return [NDArray(result.copy()) for result in results]
-        return [NDArray(result).copyto(target) for result, target in zip(results, into)]
+        """Return the outputs. They are written to ``into`` if its shapes and types fit, and to new arrays otherwise."""
+        engine = self._engine or self._create_engine()
+        values = {name: np.asarray(arrays[name]) for name in self._graph.input_names}
+        # The engine keeps the weights of its current version alive, so no other array can take one of these ids.
+        version = [(id(values[name]), version_of(arrays[name])) for name in engine.weight_names]
+        with engine.run(values, version) as results:
+            return _store(results, into)
+
+    def _create_engine(self) -> Engine:
+        with setup_lock:
+            from symbols.runtime.tuned import Engine  # this imports numba, which building a model does not need
+
+            self._engine = self._engine or Engine(self._graph)
+            return self._engine
+
+
+def _store(results: Sequence[Array], targets: Sequence[NDArray]) -> list[NDArray]:
+    if [(x.shape, x.dtype) for x in targets] != [(x.shape, x.dtype) for x in results]:
+        return [NDArray(result.copy()) for result in results]
+    return [NDArray(result).copyto(target) for result, target in zip(results, targets)]
 
 
 class Executor:
-    """A graph bound to arrays, as `Symbol.bind` returns it. Write to the arrays, and call `forward`."""
+    """A graph bound to arrays, as returned by ``Symbol.bind`` and ``Symbol.simple_bind``.
+
+    As in MXNet, each run overwrites ``outputs``. Threads that share an executor must therefore pass their inputs to
+    ``forward`` and use the arrays that it returns.
+
+    Example:
+        >>> executor = (mx.sym.var("x") * 2).simple_bind(mx.cpu(), x=(3,))
+        >>> executor.forward(x=mx.nd.ones(3))[0].asnumpy()
+        array([2., 2., 2.], dtype=float32)
+    """
 
     def __init__(self, graph: Graph, arrays: Mapping[str, NDArray]) -> None:
-        missing = [name for name in graph.input_names if name not in arrays]
-        require(not missing, f"no array was given for {', '.join(map(repr, missing))}")
+        require_values(graph, arrays)
         self.arg_dict = {node.name: arrays[node.name] for node in graph.arguments if node.name in arrays}
         self.aux_dict = {node.name: arrays[node.name] for node in graph.auxiliary_states if node.name in arrays}
         self._graph, self._run = graph, Runner(graph)
         types = infer(graph, {name: type_of(array) for name, array in arrays.items()})
         self._output_types = [types[head] for head in graph.heads]
         self._outputs: list[NDArray] = []
+        self._threads = {threading.get_ident()}
+        """The thread that created the executor, and all that have run it."""
 
     @property
     def arg_arrays(self) -> list[NDArray]:
@@ -67,7 +91,7 @@ class Executor:
 
     @property
     def outputs(self) -> list[NDArray]:
-        """The results of the last run. As in MXNet, the next run overwrites them."""
+        """The results of the last run. The next run overwrites them."""
         if not self._outputs:
             self._outputs = list(map(_zeros, self._output_types))
         return self._outputs
@@ -76,44 +100,76 @@ class Executor:
     def output_dict(self) -> dict[str, NDArray]:
         return {head.name: output for head, output in zip(self._graph.heads, self.outputs)}
 
-    def forward(self, /, is_train: bool = False, **kwargs: Any) -> list[NDArray]:
-        """Copies the given arrays to the arguments of those names, runs, and returns the outputs."""
+    def forward(self, /, is_train: bool = False, **kwargs: NDArray | Array) -> list[NDArray]:
+        """Run the graph.
+
+        Args:
+            is_train: Must be false.
+            **kwargs: Arrays to copy into the bound arguments of the same names first.
+
+        Returns:
+            ``outputs``. Once a second thread has used the executor, new arrays with the same values.
+
+        Raises:
+            GraphError: A name is not bound, or an array has the wrong shape.
+            UnsupportedError: ``is_train`` is true.
+        """
         if is_train:
             raise inference_only("training")
+        self._threads.add(threading.get_ident())
         self.copy_params_from(kwargs)
-        self._outputs = self._run(self.arg_dict | self.aux_dict, into=self._outputs)
-        return list(self._outputs)
+        # Another thread may overwrite the bound inputs and outputs at any time, so this call uses its own.
+        given = {name: as_ndarray(x).astype(self.arg_dict[name].dtype, copy=False) for name, x in kwargs.items()}
+        arrays = self.arg_dict | self.aux_dict | given
+        if len(self._threads) == 1:
+            self._outputs = self._run(arrays, into=self._outputs)
+            return list(self._outputs)
+        results = self._run(arrays)
+        self._outputs = _store([np.asarray(result) for result in results], self._outputs)
+        return results
 
     def backward(self, *args: object, **kwargs: object) -> NoReturn:
-        """Always an error."""
+        """Raise an error, because only inference is supported."""
         raise inference_only("a gradient")
 
     def copy_params_from(
         self,
-        arg_params: Mapping[str, Any],
-        aux_params: Mapping[str, Any] | None = None,
+        arg_params: Mapping[str, NDArray | Array],
+        aux_params: Mapping[str, NDArray | Array] | None = None,
         allow_extra_params: bool = False,
     ) -> None:
+        """Copy arrays into the bound arguments and auxiliary states. ``allow_extra_params`` permits other names."""
         for sources, targets in ((arg_params, self.arg_dict), (aux_params or {}, self.aux_dict)):
+            if not allow_extra_params:
+                _require_bound(sources, targets)
             for name, source in sources.items():
                 if name in targets:
                     with located(repr(name)):
                         as_ndarray(source).copyto(targets[name])
-                elif not allow_extra_params:
-                    raise GraphError(f"no array is bound as {name!r}{suggestion(name, targets)}")
 
-    def reshape(self, /, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any) -> Executor:
-        """A new executor for inputs of these shapes. It shares the arrays whose shapes stay as they are."""
+    def reshape(
+        self, /, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: tuple[int, ...]
+    ) -> Executor:
+        """Return a new executor for inputs of the given shapes. It shares every array whose shape does not change.
+
+        Raises:
+            GraphError: A name is not bound, or another array would change its shape without ``partial_shaping``.
+        """
         bound = self.arg_dict | self.aux_dict
-        for name in kwargs.keys() - bound.keys():
-            raise GraphError(f"no array is bound as {name!r}{suggestion(name, bound)}")
+        _require_bound(kwargs, bound)
         given = {name: Type(kwargs.get(name), np.dtype(array.dtype)) for name, array in bound.items()}
         infer(self._graph, given)
         changed = {name: each for name, each in given.items() if each.is_static and each.shape != bound[name].shape}
         for name in changed.keys() - kwargs.keys():
-            is_label = name not in self._graph.input_names
-            require(partial_shaping or is_label, f"the shape of {name!r} would change too; set partial_shaping")
+            if name in self._graph.input_names and not partial_shaping:  # a label may always change
+                raise GraphError(f"the shape of {name!r} would change too; pass partial_shaping=True to allow that")
         return Executor(self._graph, bound | {name: _zeros(each) for name, each in changed.items()})
+
+
+def _require_bound(names: Iterable[str], bound: Mapping[str, NDArray]) -> None:
+    for name in names:
+        if name not in bound:
+            raise GraphError(f"the executor has no array named {name!r}{suggestion(name, bound)}; see its arg_dict")
 
 
 def _zeros(tensor: Type) -> NDArray:
@@ -121,7 +177,7 @@ def _zeros(tensor: Type) -> NDArray:
 
 
 def allocate(graph: Graph, given: Mapping[str, Type]) -> dict[str, NDArray]:
-    """Zeros for every variable, given the types of some. One that only a label needs may stay unknown."""
+    """Return zeros for every variable, given the types of some. A label whose shape is unknown is left out."""
     types, needed = infer(graph, given), set(graph.input_names)
     variables = {node.name: types[Output(node)] for node in graph.variables}
     return {name: _zeros(each) for name, each in variables.items() if each.is_static or name in needed}

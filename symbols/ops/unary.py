@@ -72,7 +72,7 @@ def _with_aliases(name: str) -> tuple[str, str, str]:
 
 for _name in (
     *("exp", "expm1", "log", "log10", "log1p", "log2", "sqrt", "cbrt", "degrees", "radians"),
-    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"),
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "arcsinh", "arccosh", "arctanh"),
 ):
     variant(Unary, *_with_aliases(_name), function=getattr(np, _name))
 
@@ -80,12 +80,13 @@ variant(Unary, *_with_aliases("abs"), "_npi_absolute", function=np.abs, is_exact
 variant(Unary, *_with_aliases("negative"), function=np.negative, is_exact=True)
 variant(Unary, *_with_aliases("square"), function=np.square, is_exact=True)
 variant(Unary, *_with_aliases("sign"), "_contrib_sign_ste", "_sparse__contrib_sign_ste", function=_sign, is_exact=True)
-variant(Unary, "relu", "_sparse_relu", "_npx_relu", function=lambda x: np.maximum(x, 0), is_exact=True)
+Relu = variant(Unary, "relu", "_sparse_relu", "_npx_relu", function=lambda x: np.maximum(x, 0), is_exact=True)
 variant(Unary, "logical_not", function=np.logical_not, is_exact=True)
 variant(Unary, "reciprocal", "_npi_reciprocal", function=np.reciprocal)
 variant(Unary, "rsqrt", "_sparse_rsqrt", function=lambda x: 1 / np.sqrt(x))
 variant(Unary, "rcbrt", function=lambda x: 1 / np.cbrt(x))
-variant(Unary, "sigmoid", "_sparse_sigmoid", "_npx_sigmoid", function=lambda x: 1 / (np.exp(-x) + 1))
+Sigmoid = variant(Unary, "sigmoid", "_sparse_sigmoid", "_npx_sigmoid", function=lambda x: 1 / (np.exp(-x) + 1))
+Tanh = variant(Unary, *_with_aliases("tanh"), function=np.tanh)
 variant(Unary, "softsign", function=lambda x: x / (np.abs(x) + 1))
 variant(Unary, "erf", "_npx_erf", function=lambda x: kernels.unary.erf(x))
 variant(Unary, "erfinv", "_npx_erfinv", function=lambda x: kernels.unary.erfinv(x))

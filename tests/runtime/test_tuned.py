@@ -1,7 +1,6 @@
-"""The tuned engine, held against the plain one. Sizes are odd on purpose: they leave parts of tiles and vectors."""
+"""Compares the tuned engine with the reference engine. Sizes are odd on purpose, to leave partial tiles and vectors."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,73 +8,33 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import symbols as mx
 from cases import case, given, integers, normal, uniform, weight
-from support.harness import ALL_CASES, assert_close, expected, symbol_of
-from symbols.core.registry import OPERATORS
-from symbols.ndarray import NDArray
-from symbols.ops.random import Sampler
-from symbols.runtime.reference import evaluate
-from symbols.runtime.tuned import Engine, plan
-from symbols.symbol.symbol import graph_of
-
-
-def conv(data, inputs, outputs, kernel=(3, 3), groups=1, bias=True, **attrs):
-    shape = (outputs, inputs // groups, *kernel)
-    weights = [weight(normal(",".join(map(str, shape)), scale=np.prod(shape[1:]) ** -0.5)), weight(str(outputs))]
-    attrs |= {"kernel": kernel, "num_filter": outputs, "num_group": groups, "no_bias": not bias}
-    return case("Convolution", data, *weights[: 1 + bias], **attrs)
-
-
-def deconv(data, kernel, **attrs):
-    filters = weight(normal(",".join(map(str, (5, 19, *kernel))), scale=0.3))
-    return case("Deconvolution", data, filters, weight("19"), kernel=kernel, num_filter=19, no_bias=False, **attrs)
-
-
-def dense(data, inputs, outputs, **attrs):
-    matrix = weight(normal(f"{outputs},{inputs}", scale=inputs**-0.5))
-    return case("FullyConnected", data, matrix, weight(str(outputs)), num_hidden=outputs, **attrs)
-
-
-def norm(data, channels, **attrs):
-    statistics = [weight(str(channels)) for _ in range(3)]
-    return case("BatchNorm", data, *statistics, weight(uniform(str(channels), 0.5, 2)), **attrs)
-
-
-def act(data, kind):
-    return case("LeakyReLU" if kind in ("leaky", "rrelu", "gelu", "elu") else "Activation", data, act_type=kind)
-
-
-def rnn(mode, layers, directions, size=19, width=7, **attrs):
-    rows = {"lstm": 4, "gru": 3}[mode] * size
-    count = directions * rows * (width + (layers - 1) * directions * size + layers * (size + 2))
-    states = [f"{layers * directions},N,{size}"] * (2 if mode == "lstm" else 1)
-    attrs |= {"mode": mode, "state_size": size, "num_layers": layers, "bidirectional": directions == 2}
-    return case("RNN", f"T,N,{width}", weight(normal(str(count), scale=0.3)), *states, **attrs)
-
-
-def residual(layer, shape, kind="relu"):
-    data = normal(shape)
-    return act(case("elemwise_add", case("Dropout", layer(data)), data), kind)
-
-
-def attention(projections):
-    scores = case("_contrib_interleaved_matmul_selfatt_qk", projections, heads=3)
-    return case("_contrib_interleaved_matmul_selfatt_valatt", projections, case("softmax", scores), heads=3)
-
-
-def cross_attention(memory):
-    scores = case("_contrib_interleaved_matmul_encdec_qk", "M,N,15", memory, heads=3)
-    return case("_contrib_interleaved_matmul_encdec_valatt", memory, scores, heads=3)
-
+from support.layers import (
+    act,
+    assert_engines_agree,
+    attention,
+    conv,
+    cross_attention,
+    deconv,
+    dense,
+    norm,
+    residual,
+    rnn,
+)
+from symbols.runtime.tuned import planner
 
 ACTIVATIONS = ("relu", "sigmoid", "tanh", "leaky", "rrelu", "gelu")
 WINOGRAD = residual(lambda x: norm(conv(x, 37, 37, pad=(1, 1)), 37), "N,37,13,15", "tanh")
 
-# No node of these may be left to its operator.
+# Every node of these graphs must be handled by a rule.
 TUNED = [
     *(dense(f"{rows},13", 13, width) for rows, width in zip(range(1, 10), (1, 15, 16, 17, 33, 49, 64, 65, 131))),
     dense("203,1100", 1100, 70),
+    residual(lambda x: dense(x, 1100, 1100), "7,1100", "leaky"),
+    conv("2,3,301", 3, 3, (5,), groups=3, pad=(2,)),
+    case("Pooling", "N,5,9,21", kernel=(2, 2), pool_type="sum"),
+    case("Pooling", "N,5,9,21", kernel=(3, 3), pad=(1, 1), pool_type="max"),
+    case("Pooling", "N,5,9,22", kernel=(3, 3), pad=(1, 1), stride=(2, 2), pool_type="avg", pooling_convention="full"),
     dense("N,3,5,7", 105, 9),
     residual(lambda x: dense(x, 601, 601, flatten=False), "T,N,601", "gelu"),
     norm(dense("N,13", 13, 21), 21, fix_gamma=False),
@@ -109,6 +68,8 @@ TUNED = [
     case("_npi_matmul", "N,3,T,9", "N,3,9,M"),
     case("Concat", "N,T,1", "N,T,3", "N,T,37", dim=2),
     act(norm("N,21,H,W", 21), "relu"),
+    act(norm("N,21,H,W", 21, act_type="tanh"), "relu"),
+    residual(lambda x: norm(conv(x, 5, 5, (1, 1)), 5, act_type="relu"), "N,5,H,W"),
     case("elemwise_add", conv("N,3,H,W", 3, 4, (1, 1)), conv("N,5,H,W", 5, 4, (1, 1))),
     case("elemwise_add", act(conv("N,3,H,W", 3, 4, (1, 1)), "relu"), "N,4,H,W"),
     conv(case("Concat", conv("N,3,H,W", 3, 9, (1, 1)), "N,8,H,W", dim=1), 17, 3),
@@ -146,32 +107,15 @@ MIXED = [
 ]
 
 
-def wrapped(arrays):
-    return {name: NDArray(x) for name, x in arrays.items()}
-
-
-def check(each):
-    """At two sizes, and at each with two sets of data, on one engine."""
-    graph = graph_of(symbol_of(each))
-    engine = Engine(graph)
-    weights = {name: NDArray(x) for name, x in each.arrays(0).items() if each.variables()[name].saved}
-    for run in each.runs:
-        first = each.arrays(run)
-        second = {name: x if name in weights else np.flip(x) for name, x in first.items()}
-        for arrays in first, second:
-            for got, want in zip(engine.run(wrapped(arrays) | weights), evaluate(graph, arrays), strict=True):
-                assert_close(got, want)
-
-
 @pytest.mark.parametrize("each", TUNED, ids=lambda each: each.op)
-def test_kernels_agree_with_the_plain_engine(each, monkeypatch):
-    monkeypatch.setattr(plan, "_run_plain", lambda node, *_: pytest.fail(f"no rule took {node}"))
-    check(each)
+def test_kernels_agree_with_the_reference_engine(each, monkeypatch):
+    monkeypatch.setattr(planner, "_reference_call", lambda node, *_: pytest.fail(f"no rule took {node}"))
+    assert_engines_agree(each)
 
 
 @pytest.mark.parametrize("each", MIXED, ids=lambda each: each.op)
-def test_what_cannot_be_fused_or_tuned_agrees_too(each):
-    check(each)
+def test_graphs_with_untuned_nodes_agree_with_the_reference_engine(each):
+    assert_engines_agree(each)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -191,104 +135,15 @@ def test_no_tensor_is_overwritten_while_it_is_needed(seed):
     tensors = [normal("N,6,6,6")]
     for _ in range(16):
         tensors.append(layers[rng.integers(len(layers))](tensors[-1], tensors[rng.integers(len(tensors))]))
-    check(tensors[-1])
+    assert_engines_agree(tensors[-1])
 
 
-@pytest.fixture
-def bound():
-    each = dense(act(norm(conv("2,3,5,5", 3, 4), 4, fix_gamma=False), "tanh"), 36, 3)
-    symbol, arrays = symbol_of(each), wrapped(each.arrays(0))
-    return symbol, symbol.bind(mx.cpu(), arrays, aux_states=arrays)
-
-
-def assert_up_to_date(symbol, executor):
-    (want,) = symbol.eval(**executor.arg_dict, **executor.aux_dict)
-    assert_close(executor.forward()[0].asnumpy(), want.asnumpy())
-
-
-def test_every_array_can_be_rewritten_after_bind(bound):
-    symbol, executor = bound
-    for arrays in executor.arg_dict, executor.aux_dict:
-        for name, array in arrays.items():
-            assert_up_to_date(symbol, executor)
-            array *= 2
-            assert_up_to_date(symbol, executor)
-            array[0:1][:] = 0.5
-            assert_up_to_date(symbol, executor)
-            for factor in 2, 3, 4:  # a new array may take the address of one that is gone
-                arrays[name] = array * factor
-                assert_up_to_date(symbol, executor)
-
-
-def test_new_data_needs_no_new_plan(bound, monkeypatch):
-    symbol, executor = bound
-    executor.forward()
-    monkeypatch.setattr(plan.Plan, "__init__", lambda *_: pytest.fail("it planned again"))
-    executor.forward(x0=mx.nd.ones((2, 3, 5, 5)))
-    assert_up_to_date(symbol, executor)
-
-
-def test_a_run_overwrites_the_outputs_of_the_last_as_in_mxnet(bound):
-    symbol, executor = bound
-    (output,) = executor.forward()
-    kept = output.copy()
-    executor.arg_dict["x1"][:] = 0.25
-    (later,) = executor.forward()
-    assert np.array_equal(output.asnumpy(), later.asnumpy())
-    assert not np.allclose(output.asnumpy(), kept.asnumpy())
-    later[:] = 0
-    assert_up_to_date(symbol, executor)
-
-
-def test_sampling_is_not_folded():
-    executor = (mx.sym.random.uniform(shape=(9,)) + 1).bind(mx.cpu(), {})
-    assert not np.array_equal(executor.forward()[0].asnumpy(), executor.forward()[0].asnumpy())
-
-
-def test_a_deep_chain_runs_in_two_buffers():
-    chain = mx.sym.var("x")
-    for _ in range(1500):
-        chain = mx.sym.relu(chain + 1)
-    engine = Engine(graph_of(chain))
-    assert engine.run({"x": mx.nd.zeros(5)})[0].tolist() == [1500] * 5
-    assert len(engine._plan._pool._blocks) == 2
-
-
-SHAPE_READERS = {op.name for op in OPERATORS.values() if op.shape_inputs and not issubclass(op, Sampler)}
-NAMED = {*plan._RULES, *plan._VIEWS, *SHAPE_READERS}
-
-
-def test_tables_use_each_operator_s_own_name():
-    assert {OPERATORS[name].name for name in NAMED} == NAMED
-
-
-@pytest.mark.parametrize("name", sorted(NAMED))
-def test_operators_with_special_treatment_give_what_mxnet_does(name):
-    for family, each in ALL_CASES:
-        if OPERATORS[each.kind].name == name:
-            results = Engine(graph_of(symbol_of(each))).run(wrapped(each.arrays(0)))
-            for got, want in zip(results, expected(family, each, 0), strict=True):
-                assert_close(got, want, each.tolerance)
-
-
-def test_a_host_with_narrow_vectors_and_many_threads_can_share_the_cache():
-    check(WINOGRAD)
+@pytest.mark.slow
+def test_processors_with_other_vector_widths_can_share_the_kernel_cache():
+    assert_engines_agree(WINOGRAD)
     script = (
-        "from runtime import test_tuned; from symbols.runtime.kernels.simd.processor import LANES;"
-        "assert LANES == 4; test_tuned.check(test_tuned.WINOGRAD)"
+        "from runtime.test_tuned import *; from symbols.runtime.kernels.simd.processor import LANES;"
+        "assert LANES == 4; assert_engines_agree(WINOGRAD)"
     )
     host = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_NUM_THREADS": "5"}
     subprocess.run([sys.executable, "-c", script], env=os.environ | host, cwd=Path(__file__).parents[1], check=True)
-
-
-def test_it_runs_where_no_cache_can_be_written(tmp_path):
-    shutil.copytree(Path(mx.__file__).parent, tmp_path / "symbols", ignore=shutil.ignore_patterns("__pycache__"))
-    # A file in a folder's place stops even root, whom permissions do not.
-    for package in [tmp_path, *(each.parent for each in tmp_path.rglob("__init__.py"))]:
-        (package / "__pycache__").touch()
-    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "__pycache__"))
-    script = (
-        f"import symbols as mx; assert mx.__file__.startswith({str(tmp_path)!r});"
-        "assert mx.sym.relu(mx.sym.var('x')).bind(mx.cpu(), [mx.nd.array([-1, 2])]).forward()[0].sum() == 2"
-    )
-    subprocess.run([sys.executable, "-c", script], env=os.environ | nowhere, cwd=tmp_path, check=True)

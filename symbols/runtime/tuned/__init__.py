@@ -1,10 +1,14 @@
-"""The tuned engine, which runs a bound graph again and again.
+"""The tuned engine, which runs a graph many times: it is behind ``bind``, ``Module`` and hybridized blocks.
 
-On the first run it makes a `Plan` for the shapes at hand: weights are folded and packed, each tensor gets a fixed
-place in memory, and each node becomes jobs for the vector kernels if a rule covers it, or else a call of its operator.
+Its state is in three parts, so that threads can share an engine and a new input shape is cheap:
+
+- ``weights.PackedWeights``: the weights, folded and packed for the kernels. All input shapes share them.
+- ``plan.Plan``: the steps for one set of input shapes. ``planner.Planner`` builds it, using a rule from ``rules`` where
+  one fits a node and the reference engine elsewhere. It never changes afterwards.
+- The workspace: the memory for the tensors of one call. Every call in progress has its own.
 """
 
-from symbols.runtime.tuned import channelwise, convolution, dense, pointwise, recurrent
+from symbols.runtime.tuned import rules
 from symbols.runtime.tuned.engine import Engine
 
-__all__ = ["Engine", "channelwise", "convolution", "dense", "pointwise", "recurrent"]
+__all__ = ["Engine", "rules"]

@@ -1,92 +1,157 @@
-"""The nodes after a layer that its kernel can do on the way: BatchNorm, a residual sum and an activation."""
+"""Fuses the nodes that follow a layer into its kernel: a BatchNorm, then a residual sum, then an activation."""
 
 from __future__ import annotations
 
-import math
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from symbols.core.dims import FLOAT32, Array
 from symbols.core.graph import Node, Output
+from symbols.core.registry import OPERATORS, Operator
+from symbols.ops import activation as layers
+from symbols.ops import unary
+from symbols.ops.binary import Broadcast, Elementwise
+from symbols.ops.dense import Dropout
+from symbols.ops.normalization import BatchNorm
 from symbols.runtime.kernels.simd import epilogue
-from symbols.runtime.kernels.simd.epilogue import Activation
-from symbols.runtime.tuned.plan import Plan
+from symbols.runtime.kernels.simd.epilogue import Activation, Destination
+from symbols.runtime.tuned.dispatch import behaves_as
+from symbols.runtime.tuned.planner import Planner
 
-SUMS = ("elemwise_add", "broadcast_add", "_npi_add")
-NORMS = ("BatchNorm", "BatchNorm_v1", "_contrib_SyncBatchNorm")
-ACTIVATIONS = ("Activation", "LeakyReLU", "clip", "relu", "sigmoid", "tanh")
+T = TypeVar("T")
 
-_FIXED = {
-    "relu": Activation(low=0.0),
-    "sigmoid": Activation(curve=epilogue.SIGMOID),
-    "tanh": Activation(curve=epilogue.TANH),
-    "gelu": Activation(curve=epilogue.GELU),
+_FUNCTIONS: dict[type[Operator], Activation] = {
+    unary.Relu: Activation(low=0.0),
+    unary.Sigmoid: Activation(nonlinearity=epilogue.SIGMOID),
+    unary.Tanh: Activation(nonlinearity=epilogue.TANH),
 }
 
 
-def activation_of(op: Any) -> Activation | None:
-    if op.name not in ACTIVATIONS:
-        return None
-    if op.name == "clip":
-        low, high = -math.inf if op.a_min is None else op.a_min, math.inf if op.a_max is None else op.a_max
-        return Activation(low=low, high=high) if low <= high else None
-    kind = getattr(op, "act_type", op.name)
-    return Activation(slope=op.fixed_slope) if kind in ("leaky", "rrelu") else _FIXED.get(kind)
+def as_activation(op: Operator) -> Activation | None:
+    """Describe an operator as an activation that kernels can apply, or return ``None``."""
+    if behaves_as(op, layers.Activation):
+        return _named_activation(op.act_type)
+    if behaves_as(op, layers.LeakyReLU):
+        if op.act_type in ("leaky", "rrelu"):
+            return Activation(slope=op.fixed_slope)
+        return Activation(nonlinearity=epilogue.GELU) if op.act_type == "gelu" else None
+    if behaves_as(op, unary.Clip):
+        return Activation(low=op.a_min, high=op.a_max) if op.a_min <= op.a_max else None
+    return next((activation for declared, activation in _FUNCTIONS.items() if behaves_as(op, declared)), None)
 
 
-def norm_of(plan: Plan, node: Node, channel_axis: int) -> tuple[Array, Array] | None:
-    """The scale and the shift of a BatchNorm along that axis."""
-    op: Any = node.op
-    if op.name not in NORMS or op.output_mean_var or op.axis % len(plan.shape(Output(node))) != channel_axis:
+def _named_activation(act_type: str) -> Activation | None:
+    """An ``act_type`` runs the operator of that name, which a plugin may have replaced."""
+    return _FUNCTIONS.get(OPERATORS.get(act_type, Operator))
+
+
+def _own_activation(op: Operator) -> Activation | None:
+    """Return the activation that an operator ends with, after which nothing else can be fused."""
+    if behaves_as(op, BatchNorm) and op.act_type:
+        return _named_activation(op.act_type)
+    return as_activation(op)
+
+
+def is_addition(op: Operator) -> bool:
+    return (behaves_as(op, Broadcast) or behaves_as(op, Elementwise)) and op.function == "add"
+
+
+def as_channel_scaling(planner: Planner, node: Node, channel_axis: int) -> BatchNorm | None:
+    """Return a node's operator if it is a BatchNorm that scales and shifts the given axis by constants."""
+    op = node.op
+    if not behaves_as(op, BatchNorm) or op.output_mean_var or (op.act_type and not _named_activation(op.act_type)):
         return None
-    if op.act_type or not all(each in plan.constants for each in node.operands[1:]):
-        return None
-    gamma, beta, mean, variance = (plan.constants[each].astype(np.float64) for each in node.operands[1:])
+    is_constant = all(each in planner.constants for each in node.operands[1:])
+    return op if is_constant and op.axis % len(planner.shape(Output(node))) == channel_axis else None
+
+
+def scale_and_shift(planner: Planner, node: Node, op: BatchNorm) -> tuple[Array, Array]:
+    gamma, beta, mean, variance = (planner.constants[each].astype(np.float64) for each in node.operands[1:])
     scale = (1 if op.fix_gamma else gamma) / np.sqrt(variance + op.eps)
     return scale, beta - mean * scale
 
 
-class Tail:
-    """Follows a node's result through those that can be fused with it. Each must be the only reader of the last."""
+class Fusion:
+    """Follows a node's result through the nodes that can be fused with it. Each must be the only reader of the last."""
 
-    def __init__(self, plan: Plan, node: Node) -> None:
-        self._plan = plan
-        self._end = Output(node)
+    def __init__(self, planner: Planner, node: Node) -> None:
+        self._planner, self._node = planner, node
+        self._result = Output(node)
+        self._activation = _own_activation(node.op)
 
-    def fold_norm(self, weight: Array, bias: Output | None, channel_axis: int) -> tuple[Array, Array]:
-        """The layer's weight, whose first axis is the result's channels, and its bias, with a BatchNorm folded in."""
-        offset = np.zeros(len(weight)) if bias is None else self._plan.constants[bias].ravel()
-        if (node := self._next()) and (norm := norm_of(self._plan, node, channel_axis)):
-            self._absorb(node)
-            scale, shift = norm
-            return weight * scale.astype(FLOAT32).reshape(-1, *[1] * (weight.ndim - 1)), offset * scale + shift
-        return weight, offset
+    def pack_weights(
+        self,
+        pack: Callable[[Array, Array], T],
+        form: str,
+        weight: Output,
+        bias: Output | None,
+        channel_axis: int = 1,
+        weight_axis: int = 0,
+    ) -> T:
+        """Fold a following BatchNorm into the layer's weight and bias, and return ``pack(weight, bias)``.
 
-    def output(
-        self, channels_last: bool = False, residual: Output | None = None, activation: Activation | None = None
-    ) -> epilogue.Output:
-        """Absorb a sum and then an activation, unless the node itself is past that stage, and place the result."""
-        plan = self._plan
-        if not (residual or activation) and (node := self._next()) and node.op.name in SUMS:
-            (other,) = (each for each in node.operands if each != self._end)
-            # If the other term is still to come, it is its layer that gets the sum.
-            if other in plan.arrays and (plan.shape(other), plan.types[other].dtype) == (
-                plan.shape(self._end),
-                FLOAT32,
-            ):
-                residual = other
-                self._absorb(node)
-        if not activation and (node := self._next()) and (activation := activation_of(node.op)):
-            self._absorb(node)
-        added = plan.dense(residual, channels_last) if residual else None
-        return epilogue.output(plan.place(self._end, channels_last), added, activation or epilogue.IDENTITY)
+        Args:
+            pack: Converts the arrays for a kernel. It is called once for all input shapes, and must not depend on them.
+            form: A name for what ``pack`` does. A layer can use different forms for different input shapes.
+            weight: The layer's weight.
+            bias: The layer's bias, if it has one.
+            channel_axis: The axis of the layer's result that holds the channels.
+            weight_axis: The axis of the weight that corresponds to it. ``pack`` gets this axis first.
+        """
+        planner, constants = self._planner, self._planner.constants
+        sources = [weight] if bias is None else [weight, bias]
+        reader = self._next_node()
+        norm = as_channel_scaling(planner, reader, channel_axis) if reader else None
+        if reader and norm:
+            sources += reader.operands[1:]
+            self._fuse(reader)
+            self._activation = _own_activation(norm)
 
-    def _next(self) -> Node | None:
-        while (node := self._plan.sole_reader(self._end)) and node.op.name == "Dropout" and not node.op.is_random():
-            self._absorb(node)
-        return node
+        def fold_and_pack() -> T:
+            matrix = constants[weight].swapaxes(0, weight_axis)
+            offset = np.zeros(len(matrix)) if bias is None else constants[bias].ravel()
+            if reader and norm:
+                scale, shift = scale_and_shift(planner, reader, norm)
+                matrix = matrix * scale.astype(FLOAT32).reshape(-1, *[1] * (matrix.ndim - 1))
+                offset = offset * scale + shift
+            return pack(matrix, offset)
 
-    def _absorb(self, node: Node) -> None:
-        self._plan.absorb(node)
-        self._end = Output(node)
+        return constants.pack((self._node, form), sources, fold_and_pack)
+
+    def destination(self, channels_last: bool = False, residual: Output | None = None) -> Destination:
+        """Fuse a following sum and activation, and allocate the result. A node that is a sum passes ``residual``."""
+        activation = self._activation
+        if residual is None and activation is None:
+            residual = self._fuse_sum()
+        if activation is None and (reader := self._next_node()) and (activation := as_activation(reader.op)):
+            self._fuse(reader)
+        added = self._planner.contiguous(residual, channels_last) if residual else None
+        result = self._planner.allocate(self._result, channels_last)
+        return epilogue.destination(result, added, activation or epilogue.IDENTITY)
+
+    def _fuse_sum(self) -> Output | None:
+        """If the result is added to a tensor that is already computed, fuse the sum and return that tensor."""
+        planner, reader = self._planner, self._next_node()
+        if reader is None or not is_addition(reader.op):
+            return None
+        (other,) = (each for each in reader.operands if each != self._result)
+        if other not in planner.arrays:  # the layer that computes it can fuse the sum instead
+            return None
+        if planner.shape(other) != planner.shape(self._result) or planner.types[other].dtype != FLOAT32:
+            return None
+        self._fuse(reader)
+        return other
+
+    def _next_node(self) -> Node | None:
+        """Return the only reader of the result, skipping any Dropout that does nothing."""
+        reader = self._planner.only_reader(self._result)
+        while reader and behaves_as(reader.op, Dropout) and not reader.op.is_random():
+            self._fuse(reader)
+            reader = self._planner.only_reader(self._result)
+        return reader
+
+    def _fuse(self, node: Node) -> None:
+        self._planner.fuse(node)
+        self._result = Output(node)

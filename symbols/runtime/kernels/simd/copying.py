@@ -1,9 +1,10 @@
-"""Copies between arrays with any strides. NumPy's uses one core, and is slow where the last axis is short."""
+"""Copies between arrays with any strides. NumPy's copy uses one core, and is slow if the last axis is short."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from symbols.core.dims import Array
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets
@@ -13,7 +14,7 @@ from symbols.runtime.kernels.simd.vector import load, store, zeros
 
 
 class _Side(NamedTuple):
-    """Run j of task i starts at `outer[i] + inner[j]`. Two short tables stand for one long one."""
+    """Run j of task i starts at ``outer[i] + inner[j]``. Two short tables take less memory than one long one."""
 
     values: Floats
     outer: Offsets
@@ -29,11 +30,12 @@ class _Copy(NamedTuple):
 
 
 def copy(target: Array, source: Array, scale: float) -> Job:
-    """The arrays have one shape."""
+    """Compute ``target[...] = source * scale``. Both arrays have the same shape."""
     order = sorted(range(target.ndim), key=lambda axis: -target.strides[axis])
     target, source = target.transpose(order).squeeze(), source.transpose(order).squeeze()
     is_contiguous = steps(target)[-1:] == steps(source)[-1:] == (1,)
     shape, length = (target.shape[:-1], target.shape[-1]) if is_contiguous else (target.shape, 1)
+    # Split the axes so that both tables have about the same length.
     cut = next(axis for axis in range(len(shape) + 1) if math.prod(shape[:axis]) ** 2 >= math.prod(shape))
     to, origin = (
         _Side(x, offsets(shape[:cut], steps(x)[:cut]), offsets(shape[cut:], steps(x)[cut : len(shape)]))
@@ -42,7 +44,7 @@ def copy(target: Array, source: Array, scale: float) -> Job:
     return Job(_copy, _Copy(to, origin, scale, len(to.inner), length), len(to.outer))
 
 
-def _copy(jobs: Any, start: int, stop: int) -> None:
+def _copy(jobs: Sequence[_Copy], start: int, stop: int) -> None:
     job = jobs[0]
     target, source = job.target, job.source
     for task in range(start, stop):

@@ -1,48 +1,48 @@
-"""What a kernel does to its sums on their way out: add another tensor, then apply an activation."""
+"""What a kernel does to its results before it stores them: add a residual, and then apply an activation."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from symbols.core.dims import Array
-from symbols.runtime.kernels.simd import nonlinear
 from symbols.runtime.kernels.simd.jobs import Floats, inline
+from symbols.runtime.kernels.simd.nonlinear import gelu, sigmoid, tanh
 from symbols.runtime.kernels.simd.processor import LANES
-from symbols.runtime.kernels.simd.vector import if_less, load, store, zeros
+from symbols.runtime.kernels.simd.vector import Vector, if_less, load, store, zeros
 
-STRAIGHT, SIGMOID, TANH, GELU = range(4)
+LINEAR, SIGMOID, TANH, GELU = range(4)
 
 
 class Activation(NamedTuple):
-    """Scales negative values by `slope`, clips to `low` and `high`, and applies `curve`, in that order."""
+    """Multiplies negative values by ``slope``, clips to ``low`` and ``high``, and then applies ``nonlinearity``."""
 
     slope: float = 1.0
     low: float = -math.inf
     high: float = math.inf
-    curve: int = STRAIGHT
+    nonlinearity: int = LINEAR
 
 
 IDENTITY = Activation()
 
 
-class Output(NamedTuple):
-    """Where results go, and how they are finished."""
+class Destination(NamedTuple):
+    """Where a kernel stores its results, and what it does to them first."""
 
     values: Floats
     residual: Floats
-    """It is laid out like `values`."""
+    """An array to add, with the same layout as ``values``."""
     has_residual: int
     activation: Activation
 
 
-def output(values: Array, residual: Array | None = None, activation: Activation = IDENTITY) -> Output:
-    return Output(values, values if residual is None else residual, residual is not None, activation)
+def destination(values: Array, residual: Array | None = None, activation: Activation = IDENTITY) -> Destination:
+    return Destination(values, values if residual is None else residual, residual is not None, activation)
 
 
 @inline
-def finish(out: Output, index: int, sums: Any, count: int) -> None:
-    """Write up to `count` results. This is all but the curve, which is too long to repeat for each register."""
+def finish(out: Destination, index: int, sums: Vector, count: int) -> None:
+    """Store up to ``count`` results. The nonlinearity is applied separately, because it is too long to inline here."""
     activation = out.activation
     if out.has_residual:
         sums += load(out.residual, index, sums)
@@ -53,10 +53,9 @@ def finish(out: Output, index: int, sums: Any, count: int) -> None:
 
 
 @inline
-def apply_curve(out: Output, index: int, count: int) -> None:
-    """Complete `count` finished results, while they are still in the cache."""
-    curve = out.activation.curve
+def apply_nonlinearity(out: Destination, index: int, count: int) -> None:
+    """Update ``count`` stored results in place. Call this while they are still in the cache."""
+    kind = out.activation.nonlinearity
     for at in range(0, count, LANES):
         x = load(out.values, index + at, zeros(1))
-        y = nonlinear.gelu(x) if curve == GELU else nonlinear.tanh(x) if curve == TANH else nonlinear.sigmoid(x)
-        store(out.values, index + at, y, count - at)
+        store(out.values, index + at, gelu(x) if kind == GELU else tanh(x) if kind == TANH else sigmoid(x), count - at)

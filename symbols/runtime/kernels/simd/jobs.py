@@ -1,7 +1,7 @@
-"""Jobs: calls of kernels that are prepared once, and then run on all cores without coming back to Python.
+"""Jobs: kernel calls that are prepared once, and later run on all threads without returning to Python.
 
-A kernel is a function `(jobs, start, stop)` that does the tasks `start:stop` of the job `jobs[0]`, a named tuple. It is
-compiled as serial code. Only `team` is parallel, since numba takes seconds to compile each parallel loop.
+A kernel is a serial function ``kernel(jobs, start, stop)``. ``jobs`` points to a named tuple with its arguments, and it
+performs the tasks ``start:stop``.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeAlias, get_type_hints
+from typing import Annotated, NamedTuple, ParamSpec, TypeAlias, TypeVar, get_type_hints
 
 import numba
 import numpy as np
@@ -23,69 +23,91 @@ from symbols.runtime.kernels.cache import enable_cache
 from symbols.runtime.kernels.simd import scheduler
 from symbols.runtime.kernels.simd.memory import address
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 Floats: TypeAlias = Annotated[Array, types.float32]
 Offsets: TypeAlias = Annotated[Array, types.int64]
-Kernel: TypeAlias = Callable[[Any, int, int], None]
+"""In a job's arguments, these are arrays. The kernel receives them as pointers."""
+
+Arguments: TypeAlias = "tuple[Array | float | Arguments, ...]"
+Kernel: TypeAlias = Callable[..., None]
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
-def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a part of a kernel into its caller, where constant arguments prune it."""
+def inline(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile part of a kernel into its caller, so that constant arguments are folded."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 class Job(NamedTuple):
     kernel: Kernel
-    arguments: tuple[Any, ...]
-    """A named tuple of `Floats`, `Offsets`, ints, floats and other such tuples."""
+    arguments: Arguments
+    """A named tuple whose fields are annotated as ``Floats``, ``Offsets``, int, float, or another such tuple."""
     tasks: int
-    """How many parts it has that can run side by side. Each thread starts on a stretch of its own."""
+    """The number of parts that can run at the same time. Each thread starts on its own range of them."""
 
 
-class Batch:
-    """Jobs that run one after another when it is called."""
+class JobList:
+    """Jobs that run one after another. The list never changes, so several threads can run it at once.
 
-    def __init__(self, jobs: Sequence[Job]) -> None:
-        self.jobs = jobs  # they keep alive the arrays that the table points to
-        self._records = [np.frombuffer(b"".join(_words(job.arguments)), INT64) for job in jobs]
-        rows = [
-            (_compiled(job.kernel, type(job.arguments)).address, address(record), job.tasks)
-            for job, record in zip(jobs, self._records)
-        ]
-        self._table = np.array(rows, INT64)
+    Args:
+        jobs: The jobs, in order.
+        workspace_offset: For an array that stands for part of the workspace, its offset there in bytes. For any other
+            array, such as a weight, ``None``.
+    """
 
-    def __call__(self) -> None:
-        scheduler.run(self._table)
+    def __init__(self, jobs: Sequence[Job], workspace_offset: Callable[[Array], int | None]) -> None:
+        self._constants: list[Array] = []  # keeps alive the arrays whose addresses are stored
+        rows, words, relative = [], list[int](), []
+        for job in jobs:
+            rows.append((_compile(job.kernel, type(job.arguments)).address, len(words), job.tasks))
+            for value in _flatten(job.arguments):
+                if isinstance(value, int):
+                    words.append(value)
+                elif (offset := workspace_offset(value)) is None:
+                    self._constants.append(value)
+                    words.append(address(value))
+                else:
+                    relative.append(len(words))
+                    words.append(offset)
+        self._table, self._words, self._relative = (np.array(each, INT64) for each in (rows, words, relative))
+
+    def __call__(self, workspace: Array) -> None:
+        arguments = self._words.copy()
+        arguments[self._relative] += address(workspace)
+        scheduler.run(self._table, arguments)
 
 
-def _words(arguments: tuple[Any, ...]) -> Iterator[bytes]:
-    """A named tuple as compiled code lays it out. All its fields take eight bytes, so there is no padding."""
-    for value, hint in zip(arguments, _hints(type(arguments))):
+def _flatten(arguments: Arguments) -> Iterator[Array | int]:
+    """Yield the fields of a named tuple, a float as its bits. Each takes eight bytes, so there is no padding."""
+    for value, hint in zip(arguments, _field_types(type(arguments))):
         if isinstance(value, tuple):
-            yield from _words(value)
-        elif hint is float:
-            yield struct.pack("d", value)
+            yield from _flatten(value)
+        elif isinstance(value, np.ndarray):
+            yield value
+        elif hint == types.float64:
+            yield int.from_bytes(struct.pack("<d", value), "little", signed=True)
         else:
-            yield struct.pack("q", value if hint is int else address(value))
+            yield int(value)
 
 
 @functools.cache
-def _hints(record: type) -> list[Any]:
-    return list(get_type_hints(record, include_extras=True).values())
+def _field_types(record: type) -> list[types.Type]:
+    simple: dict[object, types.Type] = {int: types.int64, float: types.float64}
+    simple |= {Floats: types.CPointer(types.float32), Offsets: types.CPointer(types.int64)}
+    hints = get_type_hints(record, include_extras=True).values()
+    return [simple[hint] if hint in simple else _record_type(hint) for hint in hints]
 
 
-def _numba_type(hint: Any) -> Any:
-    if hint in (int, float):
-        return types.int64 if hint is int else types.float64
-    if hint in (Floats, Offsets):
-        return types.CPointer(hint.__metadata__[0])
-    return types.NamedTuple([_numba_type(field) for field in _hints(hint)], hint)
+def _record_type(record: type) -> types.Type:
+    return types.NamedTuple(_field_types(record), record)
 
 
 @functools.cache
-def _compiled(kernel: Kernel, record: type) -> Any:
-    arguments = types.CPointer(_numba_type(record)), types.int64, types.int64
+def _compile(kernel: Kernel, record: type) -> CFunc[Kernel]:
+    arguments = types.CPointer(_record_type(record)), types.int64, types.int64
     compiled = CFunc(kernel, (arguments, types.void), {}, dict(_OPTIONS))
     enable_cache(compiled, kernel, dependencies=_checksum_of_sources())
     compiled.compile()
@@ -94,4 +116,5 @@ def _compiled(kernel: Kernel, record: type) -> Any:
 
 @functools.cache
 def _checksum_of_sources() -> int:
+    """A kernel contains code from several files of this package, and must be compiled again when any one changes."""
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))

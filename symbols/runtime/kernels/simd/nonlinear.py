@@ -1,16 +1,15 @@
-"""The exponential and the activations that are made of it, on vectors, to about the precision of float32."""
+"""The exponential function and the activations built on it, on vectors, to about the precision of float32."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from symbols.runtime.kernels.simd.jobs import inline
-from symbols.runtime.kernels.simd.vector import if_less, low_bits_as_exponent
+from symbols.runtime.kernels.simd.vector import Vector, if_less, low_bits_as_exponent
 
-# Adding this rounds a float32 to a whole number, and leaves that number plus the exponent's bias in the low bits.
+# Adding this rounds a float32 to an integer, and leaves that integer plus the exponent's bias in the low bits.
 _ROUNDER = 1.5 * 2**23 + 127
-# The first part has so few bits that its product with an exponent is exact.
+# log(2) in two parts. The first has so few bits that its product with an exponent is exact.
 _LN2_HIGH = 355 / 512
 _LN2_LOW = math.log(2) - _LN2_HIGH
 _LOG2_E = 1 / math.log(2)
@@ -18,8 +17,8 @@ _UNDERFLOW = -87.0
 
 
 @inline
-def decay(x: Any) -> Any:
-    """`exp(x)` for `x <= 0`, which is all that its callers need, so it never overflows."""
+def exp_nonpositive(x: Vector) -> Vector:
+    """Compute ``exp(x)`` for ``x <= 0``. The callers need no more, so overflow is not handled."""
     rounded = x * _LOG2_E + _ROUNDER
     exponent = rounded - _ROUNDER
     r = x - exponent * _LN2_HIGH - exponent * _LN2_LOW
@@ -28,23 +27,23 @@ def decay(x: Any) -> Any:
 
 
 @inline
-def sigmoid(x: Any) -> Any:
-    small = decay(if_less(x, 0.0, x, 0.0 - x))
+def sigmoid(x: Vector) -> Vector:
+    small = exp_nonpositive(if_less(x, 0.0, x, 0.0 - x))
     return if_less(x, 0.0, small, 1.0) / (1.0 + small)
 
 
 @inline
-def tanh(x: Any) -> Any:
-    # Near 0 the difference cancels, and the series is the more exact.
+def tanh(x: Vector) -> Vector:
+    # Near 0, the subtraction loses precision, so the Taylor series is used there.
     square = x * x
     series = x * (1.0 + square * (-1 / 3 + square * (2 / 15 + square * (-17 / 315 + square * (62 / 2835)))))
     return if_less(square, 0.09, series, 2.0 * sigmoid(x + x) - 1.0)
 
 
 @inline
-def gelu(x: Any) -> Any:
-    """By formula 7.1.26 of Abramowitz and Stegun for the error function."""
+def gelu(x: Vector) -> Vector:
+    """Uses formula 7.1.26 of Abramowitz and Stegun for the error function."""
     t = 1.0 / (1.0 + if_less(x, 0.0, 0.0 - x, x) * (0.3275911 * 0.5**0.5))
     series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))))
-    tail = 0.5 * series * decay(-0.5 * x * x)
+    tail = 0.5 * series * exp_nonpositive(x * x * -0.5)
     return x * if_less(x, 0.0, tail, 1.0 - tail)

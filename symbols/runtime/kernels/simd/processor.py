@@ -3,20 +3,36 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 from numba.core.registry import cpu_target
 
-# numba's cache is keyed by this same description of the target, so code for one vector width never runs on another.
-_TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
-_ENABLED = set(_FEATURES.split(","))
 
-IS_X86: bool = _TRIPLE.startswith("x86")
+class Target(NamedTuple):
+    """A processor, as LLVM describes it."""
 
-LANES = 16 if "+avx512f" in _ENABLED else 8 if "+avx" in _ENABLED else 4
-"""The number of floats in one vector register."""
+    triple: str
+    name: str
+    features: str
 
-REGISTERS = 32 if "+avx512f" in _ENABLED or not IS_X86 else 16
-"""The number of vector registers."""
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86")
+
+    @property
+    def is_arm(self) -> bool:
+        return self.triple.startswith(("aarch64", "arm64"))
+
+    @property
+    def lanes(self) -> int:
+        """The number of floats in one vector register."""
+        enabled = self.features.split(",")
+        return 16 if "+avx512f" in enabled else 8 if "+avx" in enabled else 4
+
+    @property
+    def registers(self) -> int:
+        """The number of vector registers."""
+        return 16 if self.is_x86 and self.lanes < 16 else 32
 
 
 def _level_2_cache_bytes() -> int:
@@ -27,4 +43,7 @@ def _level_2_cache_bytes() -> int:
         return 512 * 1024
 
 
+# numba's cache is keyed by this same description, so code that was compiled for one target never runs on another.
+HOST = Target(*cpu_target.target_context.codegen().magic_tuple())
+LANES = HOST.lanes
 L2_BYTES = _level_2_cache_bytes()

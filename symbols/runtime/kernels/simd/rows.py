@@ -1,40 +1,41 @@
-"""Kernels that take a dense array row by row: element-wise steps, softmax and layer normalisation."""
+"""Kernels that process a contiguous array in order: element-wise operations, softmax and layer normalisation."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from symbols.core.dims import Array
-from symbols.runtime.kernels.simd.epilogue import Output, apply_curve, finish
+from symbols.runtime.kernels.simd.epilogue import Destination, apply_nonlinearity, finish
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets
-from symbols.runtime.kernels.simd.memory import stored
-from symbols.runtime.kernels.simd.nonlinear import decay
+from symbols.runtime.kernels.simd.memory import ceil_div
+from symbols.runtime.kernels.simd.nonlinear import exp_nonpositive
 from symbols.runtime.kernels.simd.processor import LANES
 from symbols.runtime.kernels.simd.vector import if_less, keep_first, load, max_lanes, store, sum_lanes, zeros
 
-_STRETCH = 2048
+_CHUNK = 2048
 
 
 class _Pointwise(NamedTuple):
     source: Floats
-    out: Output
+    out: Destination
     size: int
 
 
-def pointwise(source: Array, out: Output) -> Job:
-    """The epilogue by itself, on arrays of one layout."""
-    return Job(_pointwise, _Pointwise(source, out, source.size), -(-source.size // _STRETCH))
+def pointwise(source: Array, out: Destination) -> Job:
+    """Apply only the epilogue. The source and the destination have the same layout."""
+    return Job(_pointwise, _Pointwise(source, out, source.size), ceil_div(source.size, _CHUNK))
 
 
-def _pointwise(jobs: Any, start: int, stop: int) -> None:
+def _pointwise(jobs: Sequence[_Pointwise], start: int, stop: int) -> None:
     job = jobs[0]
-    for begin in range(start * _STRETCH, stop * _STRETCH, _STRETCH):
-        end = min(begin + _STRETCH, job.size)
+    for begin in range(start * _CHUNK, stop * _CHUNK, _CHUNK):
+        end = min(begin + _CHUNK, job.size)
         for at in range(begin, end, LANES):
             finish(job.out, at, load(job.source, at, zeros(1)), end - at)
-        if job.out.activation.curve:
-            apply_curve(job.out, begin, end - begin)
+        if job.out.activation.nonlinearity:
+            apply_nonlinearity(job.out, begin, end - begin)
 
 
 class _Softmax(NamedTuple):
@@ -46,11 +47,11 @@ class _Softmax(NamedTuple):
 
 
 def softmax(source: Array, lengths: Array, scale: float, out: Array) -> Job:
-    """Of each row times a positive `scale`. Past a row's length the result is 0."""
+    """Compute the softmax of each row times ``scale``, which is positive. Positions past a row's length get 0."""
     return Job(_softmax, _Softmax(source, lengths, scale, out, source.shape[-1]), lengths.size)
 
 
-def _softmax(jobs: Any, start: int, stop: int) -> None:
+def _softmax(jobs: Sequence[_Softmax], start: int, stop: int) -> None:
     job, zero = jobs[0], zeros(1)
     for row in range(start, stop):
         base, length = row * job.width, max(min(job.lengths[row], job.width), 0)
@@ -61,7 +62,7 @@ def _softmax(jobs: Any, start: int, stop: int) -> None:
         peak = max_lanes(peaks)
         for at in range(0, length, LANES):
             shifted = keep_first(load(job.source, base + at, zero) - peak, length - at, 0.0)
-            weights = keep_first(decay(shifted * job.scale), length - at, 0.0)
+            weights = keep_first(exp_nonpositive(shifted * job.scale), length - at, 0.0)
             store(job.out, base + at, weights, length - at)
             sums += weights
         share = 1 / sum_lanes(sums)
@@ -81,14 +82,15 @@ class _LayerNorm(NamedTuple):
 
 
 def layer_norm(source: Array, gamma: Array, beta: Array, eps: float, out: Array) -> Job:
-    job = _LayerNorm(source, stored(gamma), stored(beta), eps, out, len(gamma))
+    """Normalise each row of ``source``."""
+    job = _LayerNorm(source, gamma, beta, eps, out, len(gamma))
     return Job(_layer_norm, job, source.size // len(gamma))
 
 
-def _layer_norm(jobs: Any, start: int, stop: int) -> None:
+def _layer_norm(jobs: Sequence[_LayerNorm], start: int, stop: int) -> None:
     job, zero = jobs[0], zeros(1)
     for base in range(start * job.width, stop * job.width, job.width):
-        # Measured from the row's first value, a large mean costs no precision.
+        # Subtracting the row's first value keeps a large mean from costing precision.
         origin, sums, squares = job.source[base], zero, zero
         for at in range(0, job.width, LANES):
             sums += keep_first(load(job.source, base + at, zero) - origin, job.width - at, 0.0)

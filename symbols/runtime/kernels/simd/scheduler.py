@@ -17,9 +17,9 @@ from numba import types
 from symbols.core.dims import INT64, Array
 from symbols.runtime import threads
 from symbols.runtime.kernels import jit
-from symbols.runtime.kernels.simd.codegen import INT64_IR, Emission, primitive
+from symbols.runtime.kernels.simd.codegen import INT64_IR, Emission, call, primitive
 from symbols.runtime.kernels.simd.memory import CACHE_LINE
-from symbols.runtime.kernels.simd.processor import IS_X86
+from symbols.runtime.kernels.simd.processor import HOST
 
 _PIECES_PER_THREAD = 8
 # A waiting thread checks this many times (some tens of microseconds) before it starts to yield its core.
@@ -32,20 +32,23 @@ else:
 _YIELD_ADDRESS = ctypes.cast(_yield_core, ctypes.c_void_p).value or 0
 
 
-def run(table: Array) -> None:
-    """Run jobs in order. Each row has a kernel's address, the address of its arguments, and its number of tasks."""
+def run(table: Array, arguments: Array) -> None:
+    """Run jobs in order.
+
+    Each row of ``table`` has a kernel's address, the index at which its arguments start, and its number of tasks.
+    """
     # One cache line for each thread's share counts its claimed pieces, and the last line counts all finished pieces.
     # The counts continue from job to job, so a worker that arrives late finds nothing left to claim.
     counters = np.zeros((jit.THREADS + 1, CACHE_LINE // INT64.itemsize), INT64)
-    threads.share(lambda thread: _work(table, counters, thread, _YIELD_ADDRESS), jit.THREADS)
+    threads.share(lambda thread: _work(table, arguments, counters, thread, _YIELD_ADDRESS), jit.THREADS)
 
 
 @jit.serial
-def _work(table: Array, counters: Array, thread: int, yield_address: int) -> None:
+def _work(table: Array, all_arguments: Array, counters: Array, thread: int, yield_address: int) -> None:
     shares = len(counters) - 1
     pieces, done = shares * _PIECES_PER_THREAD, counters[shares].ctypes.data
     for job in range(len(table)):
-        kernel, arguments, tasks = table[job, 0], table[job, 1], table[job, 2]
+        kernel, arguments, tasks = table[job, 0], all_arguments[table[job, 1] :].ctypes.data, table[job, 2]
         finished = 0
         # A thread starts with its own share, whose data the previous job left in its cache.
         for turn in range(shares):
@@ -88,8 +91,8 @@ def _call_without_arguments(code: Emission, address: ir.Value) -> None:
 @primitive(lambda: types.void())
 def _pause(code: Emission) -> None:
     """Leave the core's resources to its other hardware thread for a moment."""
-    if IS_X86:
-        code.call("llvm.x86.sse2.pause", ir.VoidType())
+    if HOST.is_x86:
+        call(code.builder, "llvm.x86.sse2.pause", ir.VoidType())
 
 
 @primitive(lambda address: types.int64(address))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from llvmlite import ir
 from numba import types
@@ -16,7 +17,18 @@ from numba.core.datamodel import DataModelManager
 from numba.core.typing import Signature
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from symbols.runtime.kernels.simd.codegen import FLOAT_IR, INT32_IR, INT64_IR, Emission, primitive
+from symbols.runtime.kernels.simd.codegen import (
+    FLOAT_IR,
+    INT32_IR,
+    INT64_IR,
+    Emission,
+    call,
+    emit_broadcast,
+    emit_load,
+    emit_mask,
+    emit_store,
+    primitive,
+)
 from symbols.runtime.kernels.simd.processor import LANES
 
 
@@ -25,17 +37,17 @@ class Vector(types.Type):
         self.lanes = lanes
         super().__init__(f"Vector{lanes}")
 
+    if TYPE_CHECKING:  # for numba, `_define_arithmetic` defines these
+
+        def __add__(self, other: Vector | float) -> Vector: ...
+
+        __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __add__
+
 
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: DataModelManager, vector: Vector) -> None:
         super().__init__(manager, vector, ir.VectorType(FLOAT_IR, vector.lanes))
-
-
-def broadcast(builder: ir.IRBuilder, value: ir.Value, lanes: int) -> ir.Value:
-    """Emit code that repeats a number in every lane."""
-    single = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, INT32_IR(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(INT32_IR, lanes)(None))
 
 
 def _as_vectors(code: Emission, *arguments: ir.Value) -> list[ir.Value]:
@@ -44,18 +56,13 @@ def _as_vectors(code: Emission, *arguments: ir.Value) -> list[ir.Value]:
     return [
         value
         if isinstance(kind, Vector)
-        else broadcast(builder, context.cast(builder, value, kind, types.float32), signature.return_type.lanes)
+        else emit_broadcast(builder, context.cast(builder, value, kind, types.float32), signature.return_type.lanes)
         for value, kind in zip(arguments, signature.args)
     ]
 
 
 def _first_vector(*kinds: types.Type) -> Vector | None:
     return next((kind for kind in kinds if isinstance(kind, Vector)), None)
-
-
-def _lanes_below(builder: ir.IRBuilder, count: ir.Value, lanes: int) -> ir.Value:
-    numbers = ir.VectorType(INT32_IR, lanes)(list(range(lanes)))
-    return builder.icmp_signed("<", numbers, broadcast(builder, builder.trunc(count, INT32_IR), lanes))
 
 
 def _define_arithmetic(function: Callable[..., object], instruction: str) -> None:
@@ -80,38 +87,22 @@ def zeros(code: Emission, registers: ir.Value) -> ir.Value:
     return ir.VectorType(FLOAT_IR, code.signature.return_type.lanes)(None)
 
 
-@primitive(lambda vector: types.int64(vector))
-def width(code: Emission, vector: ir.Value) -> ir.Value:
-    """Return the number of lanes."""
-    return INT64_IR(vector.type.count)
-
-
 @primitive(lambda pointer, _, like: like(pointer, types.int64, like))
 def load(code: Emission, pointer: ir.Value, index: ir.Value, like: ir.Value) -> ir.Value:
     """Read a vector as wide as ``like``, starting at ``pointer[index]``."""
-    builder = code.builder
-    return builder.load(builder.bitcast(builder.gep(pointer, [index]), like.type.as_pointer()), align=4)
+    return emit_load(code.builder, code.builder.gep(pointer, [index]), like.type.count)
 
 
 @primitive(lambda pointer, _, vector, __: types.void(pointer, types.int64, vector, types.int64))
 def store(code: Emission, pointer: ir.Value, index: ir.Value, vector: ir.Value, count: ir.Value) -> None:
     """Write at most ``count`` lanes of a vector, starting at ``pointer[index]``."""
     builder, lanes = code.builder, vector.type.count
-    target = builder.bitcast(builder.gep(pointer, [index]), vector.type.as_pointer())
-    # A masked store is slow on everything but AVX-512, so it is used only when needed.
+    target = builder.gep(pointer, [index])
     with builder.if_else(builder.icmp_signed(">=", count, INT64_IR(lanes)), likely=True) as (whole, partial):
         with whole:
-            builder.store(vector, target, align=4)
+            emit_store(builder, target, vector)
         with partial:
-            mask = _lanes_below(builder, count, lanes)
-            code.call(f"llvm.masked.store.v{lanes}f32.p0", ir.VoidType(), vector, target, INT32_IR(4), mask)
-
-
-@primitive(lambda pointer, _: types.void(pointer, types.int64))
-def prefetch(code: Emission, pointer: ir.Value, index: ir.Value) -> None:
-    """Start loading ``pointer[index]`` into the level 2 cache. The address need not be valid."""
-    read, level_2, data = INT32_IR(0), INT32_IR(2), INT32_IR(1)
-    code.call("llvm.prefetch.p0", ir.VoidType(), code.builder.gep(pointer, [index]), read, level_2, data)
+            emit_store(builder, target, vector, emit_mask(builder, count, lanes))
 
 
 @primitive(lambda *kinds: Signature(_first_vector(*kinds), kinds, None))
@@ -125,19 +116,19 @@ def if_less(code: Emission, left: ir.Value, right: ir.Value, then: ir.Value, oth
 def keep_first(code: Emission, vector: ir.Value, count: ir.Value, fill: ir.Value) -> ir.Value:
     """Keep the first ``count`` lanes of a vector, and set the others to the number ``fill``."""
     builder, lanes = code.builder, vector.type.count
-    return builder.select(_lanes_below(builder, count, lanes), vector, broadcast(builder, fill, lanes))
+    return builder.select(emit_mask(builder, count, lanes), vector, emit_broadcast(builder, fill, lanes))
 
 
 @primitive(lambda vector: types.float32(vector))
 def sum_lanes(code: Emission, vector: ir.Value) -> ir.Value:
-    result = code.call(f"llvm.vector.reduce.fadd.v{vector.type.count}f32", FLOAT_IR, FLOAT_IR(0), vector)
+    result = call(code.builder, f"llvm.vector.reduce.fadd.v{vector.type.count}f32", FLOAT_IR, FLOAT_IR(0), vector)
     result.fastmath.add("reassoc")
     return result
 
 
 @primitive(lambda vector: types.float32(vector))
 def max_lanes(code: Emission, vector: ir.Value) -> ir.Value:
-    return code.call(f"llvm.vector.reduce.fmax.v{vector.type.count}f32", FLOAT_IR, vector)
+    return call(code.builder, f"llvm.vector.reduce.fmax.v{vector.type.count}f32", FLOAT_IR, vector)
 
 
 @primitive(lambda vector: vector(vector))
@@ -146,3 +137,9 @@ def low_bits_as_exponent(code: Emission, vector: ir.Value) -> ir.Value:
     builder, integers = code.builder, ir.VectorType(INT32_IR, vector.type.count)
     shifted = builder.shl(builder.bitcast(vector, integers), integers([23] * vector.type.count))
     return builder.bitcast(shifted, vector.type)
+
+
+@primitive(lambda pointer, _: pointer(pointer, types.int64))
+def shifted(code: Emission, pointer: ir.Value, index: ir.Value) -> ir.Value:
+    """Return the address of ``pointer[index]``."""
+    return code.builder.gep(pointer, [index])

@@ -1,37 +1,37 @@
-"""Winograd's 3x3 convolution, which makes a 4x4 tile of the result with a quarter of the multiplications.
+"""Winograd's 3x3 convolution, F(4x4, 3x3), which needs a quarter of the multiplications.
 
 Filters and 6x6 patches of the image are evaluated as polynomials at six points along each axis. At each of the 36
-pairs of points the convolution is a plain matrix product over the channels, and the tile is interpolated from those.
+pairs of points, the convolution is a matrix product over the channels. A 4x4 tile of the result is then interpolated
+from the 36 products.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from symbols.core.dims import FLOAT32, INT64, Array
-from symbols.runtime.kernels.simd.epilogue import Output, apply_curve, finish
+from symbols.runtime.kernels.simd.epilogue import Destination, apply_nonlinearity, finish
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets, inline
-from symbols.runtime.kernels.simd.memory import steps
+from symbols.runtime.kernels.simd.memory import ceil_div, steps
 from symbols.runtime.kernels.simd.processor import LANES
-from symbols.runtime.kernels.simd.vector import load, store, zeros
+from symbols.runtime.kernels.simd.vector import Vector, load, store, zeros
 
 TILE, PATCH = 4, 6
 POINTS = PATCH * PATCH
 
-# The points are 0, ±_A, ±_B and infinity. These round several times less than the usual 1 and 2.
+# The points are 0, ±_A, ±_B and infinity. Their rounding error is several times smaller than with 1 and 2.
 _A, _B = 0.625, 1.5
 
 
-def tile_count(result: Sequence[int]) -> int:
-    batch, height, width, _ = result
-    return batch * -(-height // TILE) * -(-width // TILE)
+def tile_count(batch: int, height: int, width: int) -> int:
+    return batch * ceil_div(height, TILE) * ceil_div(width, TILE)
 
 
 def filters(weight: Array) -> Array:
-    """From (outputs, inputs, 3, 3) to (points, inputs, outputs)."""
+    """Transform filters of shape (outputs, inputs, 3, 3) into matrices of shape (points, inputs, outputs)."""
     points = np.array([0, _A, -_A, _B, -_B])
     spans = np.prod(points[:, None] - points + np.eye(len(points)), axis=1)
     along_axis = np.vstack([np.vander(points, 3, increasing=True) / spans[:, None], [0, 0, 1]])
@@ -39,8 +39,8 @@ def filters(weight: Array) -> Array:
     return spectra.reshape(POINTS, weight.shape[1], len(weight))
 
 
-def places(image: Array, result: Sequence[int], size: int, pad: Sequence[int]) -> Array:
-    """For each tile of the result, where the `size` by `size` pixels under it lie in the image; -1 if outside."""
+def pixel_offsets(image: Array, result: Sequence[int], size: int, pad: Sequence[int]) -> Array:
+    """For each tile of the result, return the offsets of a square of pixels in ``image``, or -1 for padding."""
     table = np.arange(len(image), dtype=INT64).reshape(-1, 1, 1, 1, 1) * steps(image)[0]
     inside = np.True_
     for axis, shape in (1, (-1, 1, size, 1)), (2, (1, -1, 1, size)):
@@ -70,10 +70,11 @@ class _Evaluation(NamedTuple):
 
 
 def evaluate(image: Array, patches: Array, spectra: Array) -> Job:
+    """Transform each patch of the image."""
     return Job(_evaluate, _Evaluation(image, patches, _spectra(spectra)), len(patches))
 
 
-def _evaluate(jobs: Any, start: int, stop: int) -> None:
+def _evaluate(jobs: Sequence[_Evaluation], start: int, stop: int) -> None:
     job = jobs[0]
     spectra = job.spectra
     for tile in range(start, stop):
@@ -90,13 +91,13 @@ def _evaluate(jobs: Any, start: int, stop: int) -> None:
 
 
 @inline
-def _read_pixel(job: _Evaluation, at: int, channel: int) -> Any:
-    place = job.patches[at]
-    return zeros(1) if place < 0 else load(job.image, place + channel, zeros(1))
+def _read_pixel(job: _Evaluation, at: int, channel: int) -> Vector:
+    offset = job.patches[at]
+    return zeros(1) if offset < 0 else load(job.image, offset + channel, zeros(1))
 
 
 @inline
-def _read_row(job: _Evaluation, at: int, channel: int) -> Any:
+def _read_row(job: _Evaluation, at: int, channel: int) -> tuple[Vector, ...]:
     return _at_points(
         _read_pixel(job, at, channel),
         _read_pixel(job, at + 1, channel),
@@ -108,7 +109,7 @@ def _read_row(job: _Evaluation, at: int, channel: int) -> Any:
 
 
 @inline
-def _at_points(d0: Any, d1: Any, d2: Any, d3: Any, d4: Any, d5: Any) -> Any:
+def _at_points(d0: Vector, d1: Vector, d2: Vector, d3: Vector, d4: Vector, d5: Vector) -> tuple[Vector, ...]:
     aa, bb = _A * _A, _B * _B
     even_a, odd_a, even_b, odd_b = d4 - bb * d2, d3 - bb * d1, d4 - aa * d2, d3 - aa * d1
     at_zero, at_infinity = even_a - aa * (d2 - bb * d0), d5 - bb * d3 - aa * odd_a
@@ -119,14 +120,15 @@ class _Interpolation(NamedTuple):
     spectra: _Spectra
     tiles: Offsets
     bias: Floats
-    out: Output
+    out: Destination
 
 
-def interpolate(spectra: Array, tiles: Array, bias: Array, out: Output) -> Job:
+def interpolate(spectra: Array, tiles: Array, bias: Array, out: Destination) -> Job:
+    """Transform the products back into tiles of the result."""
     return Job(_interpolate, _Interpolation(_spectra(spectra), tiles, bias, out), len(tiles))
 
 
-def _interpolate(jobs: Any, start: int, stop: int) -> None:
+def _interpolate(jobs: Sequence[_Interpolation], start: int, stop: int) -> None:
     job = jobs[0]
     spectra = job.spectra
     for tile in range(start, stop):
@@ -137,17 +139,17 @@ def _interpolate(jobs: Any, start: int, stop: int) -> None:
             for y in range(TILE):
                 row = _from_points(c0[y], c1[y], c2[y], c3[y], c4[y], c5[y])
                 for x in range(TILE):
-                    place = job.tiles[(tile * TILE + y) * TILE + x]
-                    if place >= 0:
-                        finish(job.out, place + channel, row[x] + bias, spectra.channels - channel)
-        if job.out.activation.curve:
+                    offset = job.tiles[(tile * TILE + y) * TILE + x]
+                    if offset >= 0:
+                        finish(job.out, offset + channel, row[x] + bias, spectra.channels - channel)
+        if job.out.activation.nonlinearity:
             for pixel in range(tile * TILE * TILE, (tile + 1) * TILE * TILE):
                 if job.tiles[pixel] >= 0:
-                    apply_curve(job.out, job.tiles[pixel], spectra.channels)
+                    apply_nonlinearity(job.out, job.tiles[pixel], spectra.channels)
 
 
 @inline
-def _read_column(spectra: _Spectra, at: int, x: int) -> Any:
+def _read_column(spectra: _Spectra, at: int, x: int) -> tuple[Vector, ...]:
     values, top, step, like = spectra.values, at + x * spectra.point_step, PATCH * spectra.point_step, zeros(1)
     return _from_points(
         load(values, top, like),
@@ -160,11 +162,13 @@ def _read_column(spectra: _Spectra, at: int, x: int) -> Any:
 
 
 @inline
-def _from_points(at_zero: Any, at_a: Any, at_minus_a: Any, at_b: Any, at_minus_b: Any, at_infinity: Any) -> Any:
+def _from_points(
+    at_zero: Vector, at_a: Vector, at_minus_a: Vector, at_b: Vector, at_minus_b: Vector, at_infinity: Vector
+) -> tuple[Vector, ...]:
     even_a, odd_a, even_b, odd_b = at_a + at_minus_a, at_a - at_minus_a, at_b + at_minus_b, at_b - at_minus_b
     return (
         at_zero + even_a + even_b,
-        _A * odd_a + _B * odd_b,
-        _A**2 * even_a + _B**2 * even_b,
-        _A**3 * odd_a + _B**3 * odd_b + at_infinity,
+        odd_a * _A + odd_b * _B,
+        even_a * _A**2 + even_b * _B**2,
+        odd_a * _A**3 + odd_b * _B**3 + at_infinity,
     )
