@@ -10,13 +10,16 @@ from mx2onnx.exporter.naming import Names
 from mx2onnx.exporter.source import Source
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Graph
+from mx2onnx.ir.target import ONNXRUNTIME, Target
 from symbols.core.dims import Dim, Type
 
 
-def convert(source: Source, inputs: Sequence[Input], opset: int) -> Graph:
-    """Translate every node for the opset, and apply the passes."""
+def convert(source: Source, inputs: Sequence[Input], opset: int, target: Target = ONNXRUNTIME) -> Graph:
+    """Translate every node for the opset and the target runtime, and apply the passes."""
+    if opset > target.last_opset:
+        target.refuse(f"opset {opset}", f"choose opset {target.last_opset} or an earlier one")
     names = Names(source.graph)
-    g = Builder(opset, names.taken)
+    g = Builder(opset, names.taken, target=target)
     sizes: dict[str, Dim] = {}
     g.graph.inputs = [g.value(each.type(sizes), each.name) for each in inputs]
     variables = {name: g.value(Type(x.shape, x.dtype), name, x) for name, x in source.weights.items()}
@@ -24,5 +27,8 @@ def convert(source: Source, inputs: Sequence[Input], opset: int) -> Graph:
     for name, head in zip(names.heads, g.translate(source.graph, variables, names.tensors)):
         output = g.add_output(head)
         output.name, output.is_named = name, True
+    for value in g.graph.inputs + g.graph.outputs:
+        if value.dtype not in target.interface_dtypes:
+            target.refuse(f"{value.dtype} inputs and outputs, such as {value.name!r}", "export for another target")
     passes.run_passes(g)
     return g.graph

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from mx2onnx.ir import folding
-from mx2onnx.ir.graph import Argument, Value
+from mx2onnx.ir.graph import Argument, Node, Value
 from mx2onnx.ir.registry import translation_of
+from mx2onnx.ir.target import ONNXRUNTIME, Target
 from mx2onnx.ir.writer import NodeWriter
 from symbols.core.dims import INT64, Dim, DType, Shape, Size, Type, broadcast, product, resolve, same
 from symbols.core.errors import UnsupportedError, located
-from symbols.core.graph import Graph, Node, Output
+from symbols.core.graph import Graph, Output
+from symbols.core.graph import Node as MXNetNode
 from symbols.core.infer import infer
 from symbols.core.registry import Composer, Operator
 
@@ -25,6 +27,21 @@ class Builder(NodeWriter):
         ... def softsign(g: mx2onnx.Builder, op, data):
         ...     return data / (g.Abs(data) + 1)
     """
+
+    def __init__(self, opset: int, reserved_names: Iterable[str] = (), *, target: Target = ONNXRUNTIME) -> None:
+        super().__init__(opset, reserved_names)
+        self.target = target
+
+    def has(self, op_type: str) -> bool:
+        """Return whether the opset has an operator, and both onnxruntime and the target can run it."""
+        return super().has(op_type) and op_type not in self.target.missing
+
+    def _emit(self, node: Node) -> list[Value]:
+        results = self.target.replace(self, node)
+        if results is None:
+            return self.append(node)
+        results = [self.cast(x, original.dtype) for x, original in zip(results, node.outputs, strict=True)]
+        return [self.shaped(x, old.shape) if old.type.has_shape else x for x, old in zip(results, node.outputs)]
 
     @property
     def mx(self) -> Composer[Value]:
@@ -121,12 +138,12 @@ def _dim(size: Dim | Value) -> Dim:
     return Size() if size.const is None else int(size.const)
 
 
-def _translation_order(graph: Graph) -> list[Node]:
+def _translation_order(graph: Graph) -> list[MXNetNode]:
     """Order the nodes so that those with an inferred size, such as `zeros(shape=(0, 4))`, come as late as possible.
 
     Such a node reads its size from another tensor, which must be written first.
     """
-    waiting: dict[Node, None] = {}
+    waiting: dict[MXNetNode, None] = {}
     for node in graph.steps:
         if node.op.is_open() or any(source.node in waiting for source in node.operands):
             waiting[node] = None

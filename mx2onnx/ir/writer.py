@@ -149,9 +149,17 @@ class NodeWriter(BaseBuilder[Value]):
     def add_output(self, x: Value) -> Value:
         """Make `x` an output of the current graph, through an Identity unless a node of that graph produces it."""
         if x in self.graph.outputs or not any(node is x.producer for node in reversed(self.graph.nodes)):
-            x = self._append(Node("Identity", [x], {}, [self.value(x.type, hint="Identity")]))[0]
+            x = self.append(Node("Identity", [x], {}, [self.value(x.type, hint="Identity")]))[0]
         self.graph.outputs.append(x)
         return x
+
+    def append(self, node: Node) -> list[Value]:
+        """Add a complete node to the current graph exactly as it is, and return its outputs."""
+        self.graph.nodes.append(node)
+        for value in node.outputs:
+            value.producer = node
+            self.note_sizes(value)
+        return node.outputs
 
     def revisit(self) -> Iterator[Node]:
         """Yield every node of the finished graph and its subgraphs, for a pass to change in place.
@@ -191,14 +199,14 @@ class NodeWriter(BaseBuilder[Value]):
     def _write(self, node: Node, outputs: int | Sequence[Type]) -> list[Value]:
         if not isinstance(outputs, int):
             node.outputs = [self.value(each, hint=node.op_type) for each in outputs]
-            return self._append(node)
+            return self._emit(node)
         settings = tuple((name, _hashable(attribute)) for name, attribute in node.attributes.items())
         key = (node.op_type, outputs, settings, *node.inputs)
         if key not in self._written or node.op_type.startswith(_RANDOM_OPERATORS):
             node.outputs = [self.value(Type(), hint=node.op_type) for _ in range(outputs)]
             for value, inferred in zip(node.outputs, infer_outputs(node, self.opset)):
                 value.type = inferred
-            self._written[key] = self._fold(node) or self._append(node)
+            self._written[key] = self._fold(node) or self._emit(node)
         return self._written[key]
 
     def _fold(self, node: Node) -> list[Value] | None:
@@ -210,12 +218,9 @@ class NodeWriter(BaseBuilder[Value]):
         with np.errstate(all="ignore"):
             return [self.constant(folding.FOLDS[node.op_type](*arrays, **node.attributes), result.dtype)]
 
-    def _append(self, node: Node) -> list[Value]:
-        self.graph.nodes.append(node)
-        for value in node.outputs:
-            value.producer = node
-            self.note_sizes(value)
-        return node.outputs
+    def _emit(self, node: Node) -> list[Value]:
+        """Write a node whose output types are known. The `Builder` writes what its target needs instead."""
+        return self.append(node)
 
 
 def _separate_attributes(

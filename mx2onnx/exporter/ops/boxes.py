@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mx2onnx.exporter.ops.ordering import top_k
+from mx2onnx.exporter.ops.ordering import partition_order, top_k
 from mx2onnx.exporter.ops.slicing import END
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
@@ -12,6 +12,9 @@ from mx2onnx.ir.registry import register
 from symbols.core.dims import BOOL, FLOAT32, INT64, Dim, Size, product
 from symbols.core.errors import UnsupportedError
 from symbols.ops import boxes as ops
+
+# Up to this many boxes, comparing the classes of all pairs takes no noticeable time.
+_FEW_BOXES = 512
 
 
 def columns(g: Builder, rows: Value, start: int, stop: int = END) -> Value:
@@ -48,8 +51,9 @@ def top_rows(g: Builder, rows: Value, scores: Value, count: int = -1) -> tuple[V
 
 def compact_rows(g: Builder, rows: Value, wanted: Value) -> Value:
     """Move the wanted rows of each image to the top, in their order, and fill the other rows with -1."""
-    rows, ranks = top_rows(g, rows, g.Where(wanted, _ranks(g, rows.shape[1]), 0))
-    return g.Where(g.Unsqueeze(ranks > 0, axes=[2]), rows, -1)
+    order = g.Unsqueeze(partition_order(g, wanted), axes=[2])
+    marked = g.Where(g.Unsqueeze(wanted, axes=[2]), rows, -1)
+    return g.shaped(g.GatherND(marked, order, batch_dims=1), rows.shape)
 
 
 def _ranks(g: Builder, count: Dim) -> Value:
@@ -62,12 +66,13 @@ def suppress_overlaps(
     corners: tuple[Value, Value],
     threshold: float,
     valid: Value | None = None,
-    classes: Value | None = None,
+    members: Value | None = None,
     limit: int | None = None,
 ) -> Value:
     """Run non-maximum suppression on boxes that are sorted by score, and return a mask of those that are kept.
 
-    Only `valid` boxes take part, a box suppresses only boxes of its own class, and at most `limit` are kept.
+    Only `valid` boxes take part, and at most `limit` are kept. `members`, a mask with the axes (image, class, box),
+    makes each box suppress only those of its own class.
     """
     if threshold < 0:
         raise UnsupportedError(
@@ -80,14 +85,25 @@ def suppress_overlaps(
     boxes = g.cast(g.Concat(low, g.Max(low, high), axis=2), FLOAT32)
     ranks = _ranks(g, count)
     scores = g.expand(ranks, [images, 1, count]) if valid is None else g.Where(g.Unsqueeze(valid, axes=[1]), ranks, 0)
-    if classes is not None:
-        ids = g.cast(classes, INT64)
-        members = g.Equal(g.Unsqueeze(ids, axes=[1]), g.Unsqueeze(g.Unique(ids), axes=[1]))
+    if members is not None:
         scores = scores * g.cast(members, FLOAT32)
     selected = g.NonMaxSuppression(boxes, scores, [limit or count], [float(min(threshold, 1))], [0.0])
     marks = g.cast(g.Gather(selected, 1, axis=1) + 1, FLOAT32)  # a non-zero number for each selected box
     marked = g.ScatterND(g.full([images, count], 0, FLOAT32), g.Gather(selected, [0, 2], axis=1), marks)
     return g.shaped(g.cast(marked, BOOL), (images, count))
+
+
+def _class_members(g: Builder, ids: Value, are_few: bool) -> Value:
+    """Turn class ids with the axes (image, box) into a mask with the axes (image, class, box)."""
+    if g.has("Unique") and not are_few:
+        return g.Equal(g.Unsqueeze(ids, axes=[1]), g.Unsqueeze(g.Unique(ids), axes=[1]))
+    # Not every runtime has Unique. Instead, the first box of each class stands for that class.
+    same = g.Equal(g.Unsqueeze(ids, axes=[2]), g.Unsqueeze(ids, axes=[1]))
+    positions = g.arange(ids.shape[1])
+    is_earlier = positions < g.Unsqueeze(positions, axes=[1])
+    is_first = g.ReduceSum(g.cast(same & is_earlier, FLOAT32), axes=[2]) < 1
+    firsts = g.Squeeze(g.NonZero(g.ReduceSum(g.cast(is_first, FLOAT32), axes=[0, 2], keepdims=0)), axes=[0])
+    return g.Gather(same, firsts, axis=1) & g.Gather(is_first, firsts, axis=1)
 
 
 @register(ops.BoxNMS)
@@ -102,8 +118,11 @@ def box_nms(g: Builder, op: ops.BoxNMS, data: Value) -> Value:
     rows, scores = top_rows(g, table, scores, op.topk)
     boxes = columns(g, rows, op.coord_start, op.coord_start + 4)
     corners = convert_format(g, *halves(g, g.widened(boxes)), op.in_format, "corner")
-    classes = g.Gather(rows, op.id_index, axis=2) if op.is_by_class else None
-    kept = suppress_overlaps(g, corners, op.overlap_thresh, scores > op.valid_thresh, classes)
+    members = None
+    if op.is_by_class:
+        are_few = any(isinstance(count, int) and 0 < count <= _FEW_BOXES for count in (op.topk, rows.shape[1]))
+        members = _class_members(g, g.cast(g.Gather(rows, op.id_index, axis=2), INT64), are_few)
+    kept = suppress_overlaps(g, corners, op.overlap_thresh, scores > op.valid_thresh, members)
     if op.in_format != op.out_format:
         converted = g.Concat(*convert_format(g, *halves(g, boxes), op.in_format, op.out_format), axis=2)
         boxes = g.Where(columns(g, boxes, 0, 1) < 0, boxes, converted)

@@ -8,7 +8,7 @@ from mx2onnx.exporter.ops.casting import to_bool
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
-from symbols.core.dims import BOOL, INT64, Size, Type, factorise
+from symbols.core.dims import BOOL, INT64, Size, Type, factorise, same
 from symbols.ops import control_flow as ops
 
 
@@ -68,11 +68,29 @@ def _full_sizes(g: Builder, stack: Type, data: Sequence[Value]) -> list[int | Va
     return [g.measure(dim) if known.issuperset(factorise(dim)[1]) else None for dim in stack.shape]
 
 
+def _loop_with_buffers(
+    g: Builder, op: ops.WhileLoop, going: Value, data: Sequence[Value], buffers: Sequence[Value]
+) -> list[Value]:
+    """Write each step's results into buffers of the full size. This copies them at every step, so it is slower."""
+
+    def step(number: Value, running: Value, *carried: Value) -> list[Value]:
+        stacks, states = op.split(carried)
+        rows, following = op.split(_inline(g, op, op.body, op.with_states(data, states)))
+        index = g.reshape(number, [1, 1])
+        stacks = [g.ScatterND(stack, index, g.Unsqueeze(row, axes=[0])) for stack, row in zip(stacks, rows)]
+        return [_condition(g, *_inline(g, op, 0, op.with_states(data, following))), *stacks, *following]
+
+    initial = [*buffers, *op.states(data)]
+    types = [Type(x.shape, x.dtype) for x in initial]
+    body = g.subgraph([Type((), INT64), Type((), BOOL), *types], step)
+    return g.node("Loop", op.max_iterations, going, *initial, body=body, outputs=types)
+
+
 @register(ops.WhileLoop)
 def while_loop(g: Builder, op: ops.WhileLoop, *data: Value) -> list[Value]:
     going = _condition(g, *_inline(g, op, 0, data))
     types = op.result_types(*(x.type for x in data))
-    stack_types, _ = op.split(types)
+    stack_types, state_types = op.split(types)
     sizes = [_full_sizes(g, each, data) for each in stack_types]
 
     def padded(stack: Value, wanted: Sequence[int | Value | None]) -> Value:
@@ -87,6 +105,10 @@ def while_loop(g: Builder, op: ops.WhileLoop, *data: Value) -> list[Value]:
         shapes = [[0 if size is None else size for size in each] for each in sizes]
         return [*(g.full(shape, 0, each.dtype) for shape, each in zip(shapes, stack_types)), *op.states(data)]
 
+    if not g.target.has_dynamic_stacks:
+        if not all(same(*pair) for x, final in zip(op.states(data), state_types) for pair in zip(x.shape, final.shape)):
+            g.target.refuse("a loop whose states change their shape")
+        return _loop_with_buffers(g, op, going, data, op.split(skip())[0])
     # ONNX does not define the stacked outputs of a Loop that runs zero steps.
     if going.const is not None:
         return run() if going.const else skip()
@@ -97,6 +119,8 @@ def while_loop(g: Builder, op: ops.WhileLoop, *data: Value) -> list[Value]:
 
 @register(ops.OnnxLoop)
 def onnx_loop(g: Builder, op: ops.OnnxLoop, *data: Value) -> list[Value]:
+    if op.num_out_data and not g.target.has_dynamic_stacks:
+        g.target.refuse("a Loop with scan outputs whose number of steps is not fixed")
     return _loop(g, op, data[0], data[1], data)
 
 

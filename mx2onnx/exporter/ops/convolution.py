@@ -25,7 +25,9 @@ def _filter(
 ) -> Value:
     """Write a Conv or ConvTranspose, with transpositions around it if the layout is channels-last."""
     axis = ops.channel_axis(op.layout)
-    settings.update(kernel_shape=op.kernel, strides=op.stride, dilations=op.dilate, group=op.num_group)
+    # OpenCV 5.1 computes a large 1x1x1 convolution wrongly if the default strides are spelt out.
+    strides = None if op.stride == (1, 1, 1) else op.stride
+    settings.update(kernel_shape=op.kernel, strides=strides, dilations=op.dilate, group=op.num_group)
     (out,) = g.node(op_type, g.moveaxis(data, axis, 1), g.moveaxis(weight, axis, 1), bias, outputs=1, **settings)
     return g.moveaxis(out, 1, axis)
 

@@ -41,7 +41,8 @@ def multibox_detection(g: Builder, op: ops.MultiBoxDetection, cls_prob: Value, l
     top, scores = top_rows(g, rows, g.Gather(rows, 1, axis=2), op.nms_topk)
     ids = g.Gather(top, 0, axis=2)
     corners = halves(g, columns(g, top, 2))
-    kept = suppress_overlaps(g, corners, op.allowed_overlap, scores > -1, None if op.force_suppress else ids)
+    members = g.Equal(g.Unsqueeze(ids, axes=[1]), g.Unsqueeze(g.arange(g.size(foreground, 1), ids.dtype), axes=[1]))
+    kept = suppress_overlaps(g, corners, op.allowed_overlap, scores > -1, None if op.force_suppress else members)
     out = g.Concat(g.Unsqueeze(g.Where(kept, ids, -1), axes=[2]), columns(g, top, 1), axis=2)
     if top.shape == rows.shape:
         return out

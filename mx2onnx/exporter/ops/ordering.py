@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from mx2onnx.exporter.ops.slicing import slice_window
+from mx2onnx.exporter.ops.slicing import END, slice_window
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
+from symbols.core.dims import FLOAT32, INT64
 from symbols.ops import ordering as ops
 
 
@@ -42,6 +43,15 @@ def top_k(g: Builder, x: Value, count: int | Value, axis: int, largest: bool = T
     padded = g.Pad(x, [0] * x.ndim + [k - count if each == axis else 0 for each in range(x.ndim)])
     results = g.node("TopK", padded, [k], axis=axis, largest=int(largest), outputs=2)
     return [g.Slice(each, [0], [count], [axis]) for each in results]
+
+
+def partition_order(g: Builder, mask: Value) -> Value:
+    """Return the indices along the last axis that list the true elements and then the false ones, each in order."""
+    positions = g.expand(g.arange(g.size(mask, -1)), g.sizes(mask))
+    count = g.cast(g.CumSum(g.cast(mask, FLOAT32), -1), INT64)  # of true elements, up to and including each position
+    total = g.Slice(count, [-1], [END], [-1])
+    destinations = g.Where(mask, count - 1, total + positions - count)
+    return g.ScatterElements(positions, destinations, positions, axis=-1)
 
 
 @register(ops.TopK)

@@ -1,0 +1,121 @@
+"""OpenCV's `dnn` module. These faults were found by running the operator cases in OpenCV 5.1."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mx2onnx.exporter.targets.common import QUANTIZATION_OPERATORS, RANDOM_OPERATORS, avoid_float64, compute_in
+from mx2onnx.exporter.targets.roi_pooling import max_roi_pool
+from mx2onnx.ir.builder import Builder
+from mx2onnx.ir.graph import Node, Value
+from mx2onnx.ir.target import Target
+from symbols.core.dims import FLOAT16, FLOAT32, INT64, static
+
+_MOST_AXES = 10
+
+
+def _check_rank(g: Builder, node: Node) -> None:
+    if any(x.type.has_shape and x.ndim > _MOST_AXES for x in node.outputs):
+        g.target.refuse(f"tensors with more than {_MOST_AXES} axes")
+
+
+def _layer_norm(g: Builder, node: Node) -> list[Value] | None:
+    """OpenCV widens float16 data but not the weights, and then rejects the mixture."""
+    return compute_in(g, node, {FLOAT16: FLOAT32})
+
+
+def _softplus(g: Builder, node: Node) -> Value:
+    """OpenCV's Softplus overflows above 88."""
+    x = node.input(0)
+    return g.Relu(x) + g.mx.log1p(g.Exp(-g.Abs(x)))
+
+
+def _log_softmax(g: Builder, node: Node) -> Value:
+    """OpenCV takes the logarithm of the softmax, which is infinite where that underflows."""
+    x, axes = node.input(0), [node.attributes["axis"]]
+    shifted = x - g.ReduceMax(x, axes=axes)
+    return shifted - g.Log(g.ReduceSum(g.Exp(shifted), axes=axes))
+
+
+def _softmax(g: Builder, node: Node) -> None:
+    """OpenCV fuses a scaling into the Softmax, which then overflows if the factor is negative."""
+    x = node.input(0)
+    scaling = x.produced_by("Mul", "Div")
+    if scaling and any((operand.scalar or 0) < 0 for operand in scaling.reads()):
+        node.inputs[0] = x - g.ReduceMax(x, axes=[node.attributes["axis"]])
+
+
+def _add(g: Builder, node: Node) -> None:
+    """OpenCV fuses an addition into the convolution before it, and then cannot broadcast the two terms."""
+    a, b = node.input(0), node.input(1)
+    if a.const is None and b.const is None and any(x.source("BatchNormalization").produced_by("Conv") for x in (a, b)):
+        node.inputs = [_broadcast_to(g, a, b), _broadcast_to(g, b, a)]
+
+
+def _broadcast_to(g: Builder, x: Value, other: Value) -> Value:
+    """Expand the axes that `x` lacks or that have size 1."""
+    own = (1,) * (other.ndim - x.ndim) + x.shape
+    return g.expand(x, [size if dim == 1 else 1 for dim, size in zip(own[-other.ndim :], g.sizes(other))])
+
+
+def _gather_nd(g: Builder, node: Node) -> None:
+    """OpenCV reads outside the data for a negative index."""
+    data, indices = node.input(0), node.input(1)
+    (count,) = static(indices.shape[-1:])
+    indexed = g.sizes(data)[node.attributes.get("batch_dims", 0) :][:count]
+    node.inputs[1] = g.Where(indices < 0, indices + g.cast(indexed, INT64), indices)
+
+
+def _reverse_sequence(g: Builder, node: Node) -> Value:
+    """Gather the steps of time-major data, since OpenCV has no ReverseSequence."""
+    data, lengths = node.input(0), node.input(1)
+    steps = g.Unsqueeze(g.arange(data.shape[0]), axes=[1])
+    sources = g.Where(steps < lengths, lengths - 1 - steps, steps)
+    rows = g.reshape(data, [-1, *data.shape[2:]])
+    return g.Gather(rows, sources * g.size(data, 1) + g.arange(data.shape[1]))
+
+
+def _integer_mean(g: Builder, node: Node) -> Value | None:
+    """OpenCV rounds the mean of integers to the nearest one, where ONNX truncates it."""
+    x = node.input(0)
+    if x.dtype.kind == "f":
+        return None
+    axes = node.setting("axes", 1) or list(range(x.ndim))
+    total = g.ReduceSum(x, axes=axes, keepdims=node.attributes.get("keepdims"))
+    return total / g.cast(g.ReduceProd([g.size(x, axis) for axis in axes], keepdims=0), x.dtype)
+
+
+def _einsum(g: Builder, node: Node) -> None:
+    if node.input(0).dtype.kind != "f":
+        g.target.refuse("Einsum on integers")
+
+
+def _loop(g: Builder, node: Node) -> list[Value]:
+    """OpenCV runs a Loop in the buffers of its inputs and outputs, so it needs copies that nothing else uses."""
+
+    def copy(x: Value) -> Value:
+        return x if x.const is not None else g.append(Node("Expand", [x, scalar_shape], {}, [g.value(x.type)]))[0]
+
+    scalar_shape = g.constant(np.empty(0, INT64))
+    node.inputs = [None if x is None else copy(x) for x in node.inputs]
+    return [copy(x) for x in g.append(node)]
+
+
+OPENCV = Target(
+    name="OpenCV",
+    missing={*RANDOM_OPERATORS, *QUANTIZATION_OPERATORS, "Attention", "Trilu"},  # its Trilu is wrong for some offsets
+    general_rules=[_check_rank, avoid_float64],  # it broadcasts float64 tensors wrongly
+    rules={
+        "Add": _add,
+        "Einsum": _einsum,
+        "GatherND": _gather_nd,
+        "LayerNormalization": _layer_norm,
+        "LogSoftmax": _log_softmax,
+        "Loop": _loop,
+        "MaxRoiPool": max_roi_pool,
+        "ReduceMean": _integer_mean,
+        "ReverseSequence": _reverse_sequence,
+        "Softmax": _softmax,
+        "Softplus": _softplus,
+    },
+)

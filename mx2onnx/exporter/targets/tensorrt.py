@@ -1,0 +1,167 @@
+"""TensorRT 10, according to its table of operators (`docs/operators.md` in onnx/onnx-tensorrt, release 10.1)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from mx2onnx.exporter.ops.ordering import partition_order
+from mx2onnx.exporter.ops.slicing import END
+from mx2onnx.exporter.targets.common import QUANTIZATION_OPERATORS, RANDOM_OPERATORS, avoid_float64, compute_in
+from mx2onnx.exporter.targets.roi_pooling import max_roi_pool
+from mx2onnx.ir.builder import Builder
+from mx2onnx.ir.graph import Node, Value
+from mx2onnx.ir.target import Target
+from symbols.core.dims import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
+
+_LARGEST_K = 3839
+_NARROW_INTEGERS = [np.dtype(name) for name in ("uint8", "int8", "uint16", "int16")]
+_MISSING = """
+    AffineGrid Bernoulli BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor BlackmanWindow CenterCropPad Col2Im
+    Compress ConcatFromSequence ConvInteger DFT Det DynamicQuantizeLinear HammingWindow HannWindow MatMulInteger
+    MaxRoiPool MaxUnpool MelWeightMatrix Multinomial NegativeLogLikelihoodLoss QLinearConv QLinearMatMul STFT SequenceAt
+    SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength SequenceMap SoftmaxCrossEntropyLoss
+    SplitToSequence Unique
+"""
+_FLOAT_ONLY = ("CumSum", "Einsum", "Gemm", "MatMul", "Pow", "Resize")
+_RESIZE_SETTINGS = {
+    "mode": ("nearest", "linear"),
+    "coordinate_transformation_mode": ("half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"),
+    "antialias": (0,),
+    "keep_aspect_ratio_policy": ("stretch",),
+}
+
+
+def _avoid_narrow_integers(g: Builder, node: Node) -> Value | list[Value] | None:
+    """TensorRT has 8-bit and 16-bit integers only as uint8 inputs and outputs, so they are held in int32."""
+    if node.op_type != "Cast":
+        return compute_in(g, node, dict.fromkeys(_NARROW_INTEGERS, INT32))
+    x = node.input(0)
+    if x.dtype not in _NARROW_INTEGERS:
+        return None
+    if x.const is not None:
+        return g.constant(x.const, node.outputs[0].dtype)
+    narrowing = x.produced_by("Cast")
+    if narrowing is None:
+        return None
+    limits = np.iinfo(x.dtype)
+    return (g.cast(narrowing.input(0), INT32) - limits.min) % 2**limits.bits + limits.min
+
+
+def _check_types(g: Builder, node: Node) -> None:
+    if node.op_type in _FLOAT_ONLY and node.input(0).dtype.kind != "f":
+        g.target.refuse(f"{node.op_type} on {node.input(0).dtype}", "cast the data to float32 first")
+    if node.op_type in RANDOM_OPERATORS and node.outputs[0].dtype == FLOAT64:
+        g.target.refuse("the float64 arithmetic that this distribution needs")
+
+
+def _booleans_as_integers(g: Builder, node: Node) -> list[Value] | None:
+    return compute_in(g, node, {BOOL: INT32})
+
+
+def _clip(g: Builder, node: Node) -> Value | None:
+    """TensorRT's Clip takes only floating-point data."""
+    x = node.input(0)
+    return None if x.dtype.kind == "f" else g.Min(g.Max(x, node.input(1)), node.input(2))
+
+
+def _non_zero(g: Builder, node: Node) -> None:
+    """TensorRT's NonZero takes only floating-point data."""
+    if node.input(0).dtype.kind != "f":
+        node.inputs[0] = g.cast(node.input(0), FLOAT32)
+
+
+def _compress(g: Builder, node: Node) -> Value:
+    indices = g.Squeeze(g.NonZero(node.input(1)), axes=[0])
+    return g.Gather(node.input(0), indices, axis=node.attributes["axis"])
+
+
+def _pooling(g: Builder, node: Node) -> Value | None:
+    """TensorRT pools over two or three axes, so one axis is given a second of size 1."""
+    settings = node.attributes
+    if len(settings["kernel_shape"]) > 1:
+        return None
+    before, after = settings["pads"]
+    window = {name: [1, *settings[name]] for name in ("kernel_shape", "strides")} | {"pads": [0, before, 0, after]}
+    (out,) = g.node(node.op_type, g.Unsqueeze(node.input(0), axes=[2]), outputs=1, **settings | window)
+    return g.Squeeze(out, axes=[2])
+
+
+def _resize(g: Builder, node: Node) -> None:
+    for name, supported in _RESIZE_SETTINGS.items():
+        if node.attributes.get(name, supported[0]) not in supported:
+            g.target.refuse(f"Resize with {name}={node.attributes[name]}")
+
+
+def _scatter_nd(g: Builder, node: Node) -> None:
+    if "reduction" in node.attributes:
+        g.target.refuse(f"ScatterND with reduction={node.attributes['reduction']}")
+
+
+def _lstm(g: Builder, node: Node) -> None:
+    if node.attributes.get("input_forget"):
+        g.target.refuse("LSTM with input_forget")
+
+
+def _top_k(g: Builder, node: Node) -> list[Value] | None:
+    """Take a large K in several rounds. Each round removes the elements that it took, and keeps the others' order."""
+    data, k, axis = node.input(0), node.input(1), node.attributes["axis"]
+    bound = _upper_bound(k)
+    if bound <= _LARGEST_K:
+        return None
+    if math.isinf(bound):
+        g.target.refuse(f"sorting more than {_LARGEST_K} elements, as a dynamic axis may have", "give it a fixed size")
+    count, largest = int(bound), node.attributes.get("largest", 1)
+    x = data = g.moveaxis(data, axis, -1)
+    if k.const is None:  # there may be fewer elements than the bound; these fillers sort after all of them
+        lowest, highest = (-np.inf, np.inf) if x.dtype.kind == "f" else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+        x = data = g.Pad(x, [0] * (2 * x.ndim - 1) + [count], lowest if largest else highest)
+    positions, rounds = g.expand(g.arange(g.size(x, -1)), g.sizes(x)), []
+    for start in range(0, count, _LARGEST_K):
+        size = min(_LARGEST_K, count - start)
+        _, taken = g.node("TopK", x, [size], axis=-1, largest=largest, outputs=2)
+        rounds.append(g.GatherElements(positions, taken, axis=-1))
+        marks = g.ScatterElements(g.full(g.sizes(x), 0, FLOAT32), taken, g.full(g.sizes(taken), 1, FLOAT32), axis=-1)
+        rest = g.Slice(partition_order(g, marks > 0), [size], [END], [-1])
+        x, positions = g.GatherElements(x, rest, axis=-1), g.GatherElements(positions, rest, axis=-1)
+    indices = g.Slice(g.Concat(*rounds, axis=-1), [0], k, [-1])
+    return [g.moveaxis(each, -1, axis) for each in (g.GatherElements(data, indices, axis=-1), indices)]
+
+
+def _upper_bound(size: Value) -> float:
+    """Return the largest value that a size can have at run time."""
+    size = size.source("Unsqueeze")
+    if size.scalar is not None:
+        return size.scalar
+    node = size.produced_by("Min", "Max")
+    if node is None:
+        return math.inf
+    bounds = [_upper_bound(x) for x in node.reads()]
+    return min(bounds) if node.op_type == "Min" else max(bounds)
+
+
+TENSORRT = Target(
+    name="TensorRT",
+    # It quantises only to int8, whereas MXNet's quantised models use uint8 and int32 as well.
+    missing={*_MISSING.split(), *QUANTIZATION_OPERATORS},
+    # It computes float64 in float32. Writing that into the file lets verification see the effect.
+    general_rules=[_check_types, _avoid_narrow_integers, avoid_float64],
+    rules={
+        "AveragePool": _pooling,
+        "Clip": _clip,
+        "Compress": _compress,
+        "Equal": _booleans_as_integers,
+        "LSTM": _lstm,
+        "MaxPool": _pooling,
+        "MaxRoiPool": max_roi_pool,
+        "NonZero": _non_zero,
+        "Pad": _booleans_as_integers,
+        "Resize": _resize,
+        "ScatterND": _scatter_nd,
+        "TopK": _top_k,
+    },
+    last_opset=20,
+    interface_dtypes=(FLOAT16, FLOAT32, FLOAT64, INT32, INT64, BOOL, np.dtype("uint8")),
+    has_dynamic_stacks=False,
+)

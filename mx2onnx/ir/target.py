@@ -1,0 +1,64 @@
+"""The description of a runtime that a graph is written for: what it lacks, and what to write instead."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
+
+from mx2onnx.ir.graph import Node, Value
+from mx2onnx.ir.opsets import OPSETS
+from symbols.core.dims import DTYPES, DType
+from symbols.core.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from mx2onnx.ir.builder import Builder
+
+Rule: TypeAlias = Callable[["Builder", Node], Value | Sequence[Value] | None]
+"""Receives a node that is about to be written. Returns what replaces its outputs, or `None` to have it written.
+
+A rule may also change the node's inputs in place. The nodes that a rule writes pass through the rules too.
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """A runtime that a graph is written for.
+
+    Attributes:
+        name: What messages call the runtime.
+        missing: The operators that it lacks. `g.has` is false for them, and writing one is an error unless a rule
+            replaces it.
+        general_rules: Rules for every node, which are tried first.
+        rules: The rule for each operator that it runs only in some forms, or wrongly.
+        last_opset: The newest opset that it reads.
+        interface_dtypes: The element types that the model's inputs and outputs can have.
+        has_dynamic_stacks: Whether a Loop can stack its results if the number of steps depends on the data.
+    """
+
+    name: str
+    missing: Collection[str] = ()
+    general_rules: Sequence[Rule] = ()
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    last_opset: int = OPSETS[-1]
+    interface_dtypes: Collection[DType] = DTYPES
+    has_dynamic_stacks: bool = True
+
+    def replace(self, g: Builder, node: Node) -> Sequence[Value] | None:
+        """Write what the runtime needs in place of a node, and return its outputs. `None` means the node is fine."""
+        for rule in filter(None, [*self.general_rules, self.rules.get(node.op_type)]):
+            results = rule(g, node)
+            if results is not None:
+                return [results] if isinstance(results, Value) else results
+        if node.op_type in self.missing:
+            self.refuse(f"the ONNX operator {node.op_type}")
+        return None
+
+    def refuse(
+        self, feature: str, advice: str = "export for onnxruntime, or end the model before this node with --output"
+    ) -> NoReturn:
+        raise UnsupportedError(f"{self.name} does not support {feature}; {advice}")
+
+
+ONNXRUNTIME = Target(name="onnxruntime")
+"""The default. What onnxruntime lacks is in `opsets`, and applies to every target, since it verifies every file."""
