@@ -69,7 +69,7 @@ class Checkpoint:
 
     def _saved_epochs(self) -> list[File]:
         """The weights files among which the epoch is chosen."""
-        saved = weights_of_graph(self.symbol, self.beside) if self.symbol else weights_among(self.beside)
+        saved = _weights_of_graph(self.symbol, self.beside) if self.symbol else _weights_among(self.beside)
         if self.symbol and all(_is_named_after(file, self.symbol) for file in saved):
             return saved
         if len({_series_and_epoch(file)[0] for file in saved}) > 1:
@@ -94,7 +94,7 @@ def find_checkpoint(model: PathLike, params: PathLike | None = None) -> Iterator
         weights = _find_weights(Path(params), files, unpacker) if params else None
         given = next((file for file in files if file.name == path), None)
         if given and _holds_weights(given):
-            symbol, weights = graph_of_weights(given, files), weights or given
+            symbol, weights = _graph_of_weights(given, files), weights or given
         else:
             symbol = given or _find_graph(path, files)
         folder = (symbol or given or _find_weights_alone(path, files)).name.parent
@@ -106,7 +106,7 @@ def prefix_of(graph: File) -> str:
     return re.sub(r"[-_.]symbol$", "", graph.name.stem)
 
 
-def is_graph(file: File) -> bool:
+def _is_graph(file: File) -> bool:
     """Whether this is a symbol file. Its name is enough, so that a damaged one is reported as damaged."""
     if file.name.name.endswith("symbol.json"):
         return True
@@ -119,20 +119,41 @@ def is_graph(file: File) -> bool:
     return isinstance(document, dict) and {"nodes", "heads"} <= document.keys()
 
 
-def weights_of_graph(symbol: File, beside: Sequence[File]) -> list[File]:
+def graphs_among(candidates: Sequence[File], files: Sequence[File]) -> list[File]:
+    """The symbol files. If there are none, a JSON file that weights are named after counts: it is a damaged graph."""
+    if graphs := list(filter(_is_graph, candidates)):
+        return graphs
+    saved = [file for file in files if file.name.suffix == ".params"]
+    prefixes = {file.name.stem for file in saved} | {_series_and_epoch(file)[0] for file in saved}
+    return [file for file in candidates if file.name.suffix == ".json" and prefix_of(file) in prefixes]
+
+
+def weights_without_graph(beside: Sequence[File], graphs: Sequence[File]) -> dict[str, File]:
+    """The latest file of each series of weights in a folder that none of its `graphs` uses."""
+    saved = [file for file in _weights_among(beside) if _has_weights_name(file) or sagemaker.is_model_name(file.name.name)]
+    latest = {_series_and_epoch(file)[0]: file for file in sorted(saved, key=_series_and_epoch)}
+    prefixes = set(map(prefix_of, graphs))
+    return {
+        series: file
+        for series, file in latest.items()
+        if prefixes.isdisjoint([series, file.name.stem]) and not any(_could_use(graph, file) for graph in graphs)
+    }
+
+
+def _weights_of_graph(symbol: File, beside: Sequence[File]) -> list[File]:
     """The weights named after the graph or, failing that, those in its folder that are not named after another."""
     saved = [file for file in beside if _has_weights_name(file)]
     if own := [file for file in saved if _is_named_after(file, symbol)]:
         return own
     json_files = [file for file in beside if file.name.suffix == ".json"]
     unclaimed = [
-        file for file in saved if not any(_is_named_after(file, other) and is_graph(other) for other in json_files)
+        file for file in saved if not any(_is_named_after(file, other) and _is_graph(other) for other in json_files)
     ]
     # An .npz file comes last, since it may well hold sample inputs.
     return unclaimed or [file for file in beside if file.name.suffix == ".npz" and _is_named_after(file, symbol)]
 
 
-def weights_among(files: Sequence[File]) -> list[File]:
+def _weights_among(files: Sequence[File]) -> list[File]:
     """The files that are most likely to be a model's weights, when there is no graph to go by."""
     holding_weights = list(filter(_holds_weights, files))
     return (
@@ -142,9 +163,9 @@ def weights_among(files: Sequence[File]) -> list[File]:
     )
 
 
-def graph_of_weights(weights: File, files: Sequence[File]) -> File | None:
+def _graph_of_weights(weights: File, files: Sequence[File]) -> File | None:
     """The graph in the same folder that the weights are named after or, failing that, that uses their arrays."""
-    graphs = _graphs_among(_files_of_folder(weights.name.parent, files), files)
+    graphs = graphs_among(_files_of_folder(weights.name.parent, files), files)
     namesakes = [graph for graph in graphs if _is_named_after(weights, graph)]
     graphs = namesakes or [graph for graph in graphs if _could_use(graph, weights)]
     if len(graphs) > 1:
@@ -160,7 +181,7 @@ def _candidate_files(path: Path, unpacker: Unpacker) -> list[File]:
     with file_errors(path):
         if path.is_dir():
             files = files_in(path)
-            if any(map(is_graph, files)):
+            if any(map(_is_graph, files)):
                 return files
             return [inner for file in files_below(path) for inner in unpacker.expand(file)]
         existing = next(each for each in (path, *path.parents) if each.exists())
@@ -172,7 +193,7 @@ def _candidate_files(path: Path, unpacker: Unpacker) -> list[File]:
 def _find_graph(path: Path, files: Sequence[File]) -> File | None:
     """The one graph that has `path` as its prefix or, failing that, that is inside `path`."""
     with_prefix = [file for file in files if file.name.suffix == ".json" and file.name.parent / prefix_of(file) == path]
-    graphs = _graphs_among(with_prefix or _files_inside(path, files), files)
+    graphs = graphs_among(with_prefix or _files_inside(path, files), files)
     if len(graphs) > 1:
         raise _several_models(path, graphs)
     return graphs[0] if graphs else None
@@ -181,7 +202,7 @@ def _find_graph(path: Path, files: Sequence[File]) -> File | None:
 def _find_weights_alone(path: Path, files: Sequence[File]) -> File:
     """A weights file inside `path`, which has no graph. The error for a path with no weights either says why."""
     inside = _files_inside(path, files)
-    saved = weights_among(inside)
+    saved = _weights_among(inside)
     if len({file.name.parent for file in saved}) > 1:
         raise _several_models(path, saved)
     if saved and saved[0].kind is not Kind.LFS:
@@ -207,7 +228,7 @@ def _find_weights(path: Path, model_files: Sequence[File], unpacker: Unpacker) -
     matches = [file for file in members if file.name.parts[-len(path.parts) :] == path.parts]
     if not matches:
         files = _candidate_files(path, unpacker)
-        matches = [file for file in files if file.name == path] or weights_among(_files_inside(path, files))
+        matches = [file for file in files if file.name == path] or _weights_among(_files_inside(path, files))
         if not matches:
             raise _not_found(path, "weights file", [*members, *files])
     if len(matches) > 1:
@@ -233,15 +254,6 @@ def _choose_epoch(saved: Sequence[File], epoch: int | None, folder: Path) -> Fil
             f"{chosen.name} is a link to a missing file; restore that file, or choose another with --params"
         )
     return chosen
-
-
-def _graphs_among(candidates: Sequence[File], files: Sequence[File]) -> list[File]:
-    """The symbol files. If there are none, a JSON file that weights are named after counts: it is a damaged graph."""
-    if graphs := list(filter(is_graph, candidates)):
-        return graphs
-    saved = [file for file in files if file.name.suffix == ".params"]
-    prefixes = {file.name.stem for file in saved} | {_series_and_epoch(file)[0] for file in saved}
-    return [file for file in candidates if file.name.suffix == ".json" and prefix_of(file) in prefixes]
 
 
 def _could_use(graph: File, weights: File) -> bool:

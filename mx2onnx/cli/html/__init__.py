@@ -1,0 +1,33 @@
+"""The HTML report: one self-contained page, with no scripts, for one model or for a folder."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import jinja2
+
+from mx2onnx.cli.display import format_error, format_shape, printable
+from mx2onnx.cli.html.plot import plot_errors
+from mx2onnx.cli.report_fields import STATUSES, ReportFields
+from symbols.core.version import __version__
+
+
+def render_page(title: str, models: Sequence[ReportFields]) -> bytes:
+    """The page for the reports of some exports, each of which also has a `name` and a `status`."""
+    # Names come from users' files, so everything is escaped.
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(error=format_error, shape=format_shape)
+    counts = Counter(model["status"] for model in models)
+    page = environment.get_template("report.html").render(
+        title=title,
+        models=sorted(models, key=lambda model: STATUSES.index(model["status"])),
+        counts={status: counts[status] for status in STATUSES if counts[status]},
+        plot_errors=plot_errors,
+        version=__version__,
+        time=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+    )
+    return printable(page, multiline=True).encode()
