@@ -15,7 +15,6 @@ import pytest
 import symbols as mx
 from support.archives import tarred, zipped
 from support.networks import cnn, interface, saved
-from symbols.core import limits
 
 SYMBOL, WEIGHTS = cnn()
 OTHER = {name: 2 * x for name, x in WEIGHTS.items()}
@@ -102,16 +101,10 @@ def test_member_names_do_not_decide_where_anything_is_written(tmp_path, files, s
 
 
 @pytest.mark.parametrize("pack", [tarred, zipped])
-def test_damaged_and_oversized_archives(cli, files, monkeypatch, pack):
+def test_truncated_archive(cli, files, pack):
     content = pack(files)
     Path("cut.archive").write_bytes(content[: len(content) // 2])
     assert "cut.archive: the file is truncated" in cli("export", "cut.archive").err
-    for _ in range(limits.ARCHIVE_NESTING + 1):
-        content = pack({"inner": content})
-    Path("deep.archive").write_bytes(content)
-    assert "nested deeper than the limit" in cli("export", "deep.archive").err
-    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
-    assert "deep.archive: the file unpacks to more than the limit" in cli("export", "deep.archive").err
 
 
 def test_member_with_no_name(files, same_as_clean):

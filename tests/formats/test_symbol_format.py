@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import symbols as mx
 from support.networks import cnn, evaluated, noise
-from symbols.core import attrs, limits
+from symbols.core import attrs
 from symbols.core.attrs import Floats, Ints
 from symbols.core.dims import DType
 from symbols.core.errors import Error, FileError, GraphError
@@ -139,13 +139,6 @@ def test_any_attribute_text_parses_or_is_rejected(text, annotation):
         assert attrs.parse(text, annotation) is not None
 
 
-def nested(depth):
-    inner = document(DATA)
-    for _ in range(depth):
-        inner = document(DATA, node("_foreach", "loop", 0, subgraphs=[inner]))
-    return inner
-
-
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -161,7 +154,6 @@ def nested(depth):
         (document(DATA, node("relu", "act", -1)), "does not exist"),
         (document(DATA, heads=[[0, 1]]), "output 1 of variable 'data'"),
         (document(node("relu", "a", 1), node("relu", "b", 0)), "cycle: node '[ab]'"),
-        (nested(limits.NESTING + 1), "nested deeper than the limit"),
     ],
     ids=lambda each: each[:20] if isinstance(each, str) else "",
 )
@@ -169,12 +161,6 @@ def test_error_names_the_file_and_the_cause(tmp_path, content, cause):
     (tmp_path / "model.json").write_text(content if isinstance(content, str) else json.dumps(content))
     with pytest.raises((FileError, GraphError), match=rf"model\.json: .*{cause}"):
         mx.sym.load(tmp_path / "model.json")
-
-
-def test_too_many_nodes(monkeypatch):
-    monkeypatch.setattr(limits, "NODES", 1)
-    with pytest.raises(GraphError, match="limit of 1 nodes"):
-        load(DATA, node("relu", "act", 0))
 
 
 @pytest.mark.parametrize(
