@@ -22,11 +22,30 @@ def add_reporting_arguments(parser: _ActionsContainer) -> None:
     parser.add_argument("-q", "--quiet", action="store_true", default=SUPPRESS, help="print only failures")
 
 
+def add_plugin_argument(parser: _ActionsContainer) -> None:
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE.py",
+        help="run this Python file first, to add operators (repeatable)",
+    )
+
+
 def add_model_arguments(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("the model")
-    group.add_argument(
+    add_path_argument(parser)
+    add_model_flags(parser)
+
+
+def add_path_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
         "path", metavar="MODEL", help="a symbol or .params file, a checkpoint prefix, a folder or an archive"
     )
+
+
+def add_model_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("the model")
     weights = group.add_mutually_exclusive_group()
     weights.add_argument("--params", type=Path, metavar="FILE", help="the weights (default: found next to the graph)")
     weights.add_argument("--epoch", type=int, metavar="N", help="the epoch of the weights (default: the latest)")

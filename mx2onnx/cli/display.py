@@ -46,9 +46,14 @@ def format_report(command: str, result: Result, stream: TextIO | None) -> str:
 
 def failure_lines(result: Result) -> Iterator[str]:
     """What to print on standard error, even with --quiet."""
-    verification = cast(ReportFields, result).get("verification")
-    if verification and not verification["ok"]:
-        yield verification["verdict"]
+    report = cast(ReportFields, result)
+    for model in report.get("models", [report]):
+        subject = f"{model['name']}: " if "name" in model else ""
+        verification = model.get("verification")
+        if "error" in model:
+            yield subject + model["error"]["message"]
+        elif verification and not verification["ok"]:
+            yield subject + verification["verdict"]
 
 
 def format_shape(tensor: TensorFields) -> str:
@@ -65,6 +70,9 @@ def _report_parts(command: str, report: ReportFields) -> Iterator[str | _Table]:
     if command == "ops":
         yield _Table(("operator", "aliases"), ((op["name"], " ".join(op["aliases"])) for op in report["operators"]))
         yield f"{len(report['operators'])} operators at opset {report['opset']}"
+    if command == "export-all":
+        yield _Table(("model", "result", "output error", "file"), map(_model_row, report["models"]))
+        yield ", ".join(f"{count} {status}" for status, count in report["counts"].items()) or "every model was skipped"
     if "inputs" in report:
         tensors = [("input", x) for x in report["inputs"]] + [("output", x) for x in report["outputs"]]
         rows = ((role, x["name"], x["dtype"] or "?", format_shape(x)) for role, x in tensors)
@@ -81,6 +89,13 @@ def _report_parts(command: str, report: ReportFields) -> Iterator[str | _Table]:
     if "files" in report:
         written = ", ".join(report["files"])
         yield f"wrote {written}" if written else "wrote nothing; use --no-verify to write the model anyway"
+
+
+def _model_row(model: ReportFields) -> tuple[str, str, str, str]:
+    verification = model.get("verification")
+    error = verification["max_error"] if verification else None
+    status = f"{model['status']} (unchanged)" if model["unchanged"] else model["status"]
+    return model["name"], status, "" if error is None else format_error(error), ", ".join(model.get("files", []))
 
 
 def _inspection_parts(report: ReportFields) -> Iterator[str | _Table]:

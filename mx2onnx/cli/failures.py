@@ -1,4 +1,4 @@
-"""Turning an exception into a JSON report and an exit status."""
+"""The exit status of a report, and the report for an exception."""
 
 from __future__ import annotations
 
@@ -12,6 +12,13 @@ from symbols.core.errors import Error
 from symbols.core.version import __version__
 
 _FRAMES_SHOWN = 6
+
+
+def exit_status_of(report: Result) -> ExitStatus:
+    """A report may state its status, as that of export-all does."""
+    if isinstance(stated := report.get("exit_status"), int):
+        return ExitStatus(stated)
+    return ExitStatus.SUCCESS if report["ok"] else ExitStatus.NOT_VERIFIED
 
 
 @dataclass(frozen=True)

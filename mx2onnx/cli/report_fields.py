@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import TypedDict
 
+STATUSES = ("error", "failed", "inconclusive", "unverified", "verified")
+"""The outcomes of an export, from worst to best."""
+
 
 class TensorFields(TypedDict):
     name: str
@@ -31,6 +34,7 @@ class VerificationFields(TypedDict):
     ok: bool
     status: str
     verdict: str
+    max_error: float | None
     input_shapes: list[dict[str, list[int]]]
     notes: list[str]
     trace: list[ComparisonFields]
@@ -69,3 +73,25 @@ class ReportFields(TypedDict, total=False):
     blockers: list[str]
     foreign_operators: list[str]
     operators: list[OperatorFields]
+
+    # The report of export-all:
+    version: str
+    exit_status: int
+    counts: dict[str, int]
+    models: list[ReportFields]
+
+    # Each of its models, which also has `exit_status` and the fields of export:
+    name: str
+    path: str
+    status: str
+    unchanged: bool
+    fingerprint: str
+    seconds: float
+    log: str
+
+
+def status_of(export: ReportFields) -> str:
+    """One of `STATUSES`."""
+    if "error" in export:
+        return "error"
+    return export["verification"]["status"] if export["verification"] else "unverified"

@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import json
 import os
-import signal
 import sys
-import threading
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from types import FrameType
 from typing import TextIO
 
 from mx2onnx.cli import ExitStatus, commands, display
-from mx2onnx.cli.failures import Failure
+from mx2onnx.cli.failures import Failure, exit_status_of
 from mx2onnx.cli.progress import showing_progress
-from symbols.formats.atomic import STOP_SIGNALS, is_standard_output, recording_writes
+from mx2onnx.cli.signals import interruptible
+from symbols.formats.atomic import is_standard_output
 
 
 def run(words: Sequence[str]) -> ExitStatus:
     """Run the command that `words` spell out. A stop signal raises `KeyboardInterrupt`."""
-    with recording_writes() as written, interruptible(written):
+    with interruptible() as written:
         try:
             return _run_command(commands.parser().parse_args(words), written)
         except Exception as error:
@@ -40,7 +38,7 @@ def run(words: Sequence[str]) -> ExitStatus:
 def _run_command(args: Namespace, written: Sequence[Path]) -> ExitStatus:
     with showing_progress(args.quiet):
         report = commands.perform(args)
-    status = ExitStatus.SUCCESS if report["ok"] else ExitStatus.NOT_VERIFIED
+    status = exit_status_of(report)
     out = getattr(args, "out", None)
     stream = sys.stderr if out and is_standard_output(out) else sys.stdout  # keep the report out of the model
     try:
@@ -56,26 +54,6 @@ def _run_command(args: Namespace, written: Sequence[Path]) -> ExitStatus:
     for line in display.failure_lines(report):
         _print_error(line)
     return status
-
-
-@contextmanager
-def interruptible(written: Sequence[Path] = ()) -> Iterator[None]:
-    """Make stop signals raise `KeyboardInterrupt`, so that temporary files are removed.
-
-    Once there is a file in `written`, it is too late to cancel the command, and only a second signal stops it.
-    """
-
-    def interrupt(number: int, frame: FrameType | None) -> None:
-        if not written:
-            raise KeyboardInterrupt
-        signal.signal(number, signal.SIG_DFL)
-
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in STOP_SIGNALS:
-                if signal.getsignal(number) not in (signal.SIG_IGN, None):  # nohup ignores SIGHUP on purpose
-                    stack.callback(signal.signal, number, signal.signal(number, interrupt))
-        yield
 
 
 def _print_error(message: str) -> None:

@@ -130,7 +130,9 @@ def graphs_among(candidates: Sequence[File], files: Sequence[File]) -> list[File
 
 def weights_without_graph(beside: Sequence[File], graphs: Sequence[File]) -> dict[str, File]:
     """The latest file of each series of weights in a folder that none of its `graphs` uses."""
-    saved = [file for file in _weights_among(beside) if _has_weights_name(file) or sagemaker.is_model_name(file.name.name)]
+    saved = [
+        file for file in _weights_among(beside) if _has_weights_name(file) or sagemaker.is_model_name(file.name.name)
+    ]
     latest = {_series_and_epoch(file)[0]: file for file in sorted(saved, key=_series_and_epoch)}
     prefixes = set(map(prefix_of, graphs))
     return {
@@ -278,7 +280,7 @@ def _holds_weights(file: File) -> bool:
 
 def _series_and_epoch(weights: File) -> tuple[str, int]:
     """`net-0007.params` is epoch 7 of the series `net`, and `params.00007` is epoch 7 of `params`."""
-    numbered = re.fullmatch(r"(.*)[-_](\d{1,18})", weights.name.stem)
+    numbered = re.fullmatch(r"(.*)[-_](\d{1,18})\.\w+", weights.name.name)
     numbered = numbered or re.fullmatch(r"(params)\.(\d{1,18})", weights.name.name)
     return (numbered[1], int(numbered[2])) if numbered else (weights.name.stem, _NO_EPOCH)
 

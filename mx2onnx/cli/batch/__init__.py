@@ -26,7 +26,9 @@ from symbols.formats.discovery import find_models
 logger = logging.getLogger(__name__)
 
 
-def export_folder(folder: Path, out: Path, options: Namespace, *, config: Path | None, jobs: int, force: bool) -> Result:
+def export_folder(
+    folder: Path, out: Path, options: Namespace, *, config: Path | None, jobs: int, force: bool
+) -> Result:
     """Export the models below `folder` to the same places below `out`, and write the reports there.
 
     Args:

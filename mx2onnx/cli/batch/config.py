@@ -15,7 +15,7 @@ from __future__ import annotations
 import copy
 import fnmatch
 import tomllib
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -25,7 +25,6 @@ from mx2onnx.cli.commands import export
 from mx2onnx.cli.results import Json
 from symbols.core.errors import FileError, located, suggestion
 from symbols.formats.atomic import file_errors
-from argparse import ArgumentParser
 
 
 class _TableParser(ArgumentParser):

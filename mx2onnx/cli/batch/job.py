@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import cast
 
 from mx2onnx.cli import ExitStatus, commands
-from mx2onnx.cli.failures import Failure
+from mx2onnx.cli.failures import Failure, exit_status_of
 from mx2onnx.cli.progress import showing_progress
 from mx2onnx.cli.report_fields import ReportFields, status_of
 from mx2onnx.cli.results import Result
@@ -62,7 +62,7 @@ class Job:
         with file_errors(f"cannot create the folder {self.out.parent}"):
             self.out.parent.mkdir(parents=True, exist_ok=True)
         result = commands.perform(Namespace(command="export", path=self.path, out=self.out, report=None, **options))
-        entry = self._entry(result, ExitStatus.SUCCESS if result["ok"] else ExitStatus.NOT_VERIFIED)
+        entry = self._entry(result, exit_status_of(result))
         if entry["ok"]:
             entry["fingerprint"] = _digest(inputs, map(Path, entry["files"]))
         return entry

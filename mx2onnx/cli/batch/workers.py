@@ -15,7 +15,6 @@ from mx2onnx.cli.batch.job import Job
 from mx2onnx.cli.failures import Failure
 from mx2onnx.cli.report_fields import ReportFields
 from mx2onnx.cli.signals import interruptible
-from symbols.formats.atomic import recording_writes
 
 if sys.platform == "linux":
     # A fork server imports these once, and each worker then starts in milliseconds instead of two seconds.
@@ -53,7 +52,7 @@ def run_jobs(jobs: Sequence[Job], at_a_time: int) -> Generator[ReportFields]:
 
 
 def _work(job: Job, sender: Connection) -> None:
-    with suppress(KeyboardInterrupt, BrokenPipeError), recording_writes() as written, interruptible(written):
+    with suppress(KeyboardInterrupt, BrokenPipeError), interruptible():
         sender.send(job.run())
 
 

@@ -9,11 +9,10 @@ import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import NoReturn, Protocol
 
-from mx2onnx.cli.arguments import add_reporting_arguments
-from mx2onnx.cli.commands import export, import_onnx, inspect, ops, verify
+from mx2onnx.cli.arguments import add_plugin_argument, add_reporting_arguments
+from mx2onnx.cli.commands import export, export_all, import_onnx, inspect, ops, verify
 from mx2onnx.cli.results import Result
 from symbols.core.errors import GraphError
 from symbols.core.version import __version__
@@ -36,6 +35,7 @@ class Command(Protocol):
 
 COMMANDS: dict[str, Command] = {
     "export": export,
+    "export-all": export_all,
     "verify": verify,
     "inspect": inspect,
     "import": import_onnx,
@@ -71,14 +71,7 @@ def parser() -> ArgumentParser:
             formatter_class=RawDescriptionHelpFormatter,
         )
         add_reporting_arguments(subparser)
-        subparser.add_argument(
-            "--plugin",
-            action="append",
-            default=[],
-            type=Path,
-            metavar="FILE.py",
-            help="run this Python file first, to add operators (repeatable)",
-        )
+        add_plugin_argument(subparser)
         command.add_arguments(subparser)
     return top
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from mx2onnx.cli import arguments
 from mx2onnx.cli.results import Result, describe_files, describe_tensor, describe_verification
 from mx2onnx.cli.rewrite_flags import add_interface_flags
 from mx2onnx.cli.verification_flags import add_verification_flags, verification_options
+from symbols.formats.atomic import replacing
 
 if TYPE_CHECKING:
     from mx2onnx.pipeline import ExportOptions, ExportResult
@@ -24,10 +25,17 @@ EXAMPLES = (
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    arguments.add_model_arguments(parser)
+    arguments.add_path_argument(parser)
+    parser.add_argument("-o", "--out", type=Path, help="the file to write (default: the model's name, with .onnx)")
+    parser.add_argument("--report", type=_html_path, metavar="FILE.html", help="also write the report as a web page")
+    add_options(parser)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    """The flags that `export-all` has too."""
+    arguments.add_model_flags(parser)
     add_interface_flags(parser)
     group = parser.add_argument_group("the ONNX file")
-    group.add_argument("-o", "--out", type=Path, help="the file to write (default: the model's name, with .onnx)")
     arguments.add_opset_argument(group)
     group.add_argument(
         "--external-data", action="store_true", help="store the weights in OUT.data (automatic above 2 GB)"
@@ -54,7 +62,21 @@ def export_options(args: Namespace) -> ExportOptions:
 def run(args: Namespace) -> Result:
     from mx2onnx.pipeline import export
 
-    return describe_export(export(export_options(args)))
+    if args.report is None:
+        return describe_export(export(export_options(args)))
+
+    from mx2onnx.cli.html import render_single_page
+
+    with replacing(args.report) as page:  # opened first, so that a bad path is reported before the model is replaced
+        result = describe_export(export(export_options(args)))
+        page.write(render_single_page(args.path, result))
+    return result
+
+
+def _html_path(text: str) -> Path:
+    if not text.lower().endswith((".html", ".htm")):
+        raise ArgumentTypeError(f"{text!r} must end in .html; use --json for a report as JSON")
+    return Path(text)
 
 
 def describe_export(result: ExportResult) -> Result:

@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
 
 import jinja2
 
 from mx2onnx.cli.display import format_error, format_shape, printable
 from mx2onnx.cli.html.plot import plot_errors
-from mx2onnx.cli.report_fields import STATUSES, ReportFields
+from mx2onnx.cli.report_fields import STATUSES, ReportFields, status_of
+from mx2onnx.cli.results import Result
 from symbols.core.version import __version__
+
+
+def render_single_page(model_path: str, result: Result) -> bytes:
+    """The page for the report of one export."""
+    report = cast(ReportFields, result)
+    return render_page(Path(model_path).resolve().name, [report | {"name": model_path, "status": status_of(report)}])
 
 
 def render_page(title: str, models: Sequence[ReportFields]) -> bytes:

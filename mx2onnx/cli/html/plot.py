@@ -53,7 +53,9 @@ def plot_errors(layers: Sequence[ComparisonFields], tolerance: float | None, fir
         Point(layer, round(_WIDTH * (index + 0.5) / len(shown), 1), y(layer["own_error"]), y(layer["total_error"]))
         for index, layer in enumerate(shown)
     ]
-    exponents = range(_LOWEST_EXPONENT, min(top, _HIGHEST_EXPONENT) + 1, math.ceil((top - _LOWEST_EXPONENT) / _MAX_TICKS))
+    exponents = range(
+        _LOWEST_EXPONENT, min(top, _HIGHEST_EXPONENT) + 1, math.ceil((top - _LOWEST_EXPONENT) / _MAX_TICKS)
+    )
     return Plot(points, {f"1e{each}": y(10.0**each) for each in exponents}, y(tolerance) if tolerance else None)
 
 
