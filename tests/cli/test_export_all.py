@@ -97,7 +97,7 @@ def test_failures_do_not_stop_the_rest_and_the_worst_decides_the_status(cli, exp
     for weight, name in enumerate(["a/good", "a/wrong", "b/c/damaged", "crash"], 1):
         add_model(name, weight)
     Path("models/b/c/damaged-0000.params").write_bytes(b"damaged")
-    Path("wrong.py").write_text("import mx2onnx\nmx2onnx.register('FullyConnected')(lambda g, op, x, w: -x)")
+    Path("wrong.py").write_text("import mx2onnx\nmx2onnx.register('FullyConnected')(lambda g, op, x, *_: -x)")
     Path("crash.py").write_text("import os\nos._exit(9)")
     Path("flags.toml").write_text('["a/wrong"]\nplugin = "wrong.py"\n[crash]\nplugin = "crash.py"')
     status, entries = export_all("--jobs", 2, "--config", "flags.toml")

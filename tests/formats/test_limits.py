@@ -1,4 +1,4 @@
-"""Each limit in docs/formats.md: input at the limit is accepted where that is cheap to try, and input past it is not."""
+"""Each limit in docs/formats.md rejects input past it and, where that is cheap to try, accepts input at it."""
 
 import json
 import re
