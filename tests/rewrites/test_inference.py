@@ -45,7 +45,7 @@ def ssd(with_detections):
     prob = sym.SoftmaxOutput(scores, target[2], multi_output=True, name="prob")
     heads = [prob, smooth_l1_loss(offsets, target[0], target[1]), sym.MakeLoss(target[2], grad_scale=0)]
     if with_detections:
-        heads.append(sym.MakeLoss(sym.contrib.MultiBoxDetection(prob, offsets, anchors), grad_scale=0, name="det"))
+        heads.append(sym.MakeLoss(sym.contrib.MultiBoxDetection(prob, offsets, anchors), name="det"))
     return heads
 
 
@@ -110,6 +110,13 @@ def arcface():
     return [sym.BlockGrad(embedding, name="embedding"), sym.SoftmaxOutput(cosines - sym.one_hot(y, depth=4), y)]
 
 
+def capsules():
+    """The label also selects what a decoder reconstructs, and the two losses are added."""
+    lengths, y = dense(DATA, "lengths"), sym.one_hot(var("y"), depth=4)
+    reconstruction = sym.sum(dense(lengths * y, "decoder"), axis=1)
+    return [sym.MakeLoss(sym.sum(lengths * y, axis=1) + reconstruction)]
+
+
 def gluon_loss():
     log_prob = sym.log_softmax(dense(DATA, "logits"), name="log_prob")
     return [sym.mean(-sym.pick(log_prob, var("y"), keepdims=True), axis=0, exclude=True)]
@@ -172,7 +179,9 @@ def test_second_stage_of_an_rcnn_gets_all_proposals(cli, tmp_path, sampler_input
     assert (outputs["rois"], outputs["prob"], outputs["boxes"]) == ([5, 5], [5, 4], [5, 4])
 
 
-@pytest.mark.parametrize(("heads", "outputs"), [(arcface(), ["embedding", "fc7"]), (gluon_loss(), ["log_prob"])])
+@pytest.mark.parametrize(
+    ("heads", "outputs"), [(arcface(), ["embedding", "fc7"]), (gluon_loss(), ["log_prob"]), (capsules(), ["lengths"])]
+)
 def test_model_that_exports_keeps_its_outputs_unless_inference_is_forced(cli, tmp_path, heads, outputs):
     model, _ = checkpoint(tmp_path, heads)
     assert cli("export", model, "--input", "data=2,3,8,8", "--input", "y=2").status == 0

@@ -105,7 +105,7 @@ def _predictions(source: Source, training: Collection[Node]) -> list[Output]:
             learned.add(node)
 
     outputs = [head for head in graph.heads if head.node in from_data and head.node not in training]
-    outputs = [head for head in outputs if not is_loss(head.node)] or ([] if training else outputs)
+    outputs = [head for head in outputs if not _is_regulariser(head.node)] or ([] if training else outputs)
     compared = [x for node in graph.steps if node in training for x in _values_read(node)]
     compared = [x for x in compared if x.node in learned and x.node not in training]
     outputs += [x for x in compared if x.node.is_supported and x.node.op.has_label]
@@ -115,6 +115,17 @@ def _predictions(source: Source, training: Collection[Node]) -> list[Output]:
     kept = [x for x in outputs if x not in superseded] + _before_loss_arithmetic(others, source, learned)
     order = {node: position for position, node in enumerate(graph.steps)}
     return sorted(dict.fromkeys(kept), key=lambda x: order[x.node])
+
+
+def _is_regulariser(node: Node) -> bool:
+    """Whether a node that reads no label is a loss, and not a prediction that was wrapped in MakeLoss to be shown."""
+    return is_loss(node) and not _is_final_step(_rearranged_from(Output(node))[-1].node)
+
+
+def _is_final_step(node: Node) -> bool:
+    """Whether the node turns raw scores into probabilities or detections."""
+    final_steps = Softmax | SoftmaxActivation | MultiBoxDetection
+    return node.is_supported and (node.op.has_label or isinstance(node.op, final_steps))
 
 
 def _values_read(node: Node) -> list[Output]:
@@ -140,10 +151,7 @@ def _superseded_by(outputs: Iterable[Output]) -> set[Output]:
     """The tensors of which one of `outputs` is the finished form, as probabilities are of logits."""
 
     def finishes(node: Node) -> Sequence[Output]:
-        is_final_step = node.is_supported and (
-            node.op.has_label or isinstance(node.op, Softmax | SoftmaxActivation | MultiBoxDetection)
-        )
-        return node.operands if is_final_step or _only_rearranges(node) else ()
+        return node.operands if _is_final_step(node) or _only_rearranges(node) else ()
 
     return {x for node in walk(outputs, finishes) for x in finishes(node)}
 

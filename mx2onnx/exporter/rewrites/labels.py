@@ -6,7 +6,7 @@ The main rule is that data reaches a loss through learned layers, and a label re
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from mx2onnx.exporter.source import Source
@@ -31,39 +31,30 @@ def find_labels(source: Source, *, assume_training: bool = False) -> list[str]:
     """
     graph = source.graph
     bits = {name: 1 << position for position, name in enumerate(source.data_names)}
-    origins: dict[Node, _Origins] = {}
+    origins = _trace_origins(source, bits)
 
-    def origins_of(tensors: Iterable[Output]) -> _Origins:
-        direct = learned = 0
-        for tensor in tensors:
-            each = origins.get(tensor.node, _Origins())
-            direct, learned = direct | each.direct, learned | each.learned
-        return _Origins(direct, learned)
+    def merged(tensors: Iterable[Output]) -> _Origins:
+        return _merge(origins[x.node] for x in tensors)
 
-    for node in graph.nodes:
-        direct, learned = origins_of(node.operands)
-        if node.is_variable:
-            origins[node] = _Origins(direct=bits.get(node.name, 0))
-        elif not is_layer(node, source):
-            origins[node] = _Origins(direct, learned)
-        else:  # an unsupported layer may be a loss with weights, such as a centre loss, so it proves nothing
-            origins[node] = _Origins(learned=(learned | direct) if node.is_supported else learned)
+    losses = [node for node in graph.steps if is_loss(node)]
+    if assume_training:
+        losses += [head.node for head in graph.heads if head.node.is_supported and isinstance(head.node.op, Reduction)]
+    training_nodes = _loss_arithmetic(losses, source) | _target_generators(source)
 
-    heads = {head.node for head in graph.heads}
-    generators = _target_generators(source)
-    labels = data = 0
+    labelled = compared = features = image_sizes = 0
     for node in graph.steps:
-        operands = origins_of(node.operands)
+        plain = merged(x for x in node.operands if not origins[x.node].learned)
+        predictions = merged(x for x in node.operands if origins[x.node].learned)
         if node.is_supported and node.op.has_label:
-            labels |= origins_of(node.inputs[-1:]).direct & ~operands.learned
-        elif is_loss(node) or (assume_training and node in heads and _is_reduction(node)):
-            labels |= operands.direct & ~operands.learned
-        elif node in generators:
-            predictions = origins_of(x for x in node.operands if origins[x.node].learned)
-            labels |= operands.direct & ~(predictions.direct | predictions.learned)
-        # Training also computes targets from the image size, but inference needs that to propose regions.
-        data |= origins_of(operands_named(node, "im_info")).direct
-    return [name for name, bit in bits.items() if bit & labels & ~data]
+            labelled |= merged(node.inputs[-1:]).direct & ~(plain.direct | predictions.learned)
+        elif node.is_supported and is_layer(node, source):
+            features |= plain.direct
+        elif node in training_nodes and predictions.learned:
+            compared |= plain.direct & ~(predictions.direct | predictions.learned)
+        # Training may compute targets from the image size, but inference needs it too, to propose regions.
+        image_sizes |= merged(operands_named(node, "im_info")).direct
+    labels = (labelled | (compared & ~features)) & ~image_sizes
+    return [name for name, bit in bits.items() if bit & labels]
 
 
 def is_layer(node: Node, source: Source) -> bool:
@@ -92,8 +83,35 @@ def operands_named(node: Node, name: str) -> list[Output]:
     return [operand for each, operand in zip(names, node.operands) if each == name]
 
 
-def _is_reduction(node: Node) -> bool:
-    return node.is_supported and isinstance(node.op, Reduction)
+def _trace_origins(source: Source, bits: Mapping[str, int]) -> dict[Node, _Origins]:
+    origins: dict[Node, _Origins] = {}
+    for node in source.graph.nodes:
+        direct, learned = _merge(origins[x.node] for x in node.operands)
+        if node.is_variable:
+            origins[node] = _Origins(direct=bits.get(node.name, 0))
+        elif not is_layer(node, source):
+            origins[node] = _Origins(direct, learned)
+        elif node.is_supported or not learned:
+            origins[node] = _Origins(learned=learned | direct)
+        else:  # this may be a loss with weights, such as a centre loss, whose other input is a label
+            origins[node] = _Origins(learned=learned)
+    return origins
+
+
+def _merge(origins: Iterable[_Origins]) -> _Origins:
+    direct = learned = 0
+    for each in origins:
+        direct, learned = direct | each.direct, learned | each.learned
+    return _Origins(direct, learned)
+
+
+def _loss_arithmetic(losses: Collection[Node], source: Source) -> set[Node]:
+    """The losses, and the nodes that compute them from the last layers."""
+
+    def operands(node: Node) -> Sequence[Output]:
+        return node.operands if node in losses or (node.is_supported and not is_layer(node, source)) else ()
+
+    return set(walk(map(Output, losses), operands))
 
 
 def _target_generators(source: Source) -> set[Node]:
