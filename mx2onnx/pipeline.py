@@ -20,9 +20,9 @@ from mx2onnx.ir import opsets
 from mx2onnx.ir.external_data import drafting_model
 from mx2onnx.ir.graph import Graph
 from mx2onnx.ir.save import save
-from mx2onnx.verification.feeds import read_samples
 from mx2onnx.verification.options import VerifyOptions
 from mx2onnx.verification.report import Report, VerificationError
+from mx2onnx.verification.samples import read_samples
 from symbols.core.errors import FileError
 from symbols.formats.atomic import PathLike
 from symbols.formats.checkpoint import prefix_of
@@ -98,7 +98,7 @@ def export(options: ExportOptions) -> ExportResult:
 
 def verify_file(model: ModelOptions, path: Path, options: VerifyOptions) -> tuple[Source, Report]:
     """Check an ONNX file against its model, after applying the rewrites that it was exported with."""
-    from mx2onnx.verification.runtime import OnnxFile  # imports onnxruntime, which is slow
+    from mx2onnx.verification.onnx_file import OnnxFile  # imports onnxruntime, which is slow
     from mx2onnx.verification.verifier import check
 
     metadata = {each.key: each.value for each in OnnxFile(path).model.metadata_props}

@@ -36,6 +36,12 @@ class Names:
         return name
 
 
+def subgraph_names(graph: Graph, index: int) -> dict[Output, str]:
+    """Names for the tensors that a loop's or a branch's subgraph computes. The exporter adds a prefix and a number."""
+    tensors = Names(graph).tensors
+    return {tensor: f"subgraph{index}/{name}" for tensor, name in tensors.items() if not tensor.node.is_variable}
+
+
 def plain_name(output: Output) -> str:
     """Name a tensor as MXNet's exporter does: `x_output` becomes `x`; `x_output1` and `x_state_output` become `x1`."""
     node = output.node

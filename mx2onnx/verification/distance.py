@@ -1,94 +1,116 @@
-"""How far two results are apart, and whether rounding accounts for it."""
+"""Measuring how far a result is from the right one.
+
+The error of a floating-point element is its difference divided by the sum of the right value's magnitude and the
+tensor's typical magnitude. It does not depend on the tensor's scale, so small values are checked like large ones.
+The error of an integer is its difference.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from symbols.core.dims import FLOAT16, FLOAT32, Array
+from symbols.core.dims import FLOAT16, FLOAT32, Array, Type
 
-_TOLERANCE = 1e-4
-_HALF_TOLERANCE = 1e-2
-_TYPICAL_OF = 4096
-_TRIALS = 12
-_SPREADS_ALLOWED = 4
-_RARE = 0.01
-_CHANCE = 0.25
+# One float32 layer with thousands of terms in each sum has an error of up to about 1e-5.
+NODE_TOLERANCE = 1e-4
+# Errors accumulate through a network, to about 1e-4 in deep ones.
+OUTPUT_TOLERANCE = 1e-3
+# Ten times the spacing of float16 values.
+FLOAT16_TOLERANCE = 1e-2
+
+# Runtimes may flush float32 values below 1e-38 to zero. Relative to this, that stays within the tolerance.
+_SMALLEST_SCALE = 1e-33
+# Below this, float32 has fractional bits, so a tensor of whole numbers holds indices or counts.
+_LARGEST_INDEX = 2**21
+_SAMPLE_SIZE = 4096
+_BLOCK_SIZE = 1 << 16  # elements, so that the temporary arrays stay in the cache
+# A tall, narrow tensor is a table such as (class, score, box), whose columns have different scales.
+_TABLE_MAX_COLUMNS, _TABLE_MIN_ROWS = 8, 16
 
 
-def tolerance_for(arrays: Iterable[Array]) -> float:
-    return _HALF_TOLERANCE if any(x.dtype == FLOAT16 for x in arrays) else _TOLERANCE
+def tolerance_for(arrays: Iterable[Array], tolerance: float) -> float:
+    """Raise `tolerance` to that of float16 if any of the arrays has that type."""
+    return max(tolerance, FLOAT16_TOLERANCE) if any(x.dtype == FLOAT16 for x in arrays) else tolerance
 
 
-def rounding_of(arrays: Iterable[Array]) -> float:
-    """The tolerance for values that were only stored, and not computed."""
-    return max(_TOLERANCE, *(2 * float(np.finfo(x.dtype).eps) if x.dtype.kind == "f" else 0 for x in arrays))
+def same_type(a: Array, b: Array) -> bool:
+    return (a.dtype, a.shape) == (b.dtype, b.shape)
 
 
-def error(got: Array, want: Array, slack: Array | float = 0.0) -> float:
-    """The largest difference beyond `slack`, relative to the value plus a typical one. Integers get no such leave."""
-    if (got.dtype, got.shape) != (want.dtype, want.shape):
+def describe_type(x: Array) -> str:
+    return repr(Type(x.shape, x.dtype))
+
+
+def error(got: Array, want: Array, slack: float = 0.0) -> float:
+    """The largest of the `element_errors`. It is infinite if the shapes or the element types differ."""
+    if not same_type(got, want):
         return math.inf
-    excess = np.maximum(_difference(got, want) - slack, 0)
-    if not excess.any():
-        return 0.0
-    if want.dtype.kind != "f":
-        # Quantised values that fall half way round either way.
-        is_rounding = want.dtype.kind != "b" and want.itemsize == 1 and excess.max() <= 1 and excess.mean() <= _RARE
-        return 0.0 if is_rounding else float(excess.max())
-    return float(_relative(excess, want).max())
+    scale = _scale(got, want)
+    width = 1 if scale is None else scale.size
+    got, want, rows = got.reshape(-1, width), want.reshape(-1, width), _BLOCK_SIZE // width
+    blocks = ((got[start : start + rows], want[start : start + rows]) for start in range(0, len(want), rows))
+    return max((float(_errors(a, b, scale, slack).max()) for a, b in blocks if not np.array_equal(a, b)), default=0.0)
 
 
-def error_beyond_rounding(
-    got: Array, want: Array, slack: float, compute: Callable[..., Array], operands: Sequence[Array]
-) -> float:
-    """The error, less how far the result moves when the operands are rounded differently.
-
-    That is far where a sum cancels or a near tie decides, and nothing that onnxruntime does there is a fault.
-    """
-    rng, spread = np.random.default_rng(0), np.zeros(want.shape)
-    for _ in range(_TRIALS):
-        if (moved := compute(*(_jittered(x, rng) for x in operands))).shape == want.shape:
-            np.maximum(spread, _difference(moved, want), out=spread)
-    allowed = slack + _SPREADS_ALLOWED * np.nan_to_num(spread, posinf=0)
-    if want.dtype.kind == "f":
-        # In a chaotic recurrence rounding decides most elements, and a few of those stay put in every trial by chance.
-        beyond = _relative(np.maximum(_difference(got, want) - allowed, 0), want) > tolerance_for([*operands, want])
-        if beyond.sum() < _CHANCE * (_relative(spread, want) > 1).sum():
-            got = np.where(beyond, want, got)
-    return error(got, want, allowed)
+def element_errors(got: Array, want: Array, slack: Array | float = 0.0) -> Array:
+    """The error of each element, after subtracting `slack` from its difference."""
+    return _errors(got, want, _scale(got, want), slack)
 
 
-def _relative(difference: Array, want: Array) -> Array:
-    # Halved, so that the sum cannot overflow.
-    halves = np.abs(np.where(np.isfinite(want), want, 0), dtype=difference.dtype) / 2
-    with np.errstate(over="ignore"):
-        return np.asarray(difference / 2 / (halves + _typical(halves) + np.finfo(want.dtype).tiny))
-
-
-def _difference(a: Array, b: Array) -> Array:
-    """Zero between equal infinities and between NaNs; infinite between either and anything else."""
+def difference(a: Array, b: Array) -> Array:
+    """The absolute difference. NaN and the infinities equal themselves, and are infinitely far from anything else."""
     if a.dtype.kind != "f":
         return np.asarray(np.maximum(np.abs(a.astype(float) - b), a != b))  # large integers may be equal as floats
     with np.errstate(all="ignore"):
-        difference = np.asarray(np.abs(np.subtract(a, b, dtype=np.promote_types(a.dtype, FLOAT32))))
-    if (undefined := np.isnan(difference)).any():
-        difference[undefined] = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.inf)[undefined]
-    return difference
+        result = np.asarray(np.abs(np.subtract(a, b, dtype=np.promote_types(a.dtype, FLOAT32))))
+    if (undefined := np.isnan(result)).any():
+        result = np.where(undefined, np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.inf), result)
+    return result
 
 
-def _typical(magnitudes: Array) -> float:
-    """The median of those that are not zero: unlike a mean, a mask's huge values do not inflate it."""
-    present = magnitudes[magnitudes > 0]
-    return float(np.median(present[:: len(present) // _TYPICAL_OF | 1])) if present.size else 0.0
+def typical_magnitude(x: Array) -> float:
+    """The median of the distinct magnitudes. Zeros are ignored, and a mask or padding value counts only once."""
+    for values in (x.flat[:: x.size // _SAMPLE_SIZE | 1], x):
+        magnitudes = np.unique(np.abs(values[np.isfinite(values) & (values != 0)].astype(float)))
+        if magnitudes.size:
+            return float(magnitudes[(magnitudes.size - 1) // 2])
+    return 0.0
 
 
-def _jittered(x: Array, rng: np.random.Generator) -> Array:
-    """Whole numbers stay, since they may be indices."""
-    if x.dtype.kind != "f":
-        return x
-    noise = max(np.finfo(x.dtype).eps, 8 * np.finfo(FLOAT32).eps) * (2 * rng.random(x.shape, FLOAT32) - 1)
+def _errors(got: Array, want: Array, scale: Array | None, slack: Array | float) -> Array:
+    excess = difference(got, want)
     with np.errstate(all="ignore"):
-        return np.where(x == np.floor(x), x, x + x * noise).astype(x.dtype)
+        if np.any(slack):
+            excess = np.maximum(excess - slack, 0)
+        if scale is None:
+            return excess
+        errors = np.asarray(excess / (np.abs(want) + scale))
+    undefined = np.isnan(errors)  # where the right value is not finite
+    return np.where(undefined, excess, errors) if undefined.any() else errors
+
+
+def _scale(got: Array, want: Array) -> Array | None:
+    """The typical magnitude of a tensor or of each of a table's columns, or `None` if it holds integers."""
+    if want.dtype.kind != "f" or (_holds_indices(want) and _holds_indices(got)):
+        return None
+    scale = np.array(typical_magnitude(want))
+    if want.ndim in (2, 3) and 0 < want.shape[-1] <= _TABLE_MAX_COLUMNS and want.shape[-2] >= _TABLE_MIN_ROWS:
+        columns = np.array([typical_magnitude(column) for column in np.moveaxis(want, -1, 0)])
+        scale = np.where(columns > 0, np.minimum(columns, scale), scale)
+    wide = np.finfo(np.promote_types(want.dtype, FLOAT32))
+    smallest = max(_SMALLEST_SCALE, float(np.finfo(want.dtype).tiny))
+    # The upper limit keeps the sum of the scale and a magnitude from overflowing.
+    return np.asarray(scale.clip(smallest, wide.max * wide.eps / 8), wide.dtype)
+
+
+def _holds_indices(x: Array) -> bool:
+    """MXNet keeps indices in float32, and an index that is off by one is wrong however large it is."""
+    if x.dtype == FLOAT16:
+        return False
+    for values in (x.flat[:: x.size // _SAMPLE_SIZE | 1], x):  # the sample rules out most tensors quickly
+        if not ((values == np.floor(values)) & (np.abs(values) < _LARGEST_INDEX)).all():
+            return False
+    return True

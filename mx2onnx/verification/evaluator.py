@@ -25,9 +25,21 @@ class Evaluator:
     run: Callable[[Mapping[str, Array]], Sequence[Array]]
     version: str | None = None
 
+    def record(self, feeds: Sequence[Mapping[str, Array]]) -> Recording:
+        return Recording(self.name, [self.run(feed) for feed in feeds], self.version)
+
 
 Runtime: TypeAlias = Callable[[Path], Evaluator]
 """Loads an ONNX file into a runtime."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The outputs that a reference or a runtime gave for each set of inputs, with `None` for any that it lacks."""
+
+    name: str
+    runs: Sequence[Sequence[Array | None]]
+    version: str | None = None
 
 
 class RuntimeFailure(Error):

@@ -1,80 +1,114 @@
-"""The inputs of each run of a verification: the user's, or drawn ones at two sizes."""
+"""The inputs of each run: the user's samples, or random ones at two sizes, and edge cases."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from mx2onnx.exporter.inputs.fitting import Fitter, axis_names
 from mx2onnx.exporter.inputs.guessing import complete_inputs
-from mx2onnx.exporter.inputs.sizes import example_sizes, first_sizes, second_sizes
+from mx2onnx.exporter.inputs.sizes import Sizes, example_sizes, first_sizes, second_sizes
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.source import Source
-from mx2onnx.verification.random_inputs import draw, index_ranges
+from mx2onnx.verification.random_inputs import index_ranges, random_input
 from symbols.core.dims import Array, Type
-from symbols.core.errors import GraphError, ShapeError, require, suggestion
+from symbols.core.errors import ShapeError
 from symbols.core.graph import Output
-from symbols.formats.params import read_params
+
+# Normal noise is too tame for some errors to show.
+_EDGE_CASES: dict[str, Callable[[Array], Array]] = {
+    "inputs with ties and zeros": lambda x: np.round(x * 2) / 2 + 0,  # for the order of ties, and > in place of >=
+    "small inputs": lambda x: x / 1024,  # for a wrong epsilon
+    "large inputs": lambda x: x * 16,  # for a wrong threshold or clipping limit
+}
+# In a larger model these runs take long, and few of its nodes would see the edge cases: its layers mix them away.
+_EDGE_CASE_ELEMENTS = 2_000_000
+_EDGE_CASE_NODES = 500
 
 
 @dataclass(frozen=True)
 class Feed:
+    """The inputs of one run.
+
+    Attributes:
+        arrays: The value of each input.
+        types: The type of every tensor of the graph, given those inputs.
+        noise: The inputs that were filled with floating-point noise, and could hold any values.
+    """
+
     arrays: dict[str, Array]
     types: dict[Output, Type]
-    """Of every tensor of the graph, with these arrays."""
-
-
-def read_samples(samples: Any, source: Source, inputs: Sequence[Input]) -> dict[str, Array]:
-    """The user's arrays by input, from a file, a dict or a list in the order of `inputs`. Labels are passed over."""
-    names = [each.name for each in inputs]
-    labels = set(source.uncut_names) - set(source.graph.input_names)
-    place = samples if isinstance(samples, str | os.PathLike) else "inputs"
-    arrays = {} if samples is None else read_params(place) if place is samples else samples
-    if not isinstance(arrays, Mapping):
-        arrays = arrays if isinstance(arrays, list | tuple) else [arrays]
-        require(len(arrays) == len(names), f"{place} has {len(arrays)} unnamed arrays, for the inputs {names}")
-        arrays = dict(zip(names, arrays))
-    for name in sorted(arrays.keys() - set(names) - labels):
-        raise GraphError(f"{place}: {name!r} is not an input{suggestion(name, names)}; the inputs are {names}")
-    return {name: np.asarray(x) for name, x in arrays.items() if name in names}
+    noise: tuple[str, ...] = ()
 
 
 def make_feeds(
     source: Source, inputs: Sequence[Input], given: Mapping[str, Array], seed: int, positive: bool
 ) -> list[Feed]:
+    """Make one run for each batch of the `given` arrays or, if there are none, one for each of two sizes.
+
+    `positive` asks for positive noise, which logarithms and roots accept.
+    """
     inputs = [replace(each, example=given[each.name].shape) if each.name in given else each for each in inputs]
+    fitter = Fitter(source)
     if any(each.shape is None for each in inputs):
         inputs, _ = complete_inputs(source, inputs, open_declared=False)
-    fitter = Fitter(source)
-    inputs = fitter.settle(inputs)
-    fitter.types(inputs, example_sizes(inputs))
-    first = first_sizes(fitter, inputs)
-    if first is None:
-        raise ShapeError(
-            f"to verify it, no sizes were found for the axes {', '.join(axis_names(inputs))} that the graph takes; "
-            f"give inputs with --sample FILE.npz\nThe trial that got furthest ended at {fitter.obstacle}"
-        )
-    second = first if given else second_sizes(Fitter(source), inputs, first)
+    if axis_names(inputs) or any(each.dtype is None for each in inputs):
+        inputs = fitter.settle(inputs)
     rng, feeds = np.random.default_rng(seed), []
-    for sizes in [first] if second == first else [first, second]:
+    for sizes in _choose_sizes(fitter, inputs, only_one=bool(given)):
         types = fitter.types(inputs, sizes)
         ranges = index_ranges(source.graph.steps, types, source.weights)
-        arrays = {}
-        for each in inputs:
-            wanted = each.type(dict(sizes))
-            if each.name in given:
-                arrays[each.name] = _converted(each.name, given[each.name], wanted)
-            else:
-                arrays[each.name] = draw(wanted, ranges.get(each.name), rng, positive)
-        feeds.append(Feed(arrays, types))
+        wanted = {each.name: each.type(dict(sizes)) for each in inputs}
+        generated = {name: each for name, each in wanted.items() if name not in given}
+        noise = tuple(name for name, each in generated.items() if each.dtype.kind == "f" and name not in ranges)
+        for batch in _split_into_batches(given, wanted):
+            arrays = batch | {name: random_input(x, ranges.get(name), rng, positive) for name, x in generated.items()}
+            feeds.append(Feed({name: arrays[name] for name in wanted}, types, noise))
     return feeds
 
 
-def _converted(name: str, array: Array, wanted: Type) -> Array:
-    if array.shape != wanted.shape:
-        raise ShapeError(f"the array given for {name!r} has shape {array.shape}, and the model takes {wanted.shape}")
-    return array.astype(wanted.dtype, order="C")
+def edge_cases(feed: Feed) -> dict[str, Feed]:
+    """Variations of a small model's random inputs, by their description."""
+    elements = sum(math.prod(x.static_shape) for x in feed.types.values() if x.is_static)
+    nodes = {tensor.node for tensor in feed.types if not tensor.node.is_variable}
+    if not feed.noise or elements > _EDGE_CASE_ELEMENTS or len(nodes) > _EDGE_CASE_NODES:
+        return {}
+    return {
+        description: replace(feed, arrays=feed.arrays | {x: np.asarray(change(feed.arrays[x])) for x in feed.noise})
+        for description, change in _EDGE_CASES.items()
+    }
+
+
+def _choose_sizes(fitter: Fitter, inputs: Sequence[Input], only_one: bool) -> list[Sizes]:
+    if not axis_names(inputs):
+        return [{}]
+    fitter.types(inputs, example_sizes(inputs))  # raises the precise error if the user's sizes do not fit
+    first = first_sizes(fitter, inputs)
+    if first is None:
+        raise ShapeError(
+            f"cannot verify the model: no sizes that it accepts were found for the axes "
+            f"{', '.join(axis_names(inputs))}; give sample inputs with --sample FILE.npz\n"
+            f"The attempt that got furthest ended at {fitter.obstacle}"
+        )
+    second = first if only_one else second_sizes(Fitter(fitter.source), inputs, first)
+    return [first] if second == first else [first, second]
+
+
+def _split_into_batches(given: Mapping[str, Array], wanted: Mapping[str, Type]) -> list[dict[str, Array]]:
+    """A model with a fixed batch size takes any whole number of batches, one after the other."""
+    batches: list[dict[str, Array]] = []
+    for name, array in given.items():
+        shape = wanted[name].static_shape
+        count = len(batches) or (max(1, len(array) // max(shape[0], 1)) if array.ndim and shape else 1)
+        if array.shape != (shape if count == 1 or not shape else (count * shape[0], *shape[1:])):
+            raise ShapeError(
+                f"the sample input {name!r} has shape {array.shape}, but the model takes {shape}; "
+                "give every input the same whole number of batches of that shape"
+            )
+        batches = batches or [{} for _ in range(count)]
+        for batch, part in zip(batches, np.split(array, count) if shape else [array] * count):
+            batch[name] = part.astype(wanted[name].dtype, order="C")
+    return batches or [{}]

@@ -1,134 +1,252 @@
-"""Judging each node on the inputs that onnxruntime gave it, so that no error is carried on from the nodes before."""
+"""Checking the file node by node.
+
+The reference engine runs end to end beside onnxruntime, and every tensor that both have is compared. Where they are
+more than the tolerance apart, the engine computes that node again from onnxruntime's operands. That separates the error
+that the node adds from the error that reached it.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from mx2onnx.exporter.source import Source
-from mx2onnx.verification.distance import error, error_beyond_rounding, tolerance_for
-from mx2onnx.verification.feeds import Feed
+from mx2onnx.verification.distance import (
+    NODE_TOLERANCE,
+    OUTPUT_TOLERANCE,
+    describe_type,
+    error,
+    same_type,
+    tolerance_for,
+)
+from mx2onnx.verification.distributions import find_distribution_mismatch
+from mx2onnx.verification.divergence import Cause, FileTensor, Step, approximation_slack
+from mx2onnx.verification.evaluator import RuntimeFailure
+from mx2onnx.verification.onnx_file import OnnxFile, names_read
+from mx2onnx.verification.pairing import Pairing, subgraph_pairings
 from mx2onnx.verification.report import Comparison, Report
-from mx2onnx.verification.runtime import OnnxFile, Stepper
-from symbols.core.dims import Array, Type
+from mx2onnx.verification.rounding import error_beyond_rounding
+from mx2onnx.verification.sessions import TensorStream, open_part
+from symbols.core.dims import Array
+from symbols.core.errors import GraphError
 from symbols.core.graph import Node, Output
 from symbols.core.registry import Operator
+from symbols.ops.control_flow import ControlFlow
 from symbols.runtime.reference import compute, evaluate
 
 logger = logging.getLogger(__name__)
 
-# Runtimes approximate exp, erf and their like to an absolute error, which tiny results would make look large.
-_APPROXIMATION = 1e-6
-_MOST_NAMED = 4
+# A loop with a random operator may have outputs that are not random, in which rounding errors have accumulated.
+_LOOP_RESOLUTION = 1e-2
 
 
-class Judge:
-    """One run of a graph beside its ONNX file. Findings go into `report`."""
+@dataclass(frozen=True, kw_only=True)
+class NodeSettings:
+    """What all runs of one verification share.
 
-    def __init__(self, source: Source, feed: Feed, file: OnnxFile, names: Mapping[Output, str], report: Report) -> None:
-        """`names` says what the file calls the graph's tensors."""
-        self._graph, self._file, self._feed, self._report = source.graph, file, feed.arrays, report
-        self._weights = {name: x for name, x in source.weights.items() if name not in feed.arrays}
-        self._names = defaultdict(str, names)
-        named = [*self._names.items(), *zip(source.graph.heads, file.output_names)]
-        self._types = {name: feed.types[x] for x, name in named}
-        self._own_errors: dict[Output, float] = {}
-        self._unseen: dict[Node, list[Node]] = {}
-        """For each node whose result the file does not have: it, and the like ones before it."""
-        self._first_fault: Node | None = None
+    Attributes:
+        file: The file under test.
+        tolerance: The largest error that a node may add.
+        weight_problems: For each node that reads a wrong weight, what is wrong.
+        sampled: The random operators whose distribution has been checked. Once is enough.
+    """
+
+    file: OnnxFile
+    tolerance: float
+    weight_problems: Mapping[Node, str]
+    sampled: set[Node] = field(default_factory=set)
+
+
+class NodeResults(NamedTuple):
+    """The outputs of the engine and of the unoptimised file, and the random draws that both used."""
+
+    engine: list[Array]
+    file: list[FileTensor]
+    draws: dict[Node, list[Array]]
+
+
+class _Finding(NamedTuple):
+    """The error that a node adds to one result, and either what is wrong or why a larger difference is excused."""
+
+    error: float
+    problem: str | None = None
+    cause: Cause | None = None
+    slack: float = 0.0
+
+
+class NodeChecker:
+    """Checks one run of a graph, and writes what is wrong into `report`.
+
+    Attributes:
+        rows: The errors of each tensor that was compared.
+        saw_nan: Whether any result of the engine had a NaN, which hides errors in the nodes after it.
+    """
+
+    def __init__(self, pairing: Pairing, settings: NodeSettings, report: Report, outputs: Sequence[str] = ()) -> None:
+        """`outputs` has the ONNX names of the graph's heads."""
+        self.rows: list[Comparison] = []
         self.saw_nan = False
+        self._pairing, self._settings, self._report, self._outputs = pairing, settings, report, outputs
+        graph = pairing.graph
+        named = [*pairing.names.items(), *zip(graph.heads, outputs)]
+        # Random and control-flow nodes are run again by themselves, so their inputs must be kept.
+        rerun = [node for node in graph.steps if node.subgraphs or node.op.samples()]
+        self._stream = TensorStream(
+            settings.file,
+            pairing.onnx_nodes,
+            pairing.onnx_inputs,
+            wanted={name: pairing.types[tensor] for tensor, name in named},
+            keep={name for node in rerun for name in self._segment_inputs(node)},
+        )
+        variables = (node for node in graph.live_nodes if node.is_variable)
+        self._tensors = {Output(node): FileTensor(pairing.arrays[node.name]) for node in variables}
+        self._readers = Counter([*graph.heads, *(x for node in graph.steps for x in node.operands)])
+        self._draws: dict[Node, list[Array]] = {}
+        self._progress = 0
+        self._first_wrong_row: int | None = None
 
-    def judge_nodes(self, weight_faults: Mapping[Node, str]) -> list[Array]:
-        """Returns the outputs, each computed from the last tensors that onnxruntime has before it."""
-        stepper = Stepper(self._file, self._feed, self._types)
-        positions = {node: position for position, node in enumerate(self._graph.steps)}
+    def run(self) -> NodeResults:
+        graph = self._pairing.graph
+        try:
+            outputs = evaluate(graph, self._pairing.arrays, self._step)
+        finally:
+            if self._first_wrong_row is not None:
+                self._report.trace = self.rows[self._first_wrong_row :]
+        heads = [self._tensors[head] for head in graph.heads]
+        for name, head in zip(self._outputs, heads):
+            got = self._stream.take(name)  # no step has taken an output that repeats another, or is a bare variable
+            if got is not None and (distance := error(got, head.value())) > self._tolerance([got]):
+                self._report.fail(f"output {name!r} is off by {distance:.2g}")
+        return NodeResults(outputs, heads, self._draws)
 
-        def step(node: Node, op: Operator, operands: list[Array]) -> list[Array]:
-            logger.debug("verifying", extra={"progress": (positions[node], len(positions))})
-            want = compute(node, op, operands)
-            got = [stepper.take(self._names[output]) for output in node.outputs]
-            self._conclude(node, got, [self._compare_results(node, op, operands, got, want), weight_faults.get(node)])
-            return [x if x is not None and (x.dtype, x.shape) == (y.dtype, y.shape) else y for x, y in zip(got, want)]
+    def _step(self, node: Node, op: Operator, operands: list[Array]) -> list[Array]:
+        if not self._pairing.parents:
+            logger.debug("verifying", extra={"progress": (self._progress, len(self._pairing.graph.steps))})
+            self._progress += 1
+        results = compute(node, op, operands)
+        self.saw_nan = self.saw_nan or any(x.dtype.kind == "f" and np.isnan(x).any() for x in results)
+        got = [self._stream.take(name) if name else None for name in self._pairing.onnx_outputs(node)]
+        step = Step(node, op, operands, results, [self._tensors[x] for x in node.operands])
+        first_row, weight_problem = len(self.rows), self._settings.weight_problems.get(node)
+        if isinstance(op, ControlFlow) and not weight_problem:
+            self._check_subgraphs(node, op, step.file_operands)
+        if op.samples():
+            problem = self._check_random(step, got)
+            results = self._draws[node] = [ours if x is None or problem else x for x, ours in zip(got, results)]
+            self._tensors.update(zip(node.outputs, map(FileTensor, results)))
+        else:
+            problem = self._check_results(step, got)
+        if problem or weight_problem:
+            self._fail(step, "; ".join(filter(None, [problem, weight_problem])))
+        if self._first_wrong_row is None and self._report.first_divergence is not None:
+            self._first_wrong_row = first_row
+        self._readers.subtract(node.operands)
+        for tensor in {*node.operands, *node.outputs}:
+            if not self._readers[tensor]:
+                del self._tensors[tensor]
+        return results
 
-        outputs = evaluate(self._graph, {**self._weights, **self._feed}, step)
-        for name, want in zip(self._file.output_names, outputs):
-            got = stepper.take(name)  # still there if it repeats another, or is a bare variable
-            if got is not None and self._report.ok and error(got, want) > tolerance_for([want]):
-                self._report.problem = f"output {name!r} is off by {error(got, want):.2g}"
-        return outputs
-
-    def outputs_alone(self) -> list[Array]:
-        """What the engine computes when left to itself."""
-        logger.debug("comparing the outputs")
-        return evaluate(self._graph, {**self._weights, **self._feed})
-
-    def trace(self) -> list[Comparison]:
-        """How the error grows from the first fault on, with each side left to itself."""
-        stepper, rows = Stepper(self._file, self._feed, self._types), list[Comparison]()
-
-        def step(node: Node, op: Operator, operands: list[Array]) -> list[Array]:
-            results = compute(node, op, operands)
-            for slot, output in enumerate(node.outputs):
-                if (got := stepper.take(self._names[output])) is None:
-                    continue
-                if op.samples():
-                    results[slot] = got if got.shape == results[slot].shape else results[slot]
-                elif rows or node is self._first_fault:
-                    errors = self._own_errors.get(output, math.inf), error(got, results[slot])
-                    rows.append(Comparison(node.name, node.kind, self._names[output], *errors))
-            return results
-
-        evaluate(self._graph, {**self._weights, **self._feed}, step)
-        return rows
-
-    def _conclude(self, node: Node, got: Sequence[Array | None], problems: Sequence[str | None]) -> None:
-        before = dict.fromkeys(each for source in node.operands for each in self._unseen.get(source.node, ()))
-        if all(x is None for x in got):
-            self._unseen[node] = [*before, node][-_MOST_NAMED:]
-        if self._report.ok and (problem := "; ".join(filter(None, problems))):
-            merged = f", which in the file includes {', '.join(map(str, before))}," if before else ""
-            self._report.problem = f"{node}{merged} is the first to differ: {problem}"
-            self._report.first_divergence, self._first_fault = node.name, node
-
-    def _compare_results(
-        self, node: Node, op: Operator, operands: list[Array], got: Sequence[Array | None], want: list[Array]
-    ) -> str | None:
-        has_weights = any(x.node.is_variable and x.node.name in self._weights for x in node.operands)
-        floor = op.inner_rounding(*operands) + (0.0 if has_weights else _APPROXIMATION)
-        tolerance, problem = tolerance_for([*operands, *want]), None
-        for slot, (output, theirs, ours) in enumerate(zip(node.outputs, got, want)):
+    def _check_results(self, step: Step, got: Sequence[Array | None]) -> str | None:
+        """Compare the file's results with the engine's, keep them for the next nodes, and return the first problem."""
+        problem = None
+        for slot, (output, theirs, ours) in enumerate(zip(step.node.outputs, got, step.results)):
             if theirs is None:
+                self._tensors[output] = step.merged_tensor(slot)
                 continue
-            if (theirs.dtype, theirs.shape) != (ours.dtype, ours.shape):
-                return f"onnxruntime gives {_described(theirs)}, where {_described(ours)} is right"
-            if op.samples():
-                self._report.note(f"{node} samples at random, so its values and the outputs' cannot be compared")
-                continue
-            self.saw_nan |= bool(np.isnan(ours).any())
-            if self.saw_nan and any(np.isnan(x).any() for x in operands):
-                # Whether a maximum or a ReLU passes NaN on is not defined.
-                theirs = np.where(np.isnan(theirs) | np.isnan(ours), ours, theirs)
-            distance = error(theirs, ours, floor)
-            if distance > tolerance and self._report.ok:
-                beyond_rounding = error_beyond_rounding(theirs, ours, floor, partial(_result, op, slot), operands)
-                if beyond_rounding > tolerance:
-                    problem = problem or f"its error is {distance:.2g}, where {tolerance:.0e} is allowed"
-                else:
-                    distance = beyond_rounding
-            self._own_errors[output] = distance
-            self._report.tensors_compared += 1
-            self._report.max_node_error = max(self._report.max_node_error, distance)
+            tensor = self._tensors[output] = FileTensor(theirs, error(theirs, ours))
+            finding = _Finding(tensor.error)
+            if tensor.error > self._tolerance([*step.operands, ours]):
+                finding = self._judge(step, slot, theirs)
+                tensor.slack = max(step.slack, finding.slack)
+                if finding.error == math.inf:
+                    tensor.content = step.local_results[slot]  # the next nodes might not accept the file's result
+                elif tensor.error > OUTPUT_TOLERANCE and not finding.problem and self._report.problem is None:
+                    tensor.origin = step.origin(slot, finding.cause)
+            name = self._pairing.names[output]
+            self.rows.append(Comparison(step.node.name, step.node.kind, name, finding.error, tensor.error))
+            problem = problem or finding.problem
         return problem
 
+    def _judge(self, step: Step, slot: int, got: Array) -> _Finding:
+        """Judge a result of the file against the engine's result for the same operands."""
+        operands, want = step.file_operands, step.local_results[slot]
+        if not same_type(got, want):
+            return _Finding(math.inf, _wrong_type(got, want))
+        tolerance = self._tolerance([*operands, want])
+        distance = error(got, want)
+        if distance <= tolerance or self._report.problem is not None:
+            return _Finding(distance)
+        # ONNX does not define whether a maximum or a sort passes NaN on, nor what overflows.
+        is_undefined = np.isnan if self._pairing.is_realistic else lambda x: ~np.isfinite(x)
+        has_undefined_operand = any(is_undefined(x).any() for x in operands)
+        if has_undefined_operand or not self._pairing.is_realistic:
+            got = np.where(is_undefined(got) | is_undefined(want), want, got)
+            if (remaining := error(got, want)) <= tolerance:
+                return _Finding(remaining, cause=Cause.UNDEFINED)
+        slack = step.op.inner_rounding(*operands) + approximation_slack(self._pairing.segment(step.node), operands)
+        if slack and (remaining := error(got, want, slack)) <= tolerance:
+            return _Finding(remaining, cause=Cause.APPROXIMATION, slack=slack)
+        remaining = error_beyond_rounding(got, want, step.runner(slot), operands, slack, tolerance)
+        if remaining <= tolerance:
+            return _Finding(remaining, cause=Cause.ROUNDING)
+        if has_undefined_operand:
+            if self._pairing.is_realistic:
+                self._report.doubt(f"{step.node} cannot be checked, because its inputs contain NaN")
+            return _Finding(0.0, cause=Cause.UNDEFINED)
+        return _Finding(distance, f"its error is {distance:.2g}, and the tolerance is {tolerance:g}")
 
-def _result(op: Operator, slot: int, *operands: Array) -> Array:
-    return op.compute(*operands)[slot]
+    def _check_random(self, step: Step, got: Sequence[Array | None]) -> str | None:
+        node, pairing = step.node, self._pairing
+        for output, theirs, ours in zip(node.outputs, got, step.results):
+            if theirs is not None:
+                if not same_type(theirs, ours) and pairing.types[output].is_static:
+                    return _wrong_type(theirs, ours)
+                self.rows.append(Comparison(node.name, node.kind, pairing.names[output], 0.0, 0.0))
+        if node in self._settings.sampled or self._report.problem is not None:
+            return None
+        self._settings.sampled.add(node)
+        names = pairing.onnx_outputs(node)
+        return find_distribution_mismatch(
+            open_part(self._settings.file, pairing.segment(node), self._kept_values(node), list(filter(None, names))),
+            lambda: [x for x, name in zip(compute(node, step.op, step.file_operands), names) if name],
+            operator_count=sum(each.op.samples() for each in pairing.graph.steps),
+            resolution=_LOOP_RESOLUTION if node.subgraphs else tolerance_for(step.results, NODE_TOLERANCE),
+        )
+
+    def _check_subgraphs(self, node: Node, op: ControlFlow, operands: Sequence[Array]) -> None:
+        for pairing in subgraph_pairings(self._pairing, node, op, operands, self._kept_values(node)):
+            if self._report.problem is None and pairing.exposes_random_draws():
+                checker = NodeChecker(pairing, self._settings, self._report)
+                # A branch that is not taken may be unable to run on these values.
+                with contextlib.suppress(*(() if pairing.is_realistic else (GraphError, RuntimeFailure))):
+                    checker.run()
+                self.rows += checker.rows
+
+    def _segment_inputs(self, node: Node) -> set[str]:
+        segment = self._pairing.segment(node)
+        return names_read(segment) - {name for each in segment for name in each.output}
+
+    def _kept_values(self, node: Node) -> dict[str, Array]:
+        """The file's values of the tensors that a node's ONNX nodes read."""
+        return {name: self._stream.values[name] for name in self._segment_inputs(node) & self._stream.values.keys()}
+
+    def _fail(self, step: Step, problem: str) -> None:
+        if self._report.problem is None:
+            place = " in ".join(map(str, [step.node, *reversed(self._pairing.parents)]))
+            if merged := step.merged_before:
+                place += f", which in the file includes {', '.join(map(str, merged))},"
+            self._report.fail(f"{place} is the first to differ: {problem}")
+            self._report.first_divergence = step.node.name
+
+    def _tolerance(self, arrays: Sequence[Array]) -> float:
+        return tolerance_for(arrays, self._settings.tolerance)
 
 
-def _described(x: Array) -> str:
-    return repr(Type(x.shape, x.dtype))
+def _wrong_type(got: Array, want: Array) -> str:
+    return f"onnxruntime gives {describe_type(got)}, but the result should be {describe_type(want)}"

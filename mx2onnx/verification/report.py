@@ -39,7 +39,7 @@ class OutputCheck:
     Attributes:
         runtime: What ran the ONNX file, such as "onnxruntime".
         reference: What supplied the right outputs, such as "the reference engine" or "MXNet".
-        max_error: The largest error in any output. It is NaN if the outputs are random.
+        max_error: The largest error in any output. It is NaN if the outputs are random, and could not be compared.
     """
 
     runtime: str
@@ -54,7 +54,7 @@ class Report:
     Attributes:
         problem: What is wrong with the file, if it failed.
         first_divergence: The name of the first node that differs, if one does.
-        max_error: The largest error at the outputs. It is NaN if the outputs are random.
+        max_error: The largest error at the outputs. It is NaN if none could be compared.
         max_node_error: The largest error that any one node adds.
         tensors_compared: The number of tensors compared, over all runs.
         input_shapes: The shapes of the inputs in each run.
@@ -63,6 +63,7 @@ class Report:
         doubts: The reasons why the result is inconclusive.
         layers: The errors of each tensor in the first run or, after a failure, in the run that failed.
         checks: Each pair of runtime and reference whose outputs were compared.
+        edge_cases: The variations of the random inputs on which each node was also checked.
         hashes: The SHA-256 digest of each file involved, by its role.
         versions: The version of each library involved.
         seed: The seed of the randomly generated inputs.
@@ -82,6 +83,7 @@ class Report:
     doubts: list[str] = field(default_factory=list)
     layers: list[Comparison] = field(default_factory=list)
     checks: list[OutputCheck] = field(default_factory=list)
+    edge_cases: list[str] = field(default_factory=list)
     hashes: dict[str, str] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     seed: int = 0

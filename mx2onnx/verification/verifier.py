@@ -1,67 +1,85 @@
-"""A whole verification: choosing inputs, judging the nodes, and comparing the outputs."""
+"""The entry points of verification."""
 
 from __future__ import annotations
 
-import contextlib
-import logging
-import math
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from mx2onnx.exporter.inputs.spec import Input, describe_inputs, require_weights
+from mx2onnx.exporter.loading.request import InputShapes, Model, Params
 from mx2onnx.exporter.model import ModelOptions, open_model
 from mx2onnx.exporter.naming import Names
 from mx2onnx.exporter.source import Source
 from mx2onnx.exporter.support import require_support
-from mx2onnx.verification.distance import error, tolerance_for
-from mx2onnx.verification.evaluator import Evaluator, Runtime, RuntimeFailure
-from mx2onnx.verification.feeds import Feed, make_feeds, read_samples
-from mx2onnx.verification.nodes import Judge
-from mx2onnx.verification.options import VerifyOptions
-from mx2onnx.verification.report import OutputCheck, Report
-from mx2onnx.verification.runtime import OnnxFile
-from mx2onnx.verification.weights import weight_faults
-from symbols.core.dims import Array
-from symbols.core.errors import GraphError, require
-from symbols.core.graph import Node, Output
+from mx2onnx.ir.external_data import find_data_mismatch
+from mx2onnx.verification.evaluator import Evaluator, Runtime
+from mx2onnx.verification.onnx_file import OnnxFile
+from mx2onnx.verification.options import Arrays, VerifyOptions
+from mx2onnx.verification.procedure import Verification
+from mx2onnx.verification.record import file_hashes, library_versions
+from mx2onnx.verification.report import Report
+from symbols.core.errors import GraphError, listing
+from symbols.core.graph import Output
 from symbols.formats.atomic import PathLike
-
-logger = logging.getLogger(__name__)
-
-# The ONNX operators at which the last bit of an input can change the result altogether.
-_DECIDING = re.compile(r"Arg.*|Cast|Ceil|Equal|Floor|Greater.*|Less.*|Mod|NonMax.*|.*Quant.*|.*Roi.*|Round|Sign|TopK")
-_GROWTH_ALLOWED = 100
 
 
 def verify(
-    sym: Any,
-    params: Any = None,
+    sym: Model,
+    params: Params | None = None,
     onnx_file_path: PathLike = "model.onnx",
-    inputs: Mapping[str, Any] | Sequence[Any] | PathLike | None = None,
+    inputs: Arrays | None = None,
     *,
-    in_shapes: Any = None,
+    in_shapes: InputShapes | None = None,
     outputs: Sequence[str] | None = None,
     seed: int = 0,
+    expect: Arrays | None = None,
+    mxnet: PathLike | None = None,
+    tolerance: float | None = None,
+    outputs_only: bool = False,
+    strict: bool = False,
 ) -> Report:
-    """Run an ONNX file in onnxruntime and its source in the eager engine, and report whether they agree.
+    """Check that an ONNX file computes the same as the MXNet model that it came from.
 
     Args:
-        sym: The source, as for `export_model`.
-        params: Its weights, likewise.
-        onnx_file_path: The file to check, whichever exporter wrote it.
-        inputs: Arrays to run on: a dict by name, a list in graph order, or an .npz file. The others are drawn.
-        in_shapes: The shapes at which to draw them, where the file lets axes vary.
+        sym: The MXNet model, as for `export_model`.
+        params: Its weights, as for `export_model`.
+        onnx_file_path: The file to check. Any exporter may have written it.
+        inputs: Sample inputs: a dict by name, a list in graph order, or an .npz file. The rest are randomly generated.
+        in_shapes: The shapes of the generated inputs, where the file has dynamic axes.
         outputs: The inner tensors at which the graph was cut for the export.
-        seed: For the drawn inputs.
+        seed: The seed of the generated inputs.
+        expect: The outputs that the original model gave for `inputs`, in the same forms.
+        mxnet: A Python interpreter with real MXNet, in which the original model is run as a further reference.
+        tolerance: The largest relative error that passes.
+        outputs_only: Compare only the outputs, as for a float16 or int8 copy that another tool made.
+        strict: Make the report's `ok` false if the result is inconclusive, too.
+
+    Returns:
+        The report, whose `status` is "verified", "inconclusive" or "failed".
+
+    Raises:
+        FileError: A file is missing or damaged.
+        GraphError: The file or the sample inputs do not fit the model's inputs and outputs.
+        UnsupportedError: The model has an operator that is not supported.
+        MemoryError: There is not enough memory to run the model.
+
+    Example:
+        >>> report = mx2onnx.verify("net-symbol.json", "net-0000.params", "net.onnx", "in.npz", expect="out.npz")
+        >>> report.status
+        'verified'
     """
+    options = VerifyOptions(
+        samples=inputs,
+        expect=expect,
+        mxnet=mxnet,
+        tolerance=tolerance,
+        outputs_only=outputs_only,
+        strict=strict,
+        seed=seed,
+    )
     with open_model(ModelOptions(model=sym, params=params, outputs=outputs)) as source:
         require_support(source.graph)
-        return check(
-            source, Path(onnx_file_path), describe_inputs(source, in_shapes), VerifyOptions(samples=inputs, seed=seed)
-        )
+        return check(source, Path(onnx_file_path), describe_inputs(source, in_shapes), options)
 
 
 def check(
@@ -76,100 +94,69 @@ def check(
     is_fresh: bool = False,
     optimise: bool = True,
 ) -> Report:
-    """`described` gives example shapes, and `samples` the user's own arrays.
+    """Verify an ONNX file against a model that is already loaded.
 
-    `names` says what the file calls the graph's tensors, if not what an export would.
-    `is_fresh` says that the file has just been exported from this source.
-    `optimise` runs the whole file as its users will, with onnxruntime's rewrites.
+    Args:
+        source: The model.
+        path: The ONNX file.
+        described: The inputs as the user gave them. Their shapes are used where the file has dynamic axes.
+        options: The user's settings.
+        references: Further references, with which onnxruntime's outputs are compared.
+        runtimes: Further runtimes, whose outputs are compared with the reference engine's.
+        names: The file's names for the graph's tensors, if they are not those that an export gives.
+        is_fresh: Whether the file has just been exported from `source`.
+        optimise: Whether to run the whole file with onnxruntime's optimiser, as its users will.
     """
-    file = OnnxFile(path, optimise)
+    file = OnnxFile(path, options.seed)
     _require_same_interface(source, file)
-    names = _names_in(file, source, Names(source.graph).tensors if names is None else names)
-    examples = {each.name: each.example or each.known_sizes for each in described}
-    inputs = [replace(each, example=examples.get(each.name)) for each in file.inputs]
-    given = read_samples(options.samples, source, inputs)
-    faults = weight_faults(source, file, names, is_fresh)
-    for positive in (False, True):
-        report, feeds = Report(strict=options.strict), make_feeds(source, inputs, given, options.seed, positive)
-        try:
-            saw_nan = _compare(source, file, names, faults, feeds, report)
-            pairs = [(Evaluator("onnxruntime", lambda x: file.run([x])[0]), each) for each in references]
-            pairs += [(load(path), Evaluator("onnxruntime", lambda x: file.run([x])[0])) for load in runtimes]
-            for runtime, reference in pairs:
-                results = [zip(runtime.run(feed.arrays), reference.run(feed.arrays), strict=True) for feed in feeds]
-                worst = max(error(got, want) for run in results for got, want in run)
-                report.checks.append(OutputCheck(runtime.name, reference.name, worst))
-                if worst > (options.tolerance or 1e-3):
-                    report.fail(f"the outputs of {runtime.name} differ from those of {reference.name} by {worst:.2g}")
-        except RuntimeFailure as failure:
-            report.problem = report.problem or str(failure)
-            break
-        # A logarithm or a root of normal draws is NaN, which hides whatever follows it.
-        if not saw_nan or len(given) == len(inputs):
-            break
-    if not report.ok and set(file.output_names) != set(heads := Names(source.graph).heads):
-        report.note(f"the file's outputs are {file.output_names} and the graph's {heads}; if it was cut, add --output")
+    if mismatch := None if is_fresh else find_data_mismatch(file.model, path):
+        report = Report(problem=mismatch, hashes=file_hashes(source, file, options, is_fresh))
+    else:
+        verification = Verification(
+            source=source,
+            file=file,
+            options=options,
+            names=_names_in_file(source, file, names),
+            is_import=names is not None,
+            is_fresh=is_fresh,
+            optimise=optimise,
+        )
+        report = verification.run(described, references, runtimes)
+    report.seed, report.strict = options.seed, options.strict
+    report.versions = library_versions() | report.versions
+    if report.problem is not None and not is_fresh:
+        _add_hints(report, source, file)
     return report
 
 
 def _require_same_interface(source: Source, file: OnnxFile) -> None:
-    theirs, variables = [each.name for each in file.inputs], {node.name for node in source.graph.variables}
-    unknown = [name for name in theirs if name not in variables]
-    lacking = [name for name in source.data_names if name not in theirs]
-    remedy = "give the model and the --output names that it was exported from"
     require_weights(source, file.inputs)
-    require(not unknown, f"{file.path} has the inputs {unknown}, which the graph has not; {remedy}")
-    require(not lacking, f"{file.path} lacks the graph's inputs {lacking}; {remedy}")
-    counts = len(file.output_names), len(source.graph.heads)
-    require(counts[0] == counts[1], f"{file.path} has {counts[0]} outputs, and the graph {counts[1]}; {remedy}")
+    file_inputs, variables = [each.name for each in file.inputs], {node.name for node in source.graph.variables}
+    if unknown := [name for name in file_inputs if name not in variables]:
+        problem = f"has the inputs {unknown}, which the graph does not have"
+    elif missing := [name for name in source.data_names if name not in file_inputs]:
+        problem = f"lacks the graph's inputs {missing}"
+    elif len(file.output_names) != len(source.graph.heads):
+        problem = f"has {len(file.output_names)} outputs, but the graph has {len(source.graph.heads)}"
+    else:
+        return
+    raise GraphError(f"{file.path} {problem}; give the model and the --output names that it was exported from")
 
 
-def _names_in(file: OnnxFile, source: Source, names: Mapping[Output, str]) -> dict[Output, str]:
-    """Outputs go by their position whatever they are called, and so an inner tensor cannot have the name of one."""
+def _names_in_file(source: Source, file: OnnxFile, names: Mapping[Output, str] | None) -> dict[Output, str]:
+    """Outputs are paired by position, whatever their names. So no inner tensor can have the name of an output."""
+    names = Names(source.graph).tensors if names is None else names
     inner = {tensor: name for tensor, name in names.items() if name not in file.output_names}
     return inner | dict(reversed([*zip(source.graph.heads, file.output_names)]))
 
 
-def _compare(
-    source: Source,
-    file: OnnxFile,
-    names: Mapping[Output, str],
-    faults: Mapping[Node, str],
-    feeds: Sequence[Feed],
-    report: Report,
-) -> bool:
-    """Fill in the report, and return whether any result was NaN."""
-    report.input_shapes = [{name: x.shape for name, x in feed.arrays.items()} for feed in feeds]
-    saw_nan = False
-    logger.debug("running onnxruntime")
-    for feed, outputs in zip(feeds, file.run([feed.arrays for feed in feeds])):
-        judge = Judge(source, feed, file, names, report)
-        stepwise = judge.judge_nodes(faults)
-        if saw_nan := saw_nan or judge.saw_nan:
-            report.note("some results are NaN on both sides, and say nothing; real inputs (--sample) check more")
-        if any(node.op.samples() for node in source.graph.steps):
-            report.max_error = math.nan
-        else:
-            _compare_outputs(file, outputs, stepwise, judge.outputs_alone(), report)
-        if not report.ok:
-            with contextlib.suppress(GraphError):  # once the sides differ, one may meet values that it cannot take
-                report.trace = judge.trace()
-            break
-    return saw_nan
-
-
-def _compare_outputs(
-    file: OnnxFile, optimised: Sequence[Array], stepwise: Sequence[Array], alone: Sequence[Array], report: Report
-) -> None:
-    """Every node may be right and an output still differ: by rounding, or through an optimisation of the runtime's."""
-    for name, got, plain, want in zip(file.output_names, optimised, stepwise, alone):
-        distance, tolerance = error(got, want), tolerance_for([want])
-        report.max_error = max(report.max_error, distance)
-        if not report.ok or distance <= 10 * tolerance:
-            continue
-        can_flip = any(map(_DECIDING.fullmatch, file.op_types()))
-        if got.dtype == want.dtype and (can_flip or distance <= _GROWTH_ALLOWED * max(error(plain, want), tolerance)):
-            cause = "flips a near tie or grows" if can_flip else "grows"
-            report.note(f"output {name!r} differs only because rounding {cause} on the way: every node agrees")
-        else:
-            report.problem = f"every node agrees, and yet output {name!r} of the whole file is off by {distance:.2g}"
+def _add_hints(report: Report, source: Source, file: OnnxFile) -> None:
+    """Point out flags whose absence would explain a failure."""
+    heads = Names(source.graph).heads
+    if set(file.output_names) != set(heads):
+        report.note(
+            f"the file's outputs are {listing(file.output_names)} and the graph's are {listing(heads)}; "
+            "if the graph was cut for the export, give the same --output"
+        )
+    if file.uses_float16() or file.is_quantised():
+        report.note("for a float16 or int8 copy of a float32 model, use --outputs-only and choose a --tolerance")

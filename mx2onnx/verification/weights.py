@@ -1,6 +1,6 @@
-"""Holding the file's weights against the checkpoint's.
+"""Checking weights directly.
 
-A fault in a small bias, in rows that the inputs do not reach or in a branch that they do not take shows in no result.
+An error in a small bias, in rows that the inputs do not reach or in a branch that they do not take shows in no result.
 """
 
 from __future__ import annotations
@@ -13,58 +13,83 @@ from mx2onnx.exporter.convert import convert
 from mx2onnx.exporter.source import Source
 from mx2onnx.ir import opsets
 from mx2onnx.ir.graph import Graph, Value
-from mx2onnx.verification.distance import error, rounding_of
-from mx2onnx.verification.runtime import OnnxFile
+from mx2onnx.verification.distance import error
+from mx2onnx.verification.onnx_file import OnnxFile
 from symbols.core.dims import Array
-from symbols.core.errors import Error
+from symbols.core.errors import Error, listing
 from symbols.core.graph import Node, Output
 from symbols.core.version import __version__
 
 
-def weight_faults(source: Source, file: OnnxFile, names: Mapping[Output, str], is_fresh: bool) -> dict[Node, str]:
-    """For each node that reads a wrong weight: which, and how wrong.
+def find_invalid_weights(source: Source) -> list[str]:
+    """Describe the checkpoint's weights that no healthy model has. They usually come from training that diverged."""
+    learned = {x.node.name for node in source.graph.all_steps() for x in node.weight_operands.values()}
+    variances = {
+        operand.node.name
+        for node in source.graph.all_steps()
+        for name, operand in zip(node.op.input_names(), node.operands)
+        if name == "moving_var"
+    }
+    not_finite, negative = [], []
+    for name, weight in source.weights.items():
+        if weight.dtype.kind == "f" and weight.size:
+            low, high = weight.min(), weight.max()
+            # A constant that is not learned may be an attention mask, which holds infinities on purpose.
+            if np.isnan(low) or (name in learned and np.isinf([low, high]).any()):
+                not_finite.append(name)
+            elif name in variances and low < 0:
+                negative.append(name)
+    findings = {"weights that are NaN or infinite": not_finite, "variances that are negative": negative}
+    return [f"the checkpoint has {what}: {listing(names)}" for what, names in findings.items() if names]
 
-    Those that an export folds or rearranges are held against a new export, unless the file itself `is_fresh` from one.
+
+def find_wrong_weights(
+    source: Source, file: OnnxFile, names: Mapping[Output, str], is_fresh: bool, tolerance: float
+) -> dict[Node, str]:
+    """For each node that reads a weight which differs from the checkpoint's, say which weight and by how much.
+
+    Weights that an export folds or rearranges are compared with a new export, unless the file `is_fresh` from one.
     """
-    exported = Graph() if is_fresh else _exported_again(source, file)
-    faults: dict[Node, str] = {}
-    for node, name, ours in _expected_weights(source, exported, names):
-        theirs = file.weight(name)
-        if theirs is None or theirs.shape != ours.shape or np.array_equal(theirs, ours):
+    exported = Graph() if is_fresh else _export_again(source, file)
+    problems: dict[Node, str] = {}
+    for node, name, want in _expected_weights(source, exported, names):
+        got = file.weight(name)
+        if got is None or got.shape != want.shape:
             continue
-        if (distance := error(theirs.astype(ours.dtype), ours)) > rounding_of([ours, theirs]):
-            faults.setdefault(node, f"its weight {name!r} is off by {distance:.2g}")
-    return faults
+        storage_rounding = max(2 * float(np.finfo(x.dtype).eps) if x.dtype.kind == "f" else 0 for x in (got, want))
+        if (distance := error(got.astype(want.dtype, copy=False), want)) > max(tolerance, storage_rounding):
+            problems.setdefault(node, f"its weight {name!r} is off by {distance:.2g}")
+    return problems
 
 
 def _expected_weights(
     source: Source, exported: Graph, names: Mapping[Output, str]
 ) -> Iterator[tuple[Node, str, Array]]:
-    """Each by its name in the file, with the first node that needs it."""
-    tensors = {x.name: x for each in exported.nodes for x in each.outputs}
-    seen, done = set[Value](), set[str]()
+    """Yield the first node that needs each weight, the weight's name in the file, and its right value."""
+    tensors = {x.name: x for node in exported.nodes for x in node.outputs}
+    visited, yielded = set[Value](), set[str]()
     for node in source.graph.steps:
         for name in (x.node.name for x in node.operands if x.node.is_variable):
-            if name in source.weights and name not in done:
-                done.add(name)
+            if name in source.weights and name not in yielded:
+                yielded.add(name)
                 yield node, name, source.weights[name]
         pending = [tensors[names[x]] for x in node.outputs if names.get(x) in tensors]
         while pending:
-            if (x := pending.pop()) not in seen:
-                seen.add(x)
-                pending += x.producer.reads() if x.producer else ()
-                if x.is_initializer and x.name not in done:
-                    yield node, x.name, x.rows(slice(None)).reshape(x.type.static_shape)
+            value = pending.pop()
+            if value not in visited:
+                visited.add(value)
+                pending += value.producer.reads() if value.producer else ()
+                if value.is_initializer and value.name not in yielded:
+                    yield node, value.name, value.rows(slice(None)).reshape(value.type.static_shape)
 
 
-def _exported_again(source: Source, file: OnnxFile) -> Graph:
-    """What an export of the source gives, if that has the very nodes of the file. Else an empty graph."""
-    model = file.model
-    if (model.producer_name, model.producer_version) != ("mx2onnx", __version__):
+def _export_again(source: Source, file: OnnxFile) -> Graph:
+    """A new export of the source if it has exactly the file's nodes, or else an empty graph."""
+    if not file.is_ours or file.model.producer_version != __version__:
         return Graph()
     try:
         graph = convert(source, file.inputs, opsets.chosen(file.opset))
-    except Error:  # which says only that the file was made in another way
+    except Error:  # this only shows that the file was made in another way
         return Graph()
-    ours = [(x.op_type, ["" if y is None else y.name for y in x.inputs]) for x in graph.nodes]
-    return graph if ours == [(x.op_type, list(x.input)) for x in model.graph.node] else Graph()
+    nodes = [(node.op_type, ["" if x is None else x.name for x in node.inputs]) for node in graph.nodes]
+    return graph if nodes == [(node.op_type, list(node.input)) for node in file.model.graph.node] else Graph()

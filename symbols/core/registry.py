@@ -81,6 +81,8 @@ class Operator(_Context):
     """Whether the result counts positions, as `arange` does."""
     is_inequality: ClassVar[bool] = False
     """Whether it tests `<`, `<=`, `>` or `>=`. An input that is compared with a range is a sequence length."""
+    selects_boxes: ClassVar[bool] = False
+    """Whether it ranks and filters detections, as non-maximum suppression does. Near ties may reorder its rows."""
     is_sum: ClassVar[bool] = False
     """Whether it adds up elements. An input whose sum is used as a length or an index is a mask."""
 

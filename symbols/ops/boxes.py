@@ -40,6 +40,7 @@ class BoxNMS(Operator):
     """
 
     floats_only = True
+    selects_boxes = True
 
     overlap_thresh: float = 0.5
     valid_thresh: float = 0

@@ -65,6 +65,7 @@ class MultiBoxDetection(Operator):
     """
 
     floats_only = True
+    selects_boxes = True
 
     clip: bool = True
     threshold: float = 0.01

@@ -24,6 +24,7 @@ class MultiProposal(Operator):
     """
 
     floats_only = True
+    selects_boxes = True
     drops_rejected: ClassVar[bool] = False
     """Whether boxes that are too small or in the padding are left out, and not just ranked last."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mx2onnx.exporter.naming import subgraph_names
 from mx2onnx.exporter.ops.casting import to_bool
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
@@ -13,7 +14,10 @@ from symbols.ops import control_flow as ops
 
 
 def _inline(g: Builder, op: ops.ControlFlow, subgraph: int, operands: Sequence[Value]) -> list[Value]:
-    return g.translate(op.subgraphs[subgraph], op.bind(subgraph, operands))
+    """Translate a subgraph, and name its tensors so that verification can find them."""
+    graph = op.subgraphs[subgraph]
+    names = {tensor: g.value(Type(), hint=name).name for tensor, name in subgraph_names(graph, subgraph).items()}
+    return g.translate(graph, op.bind(subgraph, operands), names)
 
 
 def _condition(g: Builder, x: Value) -> Value:
@@ -128,7 +132,8 @@ def onnx_loop(g: Builder, op: ops.OnnxLoop, *data: Value) -> list[Value]:
 def cond(g: Builder, op: ops.Cond, *data: Value) -> list[Value]:
     condition = _condition(g, *_inline(g, op, 0, data))
     if condition.const is not None:
-        return _inline(g, op, 1 if condition.const else 2, data)
+        taken = 1 if condition.const else 2
+        return g.translate(op.subgraphs[taken], op.bind(taken, data))
 
     def branch(subgraph: int) -> list[Value]:
         inner, _ = ops.detached([x.type for x in data])

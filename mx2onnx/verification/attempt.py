@@ -1,0 +1,163 @@
+"""One attempt at a verification: every comparison, on one choice of inputs."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mx2onnx.exporter.source import Source
+from mx2onnx.verification.distance import FLOAT16_TOLERANCE, OUTPUT_TOLERANCE, tolerance_for
+from mx2onnx.verification.evaluator import Recording, RuntimeFailure
+from mx2onnx.verification.feeds import Feed, edge_cases
+from mx2onnx.verification.nodes import NodeChecker, NodeResults, NodeSettings
+from mx2onnx.verification.onnx_file import OnnxFile
+from mx2onnx.verification.outputs import ENGINE, ONNXRUNTIME, OutputChecker
+from mx2onnx.verification.pairing import Pairing
+from mx2onnx.verification.report import Report
+from mx2onnx.verification.rounding import FLOAT16_NOISE, MODEL_NOISE, rounding_trials
+from symbols.core.dims import Array
+from symbols.core.errors import GraphError, listing
+from symbols.core.graph import Output
+from symbols.runtime.reference import evaluate
+
+logger = logging.getLogger(__name__)
+
+
+class _Run(NamedTuple):
+    """The outputs for one feed, which further references and runtimes are compared with."""
+
+    checker: OutputChecker
+    onnxruntime: list[Array]
+    engine: list[Array]
+
+
+@dataclass(kw_only=True)
+class Attempt:
+    """Runs the comparisons, and writes their findings into `report`.
+
+    Attributes:
+        names: The ONNX name of each tensor of the graph.
+        settings: For the check of each node, or `None` to compare only the outputs.
+        tolerance: The user's limit for the outputs, if any.
+        saw_nan: Whether any tensor had a NaN, or any output an infinity.
+    """
+
+    source: Source
+    file: OnnxFile
+    feeds: Sequence[Feed]
+    names: Mapping[Output, str]
+    settings: NodeSettings | None
+    tolerance: float | None
+    report: Report
+    saw_nan: bool = False
+    _runs: list[_Run] = field(default_factory=list)
+
+    def check_feeds(self, optimised: Future[list[list[Array]]]) -> None:
+        """Compare onnxruntime with the engine. `optimised` will have the whole file's outputs for each feed."""
+        if self.settings and not self._pairing(self.feeds[0]).exposes_random_draws():
+            self.settings = None
+        self.report.outputs_only = self.settings is None
+        self.report.input_shapes = [{name: x.shape for name, x in feed.arrays.items()} for feed in self.feeds]
+        for position, feed in enumerate(self.feeds):
+            nodes = self._check_nodes(feed)
+            engine = nodes.engine if nodes else evaluate(self.source.graph, {**self.source.weights, **feed.arrays})
+            logger.debug("comparing the outputs")
+            try:
+                outputs = optimised.result()[position]
+            except RuntimeFailure as failure:
+                prefix = "the file is right without onnxruntime's optimiser, but with it " if nodes else ""
+                self.report.fail(f"{prefix}{failure}")
+                return
+            checker = self._output_checker(feed, engine, nodes)
+            checker.compare(ONNXRUNTIME, outputs, ENGINE, engine)
+            self._runs.append(_Run(checker, outputs, engine))
+            self._check_values(outputs, engine)
+            if self.report.problem is not None:
+                return
+        if random_nodes := [node.name for node in self.source.graph.steps if node.op.samples()]:
+            if self.settings:
+                self.report.note(f"the random operators {listing(random_nodes)} were compared by their distribution")
+            else:
+                self.report.doubt(f"the random operators {listing(random_nodes)} cannot be checked by outputs alone")
+
+    def check_reference(self, reference: Recording) -> None:
+        """Compare onnxruntime's outputs with those of a further reference."""
+        for run, want in zip(self._runs, reference.runs):
+            run.checker.compare(ONNXRUNTIME, run.onnxruntime, reference.name, want)
+
+    def check_runtime(self, runtime: Recording) -> None:
+        """Compare a further runtime's outputs with the engine's."""
+        for run, got in zip(self._runs, runtime.runs):
+            run.checker.compare(runtime.name, got, ENGINE, run.engine)
+
+    def check_edge_cases(self) -> None:
+        """Check each node on variations of the inputs. The model may not be meant for them, so only an error counts."""
+        for description, edge_case in edge_cases(self.feeds[0]).items():
+            if self.settings is None or self.report.problem is not None:
+                return
+            found = Report()
+            checker = NodeChecker(replace(self._pairing(edge_case), is_realistic=False), self.settings, found)
+            with contextlib.suppress(GraphError, RuntimeFailure):
+                checker.run()
+                self.report.edge_cases.append(description)
+            if found.problem is not None:
+                self.report.fail(f"on {description}, {found.problem}")
+                self.report.first_divergence, self.report.trace = found.first_divergence, found.trace
+                self._add_rows(checker, is_failure=True)
+
+    def _pairing(self, feed: Feed) -> Pairing:
+        return Pairing(
+            graph=self.source.graph,
+            arrays={**self.source.weights, **feed.arrays},
+            types=feed.types,
+            onnx_nodes=self.file.model.graph.node,
+            onnx_inputs=feed.arrays,
+            names=self.names,
+        )
+
+    def _check_nodes(self, feed: Feed) -> NodeResults | None:
+        if self.settings is None:
+            self.report.tensors_compared += len(self.file.output_names)
+            return None
+        checker = NodeChecker(self._pairing(feed), self.settings, self.report, self.file.output_names)
+        try:
+            return checker.run()
+        finally:
+            self.saw_nan |= checker.saw_nan
+            self.report.tensors_compared += len(checker.rows)
+            self._add_rows(checker, is_failure=self.report.problem is not None)
+
+    def _add_rows(self, checker: NodeChecker, is_failure: bool) -> None:
+        self.report.max_node_error = max([self.report.max_node_error, *(row.own_error for row in checker.rows)])
+        if is_failure or not self.report.layers:
+            self.report.layers = checker.rows
+
+    def _output_checker(self, feed: Feed, engine: list[Array], nodes: NodeResults | None) -> OutputChecker:
+        is_float16_copy = nodes is None and self.file.uses_float16()
+        default = FLOAT16_TOLERANCE if is_float16_copy else tolerance_for(engine, OUTPUT_TOLERANCE)
+        self.report.tolerance = default if self.tolerance is None else self.tolerance
+        # The user who asks for less than the default wants to know of differences that rounding causes, too.
+        trials = None
+        if self.report.tolerance >= default:
+            noise = FLOAT16_NOISE if is_float16_copy else MODEL_NOISE
+            trials = rounding_trials(self.source, feed, nodes.draws if nodes else {}, noise)
+        unoptimised = nodes.file if nodes else None
+        return OutputChecker(self.source.graph, self.file.output_names, engine, unoptimised, trials, self.report)
+
+    def _check_values(self, outputs: Sequence[Array], engine: Sequence[Array]) -> None:
+        """Agreement proves little if the outputs are NaN or constant."""
+        named = list(zip(self.file.output_names, outputs, engine))
+        if not_finite := [name for name, *sides in named if not all(np.isfinite(x).all() for x in sides)]:
+            self.saw_nan = True
+            self.report.doubt(
+                f"there are NaN or infinite values in the outputs {listing(not_finite)}; "
+                "check the weights, or give realistic inputs with --sample"
+            )
+        elif all(x.size > 1 and x.min() == x.max() for x in engine) and any(self.report.input_shapes):
+            self.report.note("every output is constant on these inputs; realistic ones (--sample) check more")

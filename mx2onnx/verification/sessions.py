@@ -1,0 +1,153 @@
+"""Running an ONNX file in onnxruntime: whole, as its users will, or in chunks that expose its inner tensors."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import sys
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import onnx
+import onnxruntime
+from onnx import helper
+from onnxruntime.capi import onnxruntime_pybind11_state as native
+
+from mx2onnx.verification.evaluator import RuntimeFailure
+from mx2onnx.verification.onnx_file import OnnxFile, names_read
+from symbols.core.dims import FLOAT16, Array, Type
+
+# onnxruntime's exceptions have no common base class of their own.
+_NATIVE_ERRORS: tuple[type[Exception], ...] = (
+    RuntimeError,
+    ValueError,
+    *(x for x in vars(native).values() if isinstance(x, type) and issubclass(x, Exception)),
+)
+_OUT_OF_MEMORY = re.compile(r"bad.alloc|Failed to allocate|Cannot allocate memory|pthread_create failed")
+_MESSAGE_LENGTH = 600
+
+# A chunk ends at either limit. They bound the memory of its weights and results, and the time to load it.
+_CHUNK_BYTES = 1 << 25
+_CHUNK_NODES = 1000
+
+
+def run_whole(file: OnnxFile, feeds: Sequence[Mapping[str, Array]], optimise: bool) -> list[list[Array]]:
+    """The file's outputs for each set of inputs."""
+    session, results = None, []
+    with _translating_errors():
+        for feed in feeds:
+            if session is None or file.is_random:  # only a new session repeats the first draws of its seeds
+                session = _open_session(file, file.model, optimise)
+            inputs = {each.name: feed[each.name].astype(each.dtype, copy=False) for each in file.inputs}
+            results.append(session.run(None, inputs))
+    return results
+
+
+def open_part(
+    file: OnnxFile, nodes: Sequence[onnx.NodeProto], values: Mapping[str, Array], outputs: Sequence[str]
+) -> Callable[[], list[Array]]:
+    """Load some of the file's nodes, unoptimised. The function that is returned computes `outputs` from `values`."""
+    reads = names_read(nodes)
+    inputs = {name: values[name] for name in sorted(reads & values.keys())}
+    whole = file.model
+    model = onnx.ModelProto(ir_version=max(whole.ir_version, 4), opset_import=whole.opset_import)
+    model.functions.extend(whole.functions)
+    model.graph.node.extend(nodes)
+    model.graph.initializer.extend(file.initializers[name] for name in sorted(reads & file.initializers.keys()))
+    for name, x in inputs.items():
+        element_type = helper.np_dtype_to_tensor_dtype(x.dtype)
+        model.graph.input.append(helper.make_tensor_value_info(name, element_type, [None] * x.ndim))
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+    with _translating_errors():
+        session = _open_session(file, model, optimise=False)
+
+    def run() -> list[Array]:
+        with _translating_errors():
+            return session.run(list(outputs), inputs)
+
+    return run
+
+
+class TensorStream:
+    """Hands out the tensors of one run by name. It runs only as far as it must, and keeps only what is still needed.
+
+    Attributes:
+        values: The tensors that are in memory now.
+    """
+
+    def __init__(
+        self,
+        file: OnnxFile,
+        nodes: Sequence[onnx.NodeProto],
+        inputs: Mapping[str, Array],
+        wanted: Mapping[str, Type],
+        keep: Collection[str] = (),
+    ) -> None:
+        """`wanted` has the tensors that will be taken, with their types. Those in `keep` stay in `values`."""
+        self.values = dict(inputs)
+        self._file = file
+        self._pending = deque((node, names_read([node])) for node in nodes)
+        self._due = {name: wanted[name] for node in nodes for name in node.output if name in wanted}
+        self._readers = Counter(name for _, reads in self._pending for name in reads)
+        self._readers.update(keep)
+
+    def take(self, name: str) -> Array | None:
+        """Return a tensor, or `None` if no node produces it or it has been taken already."""
+        if name not in self._due:
+            return None
+        while name not in self.values:
+            self._run_chunk()
+        del self._due[name]
+        return self.values[name] if self._readers[name] else self.values.pop(name)
+
+    def _run_chunk(self) -> None:
+        nodes = self._next_chunk()
+        if outputs := [name for node in nodes for name in node.output if self._is_needed(name)]:
+            self.values.update(zip(outputs, open_part(self._file, nodes, self.values, outputs)()))
+        self.values = {name: x for name, x in self.values.items() if self._is_needed(name)}
+
+    def _next_chunk(self) -> list[onnx.NodeProto]:
+        nodes, chunk_reads, size = list[onnx.NodeProto](), set[str](), 0
+        while self._pending and len(nodes) < _CHUNK_NODES and size < _CHUNK_BYTES:
+            node, reads = self._pending.popleft()
+            results = [self._due[name] for name in node.output if name in self._due]
+            size += self._file.weight_bytes(reads - chunk_reads)
+            size += sum(math.prod(x.static_shape) * x.dtype.itemsize for x in results if x.is_static)
+            nodes.append(node)
+            chunk_reads |= reads
+            self._readers.subtract(reads)
+            # Within a session onnxruntime passes float16 on unrounded, so the next node would not get what we see.
+            if any(x.dtype == FLOAT16 for x in results):
+                break
+        return nodes
+
+    def _is_needed(self, name: str) -> bool:
+        return name in self._due or self._readers[name] > 0
+
+
+def _open_session(file: OnnxFile, model: onnx.ModelProto, optimise: bool) -> onnxruntime.InferenceSession:
+    """A session has its own threads. None outlives the verification, so a process can fork afterwards."""
+    options = onnxruntime.SessionOptions()
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.add_session_config_entry("session.disable_prepacking", "1")
+    options.log_severity_level = 4  # errors also arrive as exceptions
+    options.enable_cpu_mem_arena = False  # otherwise one result keeps all the memory of its run
+    if sys.platform == "linux":  # by default it takes every core of the machine, even those that we may not use
+        options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.fsencode(file.folder))
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=0)
+
+
+@contextmanager
+def _translating_errors() -> Iterator[None]:
+    try:
+        yield
+    except _NATIVE_ERRORS as error:
+        message = " ".join(str(error).split())
+        if _OUT_OF_MEMORY.search(message):
+            raise MemoryError("onnxruntime could not allocate what it needs to verify the model") from None
+        raise RuntimeFailure(f"onnxruntime refuses the file: {message[:_MESSAGE_LENGTH]}") from None
