@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -123,6 +123,11 @@ class Graph:
         """Yield the nodes of this graph and of its subgraphs."""
         for graph in self.all_graphs():
             yield from graph.nodes
+
+    def substitute(self, replacements: Mapping[Value, Value]) -> None:
+        """Make every node, in subgraphs too, read the replacements in place of the original values."""
+        for node in self.all_nodes():
+            node.inputs = [None if x is None else replacements.get(x, x) for x in node.inputs]
 
     def initializers(self) -> list[Value]:
         return [value for value in dict.fromkeys(self.reads()) if value.is_initializer]

@@ -47,11 +47,12 @@ def top_k(g: Builder, x: Value, count: int | Value, axis: int, largest: bool = T
 
 def partition_order(g: Builder, mask: Value) -> Value:
     """Return the indices along the last axis that list the true elements and then the false ones, each in order."""
+    axis = mask.ndim - 1  # OpenCV's CumSum rejects a negative axis
     positions = g.expand(g.arange(g.size(mask, -1)), g.sizes(mask))
-    count = g.cast(g.CumSum(g.cast(mask, FLOAT32), -1), INT64)  # of true elements, up to and including each position
+    count = g.cast(g.CumSum(g.cast(mask, FLOAT32), axis), INT64)  # of true elements, up to and including each one
     total = g.Slice(count, [-1], [END], [-1])
     destinations = g.Where(mask, count - 1, total + positions - count)
-    return g.ScatterElements(positions, destinations, positions, axis=-1)
+    return g.ScatterElements(positions, destinations, positions, axis=axis)
 
 
 @register(ops.TopK)

@@ -29,8 +29,7 @@ def merge_repeated_initializers(graph: Graph) -> None:
     kept: dict[Value, Value] = {}
     for group in equal:
         kept |= dict.fromkeys(group, max(group, key=lambda x: x.is_named))
-    for node in graph.all_nodes():
-        node.inputs = [None if x is None else kept.get(x, x) for x in node.inputs]
+    graph.substitute(kept)
 
 
 def _groups(values: Iterable[Value], key: Callable[[Value], Hashable]) -> list[list[Value]]:

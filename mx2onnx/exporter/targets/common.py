@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Node, Value
-from symbols.core.dims import FLOAT32, FLOAT64, DType
+from symbols.core.dims import BOOL, INT32, DType
+
+NARROW_INTEGERS = [np.dtype(name) for name in ("uint8", "int8", "uint16", "int16")]
 
 RANDOM_OPERATORS = ("RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike", "Multinomial")
 # Without these two, a quantised model rounds and clips in float32, which gives the same values on every processor.
@@ -21,10 +25,18 @@ def compute_in(g: Builder, node: Node, dtypes: Mapping[DType, DType]) -> list[Va
     return g.node(node.op_type, *inputs, outputs=len(node.outputs), **node.attributes)
 
 
-def avoid_float64(g: Builder, node: Node) -> Value | list[Value] | None:
-    """Compute in float32 in place of float64, with no casts between consecutive nodes."""
-    if node.op_type == "Cast" and node.input(0).dtype == FLOAT64:
-        widening = node.input(0).produced_by("Cast")
-        if widening and widening.input(0).dtype == FLOAT32:
-            return widening.input(0)
-    return compute_in(g, node, {FLOAT64: FLOAT32})
+def booleans_as_integers(g: Builder, node: Node) -> list[Value] | None:
+    return compute_in(g, node, {BOOL: INT32})
+
+
+def wrapped(g: Builder, x: Value, dtype: DType) -> Value:
+    """Return the int32 values that `x` has after a cast to a narrow integer type, in which they wrap around."""
+    limits = np.iinfo(dtype)
+    return (g.cast(x, INT32) - limits.min) % 2**limits.bits + limits.min
+
+
+def wrap_narrowing_cast(g: Builder, node: Node) -> None:
+    """Make integers wrap around in a Cast, as ONNX requires, for a runtime that saturates them."""
+    x, dtype = node.input(0), node.outputs[0].dtype
+    if dtype in NARROW_INTEGERS and x.dtype.kind in "iu":
+        node.inputs[0] = wrapped(g, x, dtype)

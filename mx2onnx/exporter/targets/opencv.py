@@ -2,21 +2,43 @@
 
 from __future__ import annotations
 
+import string
+
 import numpy as np
 
-from mx2onnx.exporter.targets.common import QUANTIZATION_OPERATORS, RANDOM_OPERATORS, avoid_float64, compute_in
+from mx2onnx.exporter.ops.boxes import halves
+from mx2onnx.exporter.targets.common import (
+    QUANTIZATION_OPERATORS,
+    RANDOM_OPERATORS,
+    booleans_as_integers,
+    compute_in,
+    wrap_narrowing_cast,
+)
 from mx2onnx.exporter.targets.roi_pooling import max_roi_pool
 from mx2onnx.ir.builder import Builder
-from mx2onnx.ir.graph import Node, Value
+from mx2onnx.ir.graph import Graph, Node, Value
 from mx2onnx.ir.target import Target
-from symbols.core.dims import FLOAT16, FLOAT32, INT64, static
+from symbols.core.dims import FLOAT16, FLOAT32, FLOAT64, INT64, static
 
 _MOST_AXES = 10
+_FAR_AWAY = -1e6  # a coordinate outside any image, at which float32 still resolves whole numbers
+# With float64, these operators fail or give wrong results.
+_FLOAT32_ONLY = ("BatchNormalization", "Einsum", "Gemm", "MatMul", "Softmax")
+_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Max", "Min")
 
 
 def _check_rank(g: Builder, node: Node) -> None:
     if any(x.type.has_shape and x.ndim > _MOST_AXES for x in node.outputs):
         g.target.refuse(f"tensors with more than {_MOST_AXES} axes")
+
+
+def _float64(g: Builder, node: Node) -> list[Value] | None:
+    """OpenCV lacks float64 for some operators, and broadcasts it wrongly in arithmetic."""
+    if node.op_type in _FLOAT32_ONLY:
+        return compute_in(g, node, {FLOAT64: FLOAT32})
+    if node.op_type in _ARITHMETIC and node.input(0).dtype == FLOAT64 and all(x.ndim for x in node.reads()):
+        node.inputs = [g.expand(x, g.sizes(y)) for x, y in zip(node.reads(), [*node.reads()][::-1])]
+    return None
 
 
 def _layer_norm(g: Builder, node: Node) -> list[Value] | None:
@@ -34,7 +56,8 @@ def _log_softmax(g: Builder, node: Node) -> Value:
     """OpenCV takes the logarithm of the softmax, which is infinite where that underflows."""
     x, axes = node.input(0), [node.attributes["axis"]]
     shifted = x - g.ReduceMax(x, axes=axes)
-    return shifted - g.Log(g.ReduceSum(g.Exp(shifted), axes=axes))
+    negated_logarithm = -g.Log(g.ReduceSum(g.Exp(shifted), axes=axes))
+    return shifted + negated_logarithm  # a Sub would be fused into a LogSoftmax again
 
 
 def _softmax(g: Builder, node: Node) -> None:
@@ -86,8 +109,39 @@ def _integer_mean(g: Builder, node: Node) -> Value | None:
 
 
 def _einsum(g: Builder, node: Node) -> None:
-    if node.input(0).dtype.kind != "f":
-        g.target.refuse("Einsum on integers")
+    """OpenCV's Einsum takes only lower-case subscripts, and writes outside its buffers for a diagonal."""
+    equation = node.attributes["equation"]
+    terms = equation.partition("->")[0].split(",")
+    if node.input(0).dtype.kind != "f" or any(len(set(term)) < len(term) for term in terms):
+        g.target.refuse(f"Einsum on integers or with a repeated subscript ({equation!r})")
+    letters = dict(zip(dict.fromkeys("".join(terms)), string.ascii_lowercase))
+    node.attributes["equation"] = equation.translate(str.maketrans(letters))
+
+
+def _non_max_suppression(g: Builder, node: Node) -> None:
+    """OpenCV lets any two empty boxes suppress each other, so each becomes a unit square that overlaps no other."""
+    if node.attributes.get("center_point_box"):
+        g.target.refuse("NonMaxSuppression with center_point_box")
+    boxes = node.input(0)
+    low, high = halves(g, boxes)
+    is_empty = g.Equal(g.ReduceProd(high - low, axes=[2]), 0)
+    places = g.Unsqueeze(_FAR_AWAY - g.arange(g.size(boxes, 1), FLOAT32) * 2, axes=[1])
+    node.inputs[0] = g.Where(is_empty, g.Add(places, [0, 0, 1, 1]), boxes)
+
+
+def _resize(g: Builder, node: Node) -> None:
+    if node.input(0).ndim != 4:
+        g.target.refuse("Resize on tensors that do not have four axes")
+
+
+def _recurrent(g: Builder, node: Node) -> None:
+    """OpenCV ignores some optional inputs, and keeps a default initial state when the batch size changes."""
+    data, weight, recurrence, bias, lengths, state, _, peepholes = [*node.inputs, *[None] * 5][:8]
+    if lengths is not None or peepholes is not None or node.attributes["direction"] == "reverse":
+        g.target.refuse("recurrent layers with sequence lengths, peepholes or only a reverse direction")
+    if node.op_type == "GRU" and state is None:
+        shape = [node.input(1).shape[0], g.size(node.input(0), 1), node.attributes["hidden_size"]]
+        node.inputs = [data, weight, recurrence, bias, None, g.full(shape, 0, node.input(0).dtype)]
 
 
 def _loop(g: Builder, node: Node) -> list[Value]:
@@ -97,6 +151,11 @@ def _loop(g: Builder, node: Node) -> list[Value]:
         return x if x.const is not None else g.append(Node("Expand", [x, scalar_shape], {}, [g.value(x.type)]))[0]
 
     scalar_shape = g.constant(np.empty(0, INT64))
+    # OpenCV also gives the step number the shape (1,), which is made a scalar again.
+    body: Graph = node.attributes["body"]
+    number = body.inputs[0]
+    body.inputs[0] = g.value(number.type, hint="input")
+    body.nodes.insert(0, Node("Reshape", [body.inputs[0], scalar_shape], {}, [number]))
     node.inputs = [None if x is None else copy(x) for x in node.inputs]
     return [copy(x) for x in g.append(node)]
 
@@ -104,16 +163,21 @@ def _loop(g: Builder, node: Node) -> list[Value]:
 OPENCV = Target(
     name="OpenCV",
     missing={*RANDOM_OPERATORS, *QUANTIZATION_OPERATORS, "Attention", "Trilu"},  # its Trilu is wrong for some offsets
-    general_rules=[_check_rank, avoid_float64],  # it broadcasts float64 tensors wrongly
+    general_rules=[_check_rank, _float64],
     rules={
         "Add": _add,
+        **dict.fromkeys(["GRU", "LSTM", "RNN"], _recurrent),
+        "Cast": wrap_narrowing_cast,
         "Einsum": _einsum,
+        "Equal": booleans_as_integers,
         "GatherND": _gather_nd,
         "LayerNormalization": _layer_norm,
         "LogSoftmax": _log_softmax,
         "Loop": _loop,
         "MaxRoiPool": max_roi_pool,
         "ReduceMean": _integer_mean,
+        "NonMaxSuppression": _non_max_suppression,
+        "Resize": _resize,
         "ReverseSequence": _reverse_sequence,
         "Softmax": _softmax,
         "Softplus": _softplus,

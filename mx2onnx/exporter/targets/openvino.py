@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mx2onnx.exporter.targets.common import QUANTIZATION_OPERATORS, RANDOM_OPERATORS
+from mx2onnx.exporter.targets.common import QUANTIZATION_OPERATORS, RANDOM_OPERATORS, wrap_narrowing_cast
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Graph, Node, Value
 from mx2onnx.ir.target import Target
@@ -17,8 +17,7 @@ def _scan(g: Builder, node: Node) -> list[Value] | None:
     if not outer:
         return None
     states = {x: g.value(x.type, hint="input") for x in outer}
-    for inner in body.all_nodes():
-        inner.inputs = [None if x is None else states.get(x, x) for x in inner.inputs]
+    body.substitute(states)
     copies = [Node("Identity", [x], {}, [g.value(x.type, hint="Identity")]) for x in states.values()]
     body.nodes += copies
     body.inputs[:0] = states.values()
@@ -31,5 +30,5 @@ OPENVINO = Target(
     name="OpenVINO",
     # Its int8 kernels saturate on processors without VNNI, whether the weights are signed or not.
     missing={*RANDOM_OPERATORS, *QUANTIZATION_OPERATORS, "Det"},
-    rules={"Scan": _scan},
+    rules={"Cast": wrap_narrowing_cast, "Scan": _scan},
 )

@@ -8,7 +8,14 @@ import numpy as np
 
 from mx2onnx.exporter.ops.ordering import partition_order
 from mx2onnx.exporter.ops.slicing import END
-from mx2onnx.exporter.targets.common import QUANTIZATION_OPERATORS, RANDOM_OPERATORS, avoid_float64, compute_in
+from mx2onnx.exporter.targets.common import (
+    NARROW_INTEGERS,
+    QUANTIZATION_OPERATORS,
+    RANDOM_OPERATORS,
+    booleans_as_integers,
+    compute_in,
+    wrapped,
+)
 from mx2onnx.exporter.targets.roi_pooling import max_roi_pool
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Node, Value
@@ -16,7 +23,6 @@ from mx2onnx.ir.target import Target
 from symbols.core.dims import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 
 _LARGEST_K = 3839
-_NARROW_INTEGERS = [np.dtype(name) for name in ("uint8", "int8", "uint16", "int16")]
 _MISSING = """
     AffineGrid Bernoulli BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor BlackmanWindow CenterCropPad Col2Im
     Compress ConcatFromSequence ConvInteger DFT Det DynamicQuantizeLinear HammingWindow HannWindow MatMulInteger
@@ -36,17 +42,23 @@ _RESIZE_SETTINGS = {
 def _avoid_narrow_integers(g: Builder, node: Node) -> Value | list[Value] | None:
     """TensorRT has 8-bit and 16-bit integers only as uint8 inputs and outputs, so they are held in int32."""
     if node.op_type != "Cast":
-        return compute_in(g, node, dict.fromkeys(_NARROW_INTEGERS, INT32))
+        return compute_in(g, node, dict.fromkeys(NARROW_INTEGERS, INT32))
     x = node.input(0)
-    if x.dtype not in _NARROW_INTEGERS:
+    if x.dtype not in NARROW_INTEGERS:
         return None
     if x.const is not None:
         return g.constant(x.const, node.outputs[0].dtype)
     narrowing = x.produced_by("Cast")
-    if narrowing is None:
-        return None
-    limits = np.iinfo(x.dtype)
-    return (g.cast(narrowing.input(0), INT32) - limits.min) % 2**limits.bits + limits.min
+    return wrapped(g, narrowing.input(0), x.dtype) if narrowing else None
+
+
+def _avoid_float64(g: Builder, node: Node) -> Value | list[Value] | None:
+    """TensorRT computes float64 in float32. Writing that into the file lets verification see the effect."""
+    if node.op_type == "Cast" and node.input(0).dtype == FLOAT64:
+        widening = node.input(0).produced_by("Cast")
+        if widening and widening.input(0).dtype == FLOAT32:
+            return widening.input(0)
+    return compute_in(g, node, {FLOAT64: FLOAT32})
 
 
 def _check_types(g: Builder, node: Node) -> None:
@@ -54,10 +66,6 @@ def _check_types(g: Builder, node: Node) -> None:
         g.target.refuse(f"{node.op_type} on {node.input(0).dtype}", "cast the data to float32 first")
     if node.op_type in RANDOM_OPERATORS and node.outputs[0].dtype == FLOAT64:
         g.target.refuse("the float64 arithmetic that this distribution needs")
-
-
-def _booleans_as_integers(g: Builder, node: Node) -> list[Value] | None:
-    return compute_in(g, node, {BOOL: INT32})
 
 
 def _clip(g: Builder, node: Node) -> Value | None:
@@ -145,18 +153,17 @@ TENSORRT = Target(
     name="TensorRT",
     # It quantises only to int8, whereas MXNet's quantised models use uint8 and int32 as well.
     missing={*_MISSING.split(), *QUANTIZATION_OPERATORS},
-    # It computes float64 in float32. Writing that into the file lets verification see the effect.
-    general_rules=[_check_types, _avoid_narrow_integers, avoid_float64],
+    general_rules=[_check_types, _avoid_narrow_integers, _avoid_float64],
     rules={
         "AveragePool": _pooling,
         "Clip": _clip,
         "Compress": _compress,
-        "Equal": _booleans_as_integers,
+        "Equal": booleans_as_integers,
         "LSTM": _lstm,
         "MaxPool": _pooling,
         "MaxRoiPool": max_roi_pool,
         "NonZero": _non_zero,
-        "Pad": _booleans_as_integers,
+        "Pad": booleans_as_integers,
         "Resize": _resize,
         "ScatterND": _scatter_nd,
         "TopK": _top_k,
