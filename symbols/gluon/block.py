@@ -24,6 +24,7 @@ from symbols.gluon.hybrid_graph import HybridGraph, Outline, outline, structure,
 from symbols.gluon.parameter import NotReadyError, ParameterDict
 from symbols.ndarray import NDArray
 from symbols.ndarray.tracing import active_tracer, using_tracer
+from symbols.runtime.threads import setup_lock
 from symbols.symbol.building import substitute
 from symbols.symbol.symbol import Group, Symbol, graph_of, output_of, ungrouped
 
@@ -85,13 +86,14 @@ class HybridBlock(Block):
 
     def _graph_for(self, arguments: Outline) -> HybridGraph:
         graph = self._hybrid_graph  # read once, since another thread may replace it
-        if graph is None or graph.structure != structure(arguments):
+        if graph is not None and graph.structure == structure(arguments):
+            return graph
+        with setup_lock, using_tracer(None):
+            if self._hybrid_graph is not graph:  # another thread has built one in the meantime
+                return self._graph_for(arguments)
             inputs = [in_current_mode(symbol.var(name)) for name in self._input_names(len(types_in(arguments)))]
-            with using_tracer(None):
-                graph = self._hybrid_graph = HybridGraph(
-                    self._forward_symbols, arguments, inputs, self.collect_params()
-                )
-        return graph
+            graph = self._hybrid_graph = HybridGraph(self._forward_symbols, arguments, inputs, self.collect_params())
+            return graph
 
     def infer_shape(self, *args: object) -> None:
         """Give the parameters the shapes that these inputs imply."""

@@ -19,6 +19,7 @@ from symbols.formats.atomic import PathLike
 from symbols.initializer import InitializerLike
 from symbols.ndarray import NDArray
 from symbols.ndarray.tracing import using_tracer
+from symbols.runtime.threads import setup_lock
 from symbols.symbol import Symbol
 
 __all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict", "tensor_types"]
@@ -116,11 +117,11 @@ class Parameter:
         return self._pending is not None
 
     def _finish_deferred_init(self) -> None:
-        if self._pending is not None and self.shape is not None and all(self.shape):
-            with using_tracer(None):
+        with setup_lock, using_tracer(None):  # threads that make a first call together must get the same values
+            if self._pending is not None and self.shape is not None and all(self.shape):
                 data = ndarray.empty(self.shape, dtype=self.dtype)
                 self._pending(self.name, data)
-            self._data, self._pending = data, None
+                self._data, self._pending = data, None
 
     def data(self, ctx: Context | None = None) -> NDArray:
         """Return the value. Writing to the array changes the weight."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from types import EllipsisType
 from typing import Self, TypeAlias
 
@@ -20,17 +19,11 @@ from symbols.dsl.arithmetic import IN_PLACE, Binary
 from symbols.dsl.functions import Call
 from symbols.dsl.nesting import as_list
 from symbols.dsl.tensor import Tensor
+from symbols.ndarray.storage import Storage
 from symbols.ndarray.tracing import active_tracer
 
 Index: TypeAlias = "int | slice | EllipsisType | NDArray | Array | list[int] | range | None"
 Key: TypeAlias = "Index | tuple[Index, ...]"
-
-
-@dataclass
-class _Memory:
-    """The state that an array shares with its views."""
-
-    version: int = 0
 
 
 class NDArray(Tensor):
@@ -43,7 +36,7 @@ class NDArray(Tensor):
 
     def __init__(self, data: Array) -> None:
         self._data = data
-        self._memory = _Memory()
+        self._storage = Storage()
         if tracer := active_tracer():
             tracer.created(self)
 
@@ -61,7 +54,7 @@ class NDArray(Tensor):
 
     def _view(self, data: Array) -> Self:
         view = type(self)(data)
-        view._memory = self._memory
+        view._storage = self._storage
         return view
 
     def _as_kind(self, kind: type[Self]) -> Self:
@@ -126,7 +119,8 @@ class NDArray(Tensor):
         return data.flat[0]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        return np.asarray(self._read("conversion to a NumPy array"), dtype, copy=copy)
+        array = np.asarray(self._read("conversion to a NumPy array"), dtype, copy=copy)
+        return self._storage.expose(array) if np.may_share_memory(array, self._data) else array
 
     def asnumpy(self) -> Array:
         """Return a copy as a NumPy array."""
@@ -215,11 +209,11 @@ class NDArray(Tensor):
             tracer.set_item(self, key, value)
             return
         index = _numpy_key(key) if self.ndim else ...
-        self._memory.version += 1
         try:
             self._data[index] = value._data if isinstance(value, NDArray) else np.asarray(value)
         except ValueError as error:
             raise ShapeError(str(error)) from None
+        self._storage.writes += 1
 
 
 def _numpy_key(key: Key) -> tuple[int | slice | EllipsisType | Array | None, ...]:
@@ -257,9 +251,14 @@ def compute(call: Call[NDArray]) -> list[NDArray]:
     return independent(op.compute(*operands), operands, call.kind)
 
 
-def version_of(array: NDArray) -> int:
-    """Return a number that increases with every write to the array or to a view that shares its memory."""
-    return array._memory.version
+def version_of(array: NDArray) -> tuple[int, int]:
+    """Return a value that changes with every write to the array or to a view that shares its memory."""
+    return array._storage.version(array._data)
+
+
+def values_of(array: NDArray) -> Array:
+    """Return the elements, only to be read. Unlike `np.asarray`, this does not count as a possible write."""
+    return array._read("running a bound graph")
 
 
 def type_of(array: NDArray) -> Type:
@@ -272,7 +271,9 @@ def as_ndarray(value: NDArray | Array) -> NDArray:
         return value
     if not isinstance(value, np.ndarray):
         raise TypeError(f"expected an NDArray, not {type(value).__name__}; convert it with mx.nd.array")
-    return NDArray(value)
+    array = NDArray(value)
+    array._storage.numpy_views = 1  # the caller can still write to `value`
+    return array
 
 
 def independent(results: Iterable[Array], inputs: Iterable[Array], kind: type[NDArray] = NDArray) -> list[NDArray]:

@@ -51,6 +51,37 @@ def test_every_array_can_be_rewritten_after_bind(bound):
                 assert_up_to_date(symbol, executor)
 
 
+def test_writes_through_numpy_views_are_seen(bound):
+    symbol, executor = bound
+    for array in executor.arg_arrays + executor.aux_arrays:
+        assert_up_to_date(symbol, executor)
+        np.asarray(array)[...] *= 2
+        assert_up_to_date(symbol, executor)
+        kept = np.asarray(array[0:1]).ravel()
+        for value in 0.5, 0.25:
+            kept[:] = value
+            assert_up_to_date(symbol, executor)
+        assert array.asnumpy().flat[0] == 0.25
+
+
+def test_a_numpy_weight_that_is_passed_to_forward_can_change_between_calls(bound):
+    symbol, executor = bound
+    weight = executor.arg_dict["x1"].asnumpy()
+    executor.forward(x1=weight)
+    weight *= 2
+    got = executor.forward(x1=weight)[0].asnumpy()
+    assert_close(got, symbol.eval(**executor.arg_dict, **executor.aux_dict)[0].asnumpy())
+
+
+def test_an_unchanged_numpy_view_needs_no_new_plan(bound, monkeypatch):
+    _, executor = bound
+    views = list(map(np.asarray, executor.arg_arrays))
+    executor.forward()
+    plans = count_calls(monkeypatch, Planner, "build")
+    executor.forward()
+    assert views and not plans
+
+
 def test_new_data_needs_no_new_plan(bound, monkeypatch):
     symbol, executor = bound
     executor.forward()

@@ -19,7 +19,7 @@ from symbols.runtime.kernels.simd.epilogue import Destination, apply_nonlinearit
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets, inline
 from symbols.runtime.kernels.simd.memory import allocate, ceil_div, offsets, steps
 from symbols.runtime.kernels.simd.processor import HOST, L2_BYTES, LANES
-from symbols.runtime.kernels.simd.tile import TILE_ROWS, compute_tile, tile_registers
+from symbols.runtime.kernels.simd.tile import GROUP, TILE_ROWS, compute_tile, tile_registers
 from symbols.runtime.kernels.simd.vector import shifted
 
 PANEL = tile_registers(HOST) * LANES
@@ -58,6 +58,7 @@ class _Product(NamedTuple):
     width: int
     depth: int
     slab_depth: int
+    is_grouped: int
     tasks: Offsets
     task_count: int
 
@@ -90,9 +91,12 @@ def in_place(matrices: Array) -> Right:
 def multiply(left: Left, right: Right, out: Destination) -> Job:
     """Multiply two stacks of matrices. ``out.values`` is a stack of matrices with contiguous rows."""
     depth, (matrix_step, row_step, _) = len(left.columns), steps(out.values)
-    slab_depth = ceil_div(depth, ceil_div(depth, _SLAB_DEPTH))
+    slab_depth = ceil_div(depth, ceil_div(depth, _SLAB_DEPTH) * GROUP) * GROUP
+    is_grouped = bool((np.diff(left.columns[: depth // GROUP * GROUP].reshape(-1, GROUP)) == 1).all())
     tasks = _schedule(*out.values.shape, depth)
-    job = _Product(left, right, out, matrix_step, row_step, out.values.shape[2], depth, slab_depth, tasks, len(tasks))
+    job = _Product(
+        left, right, out, matrix_step, row_step, out.values.shape[2], depth, slab_depth, is_grouped, tasks, len(tasks)
+    )
     return Job(_multiply, job, len(tasks))
 
 
@@ -120,7 +124,7 @@ def _multiply(jobs: Sequence[_Product], start: int, stop: int) -> None:
         matrix, top, bottom, panel = tasks[4 * task], tasks[4 * task + 1], tasks[4 * task + 2], tasks[4 * task + 3]
         width, corner = min(job.width - panel * PANEL, PANEL), matrix * job.matrix_step + panel * PANEL
         bias = shifted(right.bias, matrix * right.bias_step + panel * PANEL)
-        ahead_step = (PANEL * TILE_ROWS - 1) // (bottom - top) + 1
+        ahead_step = (GROUP * PANEL * TILE_ROWS - 1) // (bottom - top) + 1
         for k in range(0, job.depth, job.slab_depth):
             depth, slab = min(job.slab_depth, job.depth - k), _slab(job, task, k)
             is_last = k + depth == job.depth
@@ -134,9 +138,10 @@ def _multiply(jobs: Sequence[_Product], start: int, stop: int) -> None:
                     shifted(left.rows, row),
                     shifted(left.columns, k),
                     depth,
+                    depth // GROUP * GROUP if job.is_grouped else 0,
                     slab,
                     right.row_step,
-                    shifted(ahead, (row - top) // TILE_ROWS * depth * ahead_step),
+                    shifted(ahead, (row - top) // TILE_ROWS * (depth // GROUP) * ahead_step),
                     ahead_step,
                     target if k else bias,
                     job.row_step if k else 0,

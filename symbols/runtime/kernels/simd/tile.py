@@ -29,7 +29,10 @@ from symbols.runtime.kernels.simd.memory import CACHE_LINE
 from symbols.runtime.kernels.simd.processor import HOST, Target
 
 TILE_ROWS = 6
-_UNROLL = 4
+GROUP = 4
+"""The inner loop is unrolled for groups of this many adjacent columns of the left matrix."""
+
+_LINE = CACHE_LINE // 4  # in floats
 
 _Grid: TypeAlias = list[list[ir.Value]]
 """One value for each register of a tile."""
@@ -48,11 +51,13 @@ class _Arguments(NamedTuple):
     columns: ir.Value
     """Element (i, k) of the left matrix is ``left[rows[i] + columns[k]]``."""
     depth: ir.Value
+    grouped_depth: ir.Value
+    """Up to this k, each ``GROUP`` of columns is adjacent in memory."""
     right: ir.Value
     right_step: ir.Value
     ahead: ir.Value
     ahead_step: ir.Value
-    """Weights that a later tile needs. This tile prefetches them, advancing by ``ahead_step`` for each k."""
+    """Weights that a later tile needs. This tile prefetches them, advancing by ``ahead_step`` for each group."""
     initial: ir.Value
     initial_step: ir.Value
     """What the sums start from: a bias with a step of 0, or the partial sums of an earlier call."""
@@ -92,7 +97,7 @@ class _TileWriter:
     def write(self) -> None:
         builder, args = self.builder, self.args
         for row in self._addresses(args.out, args.out_step) + self._addresses(args.residual, args.out_step):
-            for address in row[:: CACHE_LINE // (4 * self.lanes)]:
+            for address in row[:: _LINE // self.lanes]:
                 emit_prefetch(builder, address, cache_level=2)
         # LLVM turns these variables into registers.
         sums = [
@@ -111,35 +116,35 @@ class _TileWriter:
         return [[self._at(row, register * self.lanes) for register in range(self.registers)] for row in rows]
 
     def _accumulate(self, sums: _Grid) -> None:
-        builder, args = self.builder, self.args
+        builder, args, lanes = self.builder, self.args, self.lanes
         rows = [self._at(args.left, builder.load(self._at(args.rows, row))) for row in range(self.height)]
         right, ahead = (cgutils.alloca_once_value(builder, each) for each in (args.right, args.ahead))
 
-        def advance(variable: ir.Value, step: ir.Value) -> ir.Value:
-            """Return a pointer and move it on. Pinning it stops LLVM from giving each unrolled copy a register."""
-            pointer = builder.load(variable)
-            builder.store(self._pin(self._at(pointer, step), "r"), variable)
-            return pointer
+        def advance(variable: ir.Value, step: ir.Value) -> None:
+            """Move a pointer on. Pinning it stops LLVM from giving each unrolled copy a register of its own."""
+            builder.store(self._pin(self._at(self._pin(builder.load(variable), "r"), step), "r"), variable)
 
-        def add_products(k: ir.Value) -> None:
-            column, right_row = builder.load(self._at(args.columns, k)), advance(right, args.right_step)
-            factors = [
-                emit_load(builder, self._at(right_row, i * self.lanes), self.lanes) for i in range(self.registers)
-            ]
+        def add_products(column: ir.Value, offset: int) -> None:
+            right_row = builder.load(right)
+            factors = [emit_load(builder, self._at(right_row, i * lanes), lanes) for i in range(self.registers)]
+            advance(right, args.right_step)
             for row, row_sums in zip(rows, sums):
-                element = emit_broadcast(builder, builder.load(self._at(row, column)), self.lanes)
+                element = emit_broadcast(builder, builder.load(self._at(self._at(row, column), offset)), lanes)
                 for variable, factor in zip(row_sums, factors):
                     product = builder.fmul(element, factor, flags=["contract"])
                     total = builder.fadd(builder.load(variable), product, flags=["contract"])
                     builder.store(self._pin_vector(total), variable)
 
-        unrolled = builder.and_(args.depth, INT64_IR(-_UNROLL))
-        with cgutils.for_range_slice(builder, INT64_IR(0), unrolled, INT64_IR(_UNROLL)) as (k, _):
-            for offset in range(_UNROLL):
-                emit_prefetch(builder, advance(ahead, args.ahead_step), cache_level=2)
-                add_products(builder.add(k, INT64_IR(offset)))
-        with cgutils.for_range_slice(builder, unrolled, args.depth, INT64_IR(1)) as (k, _):
-            add_products(k)
+        with cgutils.for_range_slice(builder, INT64_IR(0), args.grouped_depth, INT64_IR(GROUP)) as (k, _):
+            for start in range(0, GROUP * self.registers * lanes, 2 * _LINE):
+                emit_prefetch(builder, self._at(builder.load(ahead), start // 2), cache_level=2)
+            advance(ahead, args.ahead_step)
+            column = builder.load(self._at(args.columns, k))
+            for offset in range(GROUP):
+                column = self._pin(column, "r")  # otherwise LLVM adds it to each row, which takes six more registers
+                add_products(column, offset)
+        with cgutils.for_range_slice(builder, args.grouped_depth, args.depth, INT64_IR(1)) as (k, _):
+            add_products(builder.load(self._at(args.columns, k)), 0)
 
     def _pin(self, value: ir.Value, register_class: str) -> ir.Value:
         """Force a value into a register here. It costs no instruction, and nothing is moved across it."""

@@ -1,0 +1,177 @@
+"""Threads and forked processes that share models."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import symbols as mx
+from support.harness import assert_close
+from symbols.gluon import nn
+from symbols.runtime import threads
+
+THREADS = 8
+BATCH_SIZES = (1, 2, 5, 16)
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform has no fork")
+
+
+@pytest.fixture(autouse=True)
+def frequent_thread_switches():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
+
+
+def in_threads(work):
+    """Start ``work(0)``, ``work(1)``, ... at the same moment, and return the results."""
+    barrier = threading.Barrier(THREADS)
+
+    def start(number):
+        barrier.wait()
+        return work(number)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(start, range(THREADS)))
+
+
+def in_child(work):
+    """Start a forked process, and return a function that waits for its result."""
+    context = multiprocessing.get_context("fork")
+    results = context.Queue()
+    process = context.Process(target=lambda: results.put(work()), daemon=True)
+    process.start()
+
+    def result():
+        try:
+            return results.get(timeout=120)
+        finally:
+            process.kill()
+            process.join()
+
+    return result
+
+
+def new_network():
+    """The weights are created on the first call. ELU and LayerNorm on axis 1 run in the reference engine."""
+    net = nn.HybridSequential()
+    net.add(nn.Conv2D(32, 3, padding=1), nn.BatchNorm(), nn.ELU(), nn.Conv2D(32, 3, padding=1), nn.LayerNorm(axis=1))
+    net.add(nn.MaxPool2D(), nn.Dense(10))
+    net.initialize(mx.init.Xavier())
+    return net
+
+
+def images(seed, batch):
+    return mx.nd.array(np.random.default_rng(seed).normal(size=(batch, 3, 16, 16)))
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_threads_that_make_the_first_call_together_get_the_same_weights(hybridize):
+    for _ in range(3):
+        net, x = new_network(), images(0, 2)
+        net.hybridize(hybridize)
+        for result in in_threads(lambda _, net=net, x=x: net(x).asnumpy()):
+            assert_close(result, net(x).asnumpy())
+
+
+@needs_fork
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_threads_and_forked_workers_share_a_block_at_mixed_batch_sizes():
+    net = new_network()
+    inputs = [images(seed, batch) for seed, batch in enumerate(BATCH_SIZES * 2)]
+    expected = [net(x).asnumpy() for x in inputs]
+    net.hybridize()
+
+    def count_wrong(first):
+        picks = [(first + call) % len(inputs) for call in range(24)]
+        return sum(not np.allclose(net(inputs[i]).asnumpy(), expected[i], atol=1e-4) for i in picks)
+
+    with ThreadPoolExecutor(1) as background:
+        parent = background.submit(in_threads, count_wrong)
+        # The children are forked while the parent's threads are tracing, planning or running.
+        children = [in_child(lambda: in_threads(count_wrong)) for _ in range(2)]
+        assert [parent.result(), *(child() for child in children)] == [[0] * THREADS] * 3
+
+
+def scaling_layer():
+    symbol = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=64, no_bias=True, name="fc")
+    return symbol, {"fc_weight": mx.nd.array(2 * np.eye(64))}
+
+
+def test_threads_share_an_executor():
+    symbol, weights = scaling_layer()
+    executor = symbol.bind(mx.cpu(), weights | {"data": mx.nd.zeros((8, 64))})
+
+    def work(number):
+        results = [executor.forward(data=mx.nd.full((8, 64), number))[0] for _ in range(50)]
+        return np.unique([result.asnumpy() for result in results]).tolist()
+
+    assert in_threads(work) == [[2 * number] for number in range(THREADS)]
+    assert executor.outputs[0].shape == (8, 64)
+
+
+def test_threads_run_parallel_kernels_at_the_same_time():
+    x = mx.nd.array(np.random.default_rng(0).normal(size=(600, 600)))
+    exponentials = np.exp(x.asnumpy())
+    for result in in_threads(lambda _: mx.nd.softmax(x).asnumpy()):
+        assert_close(result, exponentials / exponentials.sum(1, keepdims=True))
+
+
+def test_threads_never_get_the_same_random_numbers():
+    samples = in_threads(lambda _: mx.nd.random.uniform(shape=1000, dtype="float64").asnumpy())
+    assert np.unique(samples).size == THREADS * 1000
+
+
+@needs_fork
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_forked_children_get_their_own_repeatable_random_numbers():
+    def sample():
+        return mx.nd.random.uniform().asscalar()
+
+    def sample_in_three_processes():
+        mx.random.seed(7)
+        return [in_child(sample)(), in_child(sample)(), sample()]
+
+    first = sample_in_three_processes()
+    assert len(set(first)) == 3 and first == sample_in_three_processes()
+
+
+@needs_fork
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_fork_waits_for_a_first_call_in_another_thread():
+    is_held = threading.Event()
+
+    def hold():
+        with threads.setup_lock:
+            is_held.set()
+            time.sleep(0.1)
+
+    threading.Thread(target=hold).start()
+    is_held.wait()
+    assert in_child(lambda: threads.setup_lock.acquire(timeout=5))()
+
+
+def test_an_error_in_a_worker_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        threads.for_each(lambda number: 1 / (number - 5), range(20), threads=3)
+
+
+@pytest.mark.slow
+def test_kernels_use_no_threading_layer_of_numba_and_outlive_the_main_thread():
+    script = """
+import threading, numba, symbols as mx
+def serve():
+    threading.main_thread().join()
+    x = mx.nd.ones((600, 600))
+    print(mx.nd.softmax(x).sum().asscalar().round(), mx.sym.relu(mx.sym.var("x")).bind(mx.cpu(), [x]).forward()[0].size)
+    print(numba.np.ufunc.parallel._is_initialized)
+threading.Thread(target=serve).start()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=300)
+    assert done.stdout.split() == ["600.0", "360000", "False"], done.stderr
