@@ -1,0 +1,30 @@
+"""`gluon.model_zoo.vision`: image classification networks, with the parameter names that MXNet gave them."""
+
+from symbols.core.errors import GraphError, suggestion
+from symbols.gluon.model_zoo.vision.alexnet import *  # noqa: F403
+from symbols.gluon.model_zoo.vision.common import MODELS, Classifier, build_model
+from symbols.gluon.model_zoo.vision.densenet import *  # noqa: F403
+from symbols.gluon.model_zoo.vision.inception import *  # noqa: F403
+from symbols.gluon.model_zoo.vision.mobilenet import *  # noqa: F403
+from symbols.gluon.model_zoo.vision.resnet import *  # noqa: F403
+from symbols.gluon.model_zoo.vision.squeezenet import *  # noqa: F403
+from symbols.gluon.model_zoo.vision.vgg import *  # noqa: F403
+
+
+def get_model(name: str, **kwargs: object) -> Classifier:
+    """Builds a network by name.
+
+    Args:
+        name: A name such as "resnet50_v2", "mobilenetv2_1.0" or "vgg16_bn".
+        **kwargs: `classes` is the number of outputs. `pretrained=True` loads the ImageNet weights from the folder
+            `root`, by default `~/.mxnet/models`; they are never downloaded.
+
+    Raises:
+        GraphError: There is no model of that name.
+        FileError: `pretrained` is true, and the folder does not have the weights.
+
+    Example:
+        >>> net = get_model("resnet18_v1", classes=10)
+        >>> net.load_parameters("finetuned.params")
+    """
+    return build_model(name.lower(), **kwargs)
