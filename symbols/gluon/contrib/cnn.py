@@ -59,7 +59,7 @@ class DeformableConvolution(Layer):
         self.deformable_conv_weight = self._add_weight("deformable_conv_weight", weight_shape, weight_initializer)
         if use_bias:
             self.deformable_conv_bias = self._add_weight("deformable_conv_bias", channels, bias_initializer)
-        self._activate(activation)
+        self._set_activation(activation)
 
     def _alias(self) -> str:
         return "deformable_conv"

@@ -1,16 +1,17 @@
-"""Parallel branches, pixel shuffles and SyncBatchNorm."""
+"""`gluon.contrib.nn`: parallel branches, pixel shuffles and `SyncBatchNorm`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
+from types import ModuleType
+from typing import Unpack
 
 from symbols import ndarray
-from symbols.core.errors import require
-from symbols.gluon.nn import BatchNorm, HybridBlock, HybridSequential, Sequential
+from symbols.dsl.tensor import Tensor
+from symbols.gluon.base import BlockOptions
+from symbols.gluon.nn import BatchNorm, Embedding, HybridBlock, HybridSequential, Sequential
+from symbols.gluon.nn.conv_layers import Sizes, per_axis
 from symbols.gluon.parameter import ParameterDict
+from symbols.initializer import InitializerLike
 
 __all__ = [
     "Concurrent",
@@ -19,47 +20,66 @@ __all__ = [
     "PixelShuffle1D",
     "PixelShuffle2D",
     "PixelShuffle3D",
+    "SparseEmbedding",
     "SyncBatchNorm",
 ]
 
 
 class Concurrent(Sequential):
-    """Gives its input to each of its blocks, and joins their outputs along `axis`."""
+    """Passes its input to each of its blocks, and concatenates their outputs along `axis`."""
 
     def __init__(self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         super().__init__(prefix, params)
         self.axis = axis
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Tensor) -> Tensor:
         return ndarray.concat(*(block(x) for block in self), dim=self.axis)
 
 
 class HybridConcurrent(HybridSequential):
-    """Gives its input to each of its hybrid blocks, and joins their outputs along `axis`."""
+    """Passes its input to each of its hybrid blocks, and concatenates their outputs along `axis`."""
 
     def __init__(self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         super().__init__(prefix, params)
         self.axis = axis
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Tensor) -> Tensor:
         return F.concat(*(block(x) for block in self), dim=self.axis)
 
 
 class Identity(HybridBlock):
     """Returns its input."""
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Tensor) -> Tensor:
         return x
 
 
+class SparseEmbedding(Embedding):
+    """An embedding that was trained with sparse gradients. For inference it is an ordinary `Embedding`."""
+
+
 class SyncBatchNorm(BatchNorm):
-    """BatchNorm that was trained across devices. After `num_devices` it takes BatchNorm's arguments from `momentum`."""
+    """Batch normalisation that was trained across several devices. For inference it is an ordinary `BatchNorm`."""
 
-    _operator = "contrib.SyncBatchNorm"
+    _op_name = "contrib.SyncBatchNorm"
 
-    def __init__(self, in_channels: int = 0, num_devices: int | None = None, *args: Any, **kwargs: Any) -> None:
-        kwargs["in_channels"] = in_channels
-        super().__init__(1, *args, **kwargs)
+    def __init__(
+        self,
+        in_channels: int = 0,
+        num_devices: int | None = None,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        use_global_stats: bool = False,
+        beta_initializer: InitializerLike = "zeros",
+        gamma_initializer: InitializerLike = "ones",
+        running_mean_initializer: InitializerLike = "zeros",
+        running_variance_initializer: InitializerLike = "ones",
+        **kwargs: Unpack[BlockOptions],
+    ) -> None:
+        initializers = beta_initializer, gamma_initializer, running_mean_initializer, running_variance_initializer
+        super().__init__(1, momentum, epsilon, center, scale, use_global_stats, *initializers, in_channels, **kwargs)
         del self._kwargs["axis"]
         self._kwargs |= {"ndev": num_devices or 1, "key": self.prefix}
 
@@ -67,18 +87,18 @@ class SyncBatchNorm(BatchNorm):
 class _PixelShuffle(HybridBlock):
     _rank: int
 
-    def __init__(self, factor: int | Sequence[int]) -> None:
+    def __init__(self, factor: Sizes) -> None:
         super().__init__()
-        self._factors = np.repeat(factor, 1 if np.ndim(factor) else self._rank).tolist()
-        require(len(self._factors) == self._rank, f"{type(self).__name__} needs {self._rank} factors")
+        self._factors = per_axis(factor, self._rank)
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
-        # One axis at a time, since MXNet cannot transpose more than six. The last factor is the channels' fastest.
+    def hybrid_forward(self, F: ModuleType, x: Tensor) -> Tensor:
+        # MXNet cannot transpose more than six axes, so each spatial axis is handled in turn, starting with the last.
         for axis in reversed(range(self._rank)):
+            x = F.reshape(x, (0, -4, -1, self._factors[axis], -2))  # split the factor off the channels
             order = [0, 1, *range(3, self._rank + 3)]
             order.insert(axis + 3, 2)
-            x = F.transpose(F.reshape(x, (0, -4, -1, self._factors[axis], -2)), order)
-            x = F.reshape(x, (0,) * (axis + 2) + (-3, -2))
+            x = F.transpose(x, order)  # move it behind its spatial axis
+            x = F.reshape(x, (0,) * (axis + 2) + (-3, -2))  # merge the two
         return x
 
 
@@ -95,6 +115,6 @@ class PixelShuffle2D(_PixelShuffle):
 
 
 class PixelShuffle3D(_PixelShuffle):
-    """Moves channels into the depth, height and width, as PixelShuffle2D does for two axes."""
+    """Moves channels into the depth, height and width, as `PixelShuffle2D` does for two axes."""
 
     _rank = 3

@@ -1,4 +1,4 @@
-"""Layers."""
+"""`gluon.nn`: the layers from which networks are built."""
 
 from symbols.gluon.block import Block, HybridBlock, SymbolBlock
 from symbols.gluon.nn.activations import ELU, GELU, SELU, Activation, LeakyReLU, PReLU, Swish

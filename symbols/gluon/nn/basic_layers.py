@@ -1,25 +1,32 @@
-"""Containers, dense layers and normalisation. A size of 0, as in `in_units=0`, is taken from the first input."""
+"""Containers, fully connected layers and normalisation layers.
+
+A size of 0, as in `in_units=0`, means that the size is taken from the first input or from the loaded weights.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any
+from types import ModuleType
+from typing import Unpack
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from symbols import ndarray
 from symbols.core.dims import FLOAT16
-from symbols.gluon.base import Block, Container
+from symbols.gluon.base import Block, BlockOptions, Container
 from symbols.gluon.block import HybridBlock
 from symbols.gluon.nn.activations import Activation
 from symbols.gluon.parameter import Parameter, ParameterDict
+from symbols.initializer import InitializerLike
+from symbols.dsl.tensor import Tensor
 
 
 class Sequential(Container):
     """Runs its blocks one after another."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Tensor) -> Tensor:
         for block in self._children.values():
             x = block(x)
         return x
@@ -28,63 +35,65 @@ class Sequential(Container):
 class HybridSequential(Container, HybridBlock):
     """Runs its hybrid blocks one after another."""
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Tensor) -> Tensor:
         for block in self._children.values():
             x = block(x)
         return x
 
 
 class Lambda(Block):
-    """A function as a block, or the name of one in `mx.nd`."""
+    """Wraps a function in a block. The function may also be given by its name in `mx.nd`."""
 
-    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+    def __init__(self, function: str | Callable[..., Tensor], prefix: str | None = None) -> None:
         super().__init__(prefix)
         self._function = getattr(ndarray, function) if isinstance(function, str) else function
 
-    def forward(self, *args: Any) -> Any:
+    def forward(self, *args: Tensor) -> Tensor:
         return self._function(*args)
 
 
 class HybridLambda(HybridBlock):
-    """A `function(F, x, ...)` as a block, or the name of an operator."""
+    """Wraps `function(F, x, ...)` in a hybrid block. The function may also be the name of an operator."""
 
-    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+    def __init__(self, function: str | Callable[..., Tensor], prefix: str | None = None) -> None:
         super().__init__(prefix)
         self._function = function
 
-    def hybrid_forward(self, F: Any, *args: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, *args: Tensor) -> Tensor:
         return getattr(F, self._function)(*args) if isinstance(self._function, str) else self._function(F, *args)
 
 
 class Layer(HybridBlock):
-    """A block that applies one operator to its input and its parameters, and then perhaps an activation."""
+    """A block that applies one operator to its input and its parameters, followed by an optional activation."""
 
-    _operator: str
+    _op_name: str
+    """The operator's name in `mx.nd`."""
     _node_name: str | None = "fwd"
-    _kwargs: dict[str, Any]
+    _kwargs: dict[str, object]
     """The attributes of the operator."""
     act: Activation | None = None
 
     def _repr_settings(self) -> str:
         return ", ".join(f"{name}={value}" for name, value in self._kwargs.items())
 
-    def _add_weight(self, name: str, shape: Any, init: Any, **kwargs: Any) -> Parameter:
-        return self.params.get(name, shape=shape, init=init, allow_deferred_init=True, **kwargs)
+    def _add_weight(self, name: str, shape: int | Sequence[int], init: InitializerLike, **options: object) -> Parameter:
+        return self.params.get(name, shape=shape, init=init, allow_deferred_init=True, **options)
 
-    def _activate(self, activation: str | None) -> None:
+    def _set_activation(self, activation: str | None) -> None:
         with self.name_scope():
             self.act = Activation(activation, prefix=f"{activation}_") if activation else None
 
-    def hybrid_forward(self, F: Any, x: Any, *weights: Any, **named: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Tensor, *weights: Tensor, **named: Tensor) -> Tensor:
+        # BatchNorm's parameters are called running_mean and running_var, but its operator says "moving".
         inputs = {name.replace("running_", "moving_"): each for name, each in named.items()}
-        y = attrgetter(self._operator)(F)(x, *weights, **inputs, name=self._node_name, **self._kwargs)
+        y = attrgetter(self._op_name)(F)(x, *weights, **inputs, name=self._node_name, **self._kwargs)
         return y if self.act is None else self.act(y)
 
 
 class Dense(Layer):
-    """A fully connected layer. It merges all axes but the first, or with `flatten=False` acts on the last."""
+    """A fully connected layer. It flattens all axes except the first or, with `flatten=False`, acts on the last."""
 
-    _operator = "FullyConnected"
+    _op_name = "FullyConnected"
 
     def __init__(
         self,
@@ -92,71 +101,72 @@ class Dense(Layer):
         activation: str | None = None,
         use_bias: bool = True,
         flatten: bool = True,
-        dtype: Any = "float32",
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        dtype: DTypeLike = "float32",
+        weight_initializer: InitializerLike = None,
+        bias_initializer: InitializerLike = "zeros",
         in_units: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self._units, self._in_units, self._flatten = units, in_units, flatten
         self._kwargs = {"num_hidden": units, "no_bias": not use_bias, "flatten": flatten}
         self.weight = self._add_weight("weight", (units, in_units), weight_initializer, dtype=dtype)
         self.bias = self._add_weight("bias", units, bias_initializer, dtype=dtype) if use_bias else None
-        self._activate(activation)
+        self._set_activation(activation)
 
 
 class Embedding(Layer):
-    """Looks up a vector of `output_dim` for each index below `input_dim`."""
+    """Maps each index below `input_dim` to a vector of length `output_dim`."""
 
-    _operator = "Embedding"
+    _op_name = "Embedding"
 
     def __init__(
         self,
         input_dim: int,
         output_dim: int,
-        dtype: Any = "float32",
-        weight_initializer: Any = None,
+        dtype: DTypeLike = "float32",
+        weight_initializer: InitializerLike = None,
         sparse_grad: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
+        self._input_dim, self._output_dim = input_dim, output_dim
         self._kwargs = {"input_dim": input_dim, "output_dim": output_dim, "dtype": dtype}
         self.weight = self._add_weight("weight", (input_dim, output_dim), weight_initializer, dtype=dtype)
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         super().cast(dtype)
         self._kwargs["dtype"] = dtype
 
 
 class Dropout(HybridBlock):
-    """Passes its input through, as dropout does in inference."""
+    """Returns its input, because dropout has no effect during inference."""
 
-    def __init__(self, rate: float, axes: tuple[int, ...] = (), **kwargs: Any) -> None:
+    def __init__(self, rate: float, axes: tuple[int, ...] = (), **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
         self._rate, self._axes = rate, axes
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Tensor) -> Tensor:
         return F.Dropout(x, p=self._rate, axes=self._axes, name="fwd") if self._rate > 0 else F.identity(x)
 
 
 class Flatten(HybridBlock):
-    """Merges all axes but the first."""
+    """Merges all axes except the first."""
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Tensor) -> Tensor:
         return F.flatten(x)
 
 
 class _Normalization(Layer):
-    def _add_affine(self, size: int, center: bool, scale: bool, beta_initializer: Any, gamma_initializer: Any) -> None:
+    def _add_affine(self, size: int, center: bool, scale: bool, beta_initializer: InitializerLike, gamma_initializer: InitializerLike) -> None:
         self.gamma = self._add_weight("gamma", size, gamma_initializer, differentiable=scale)
         self.beta = self._add_weight("beta", size, beta_initializer, differentiable=center)
 
 
 class BatchNorm(_Normalization):
-    """Normalises each channel by its running statistics."""
+    """Normalises each channel with the mean and variance that were saved during training."""
 
-    _operator = "BatchNorm"
+    _op_name = "BatchNorm"
 
     def __init__(
         self,
@@ -166,17 +176,22 @@ class BatchNorm(_Normalization):
         center: bool = True,
         scale: bool = True,
         use_global_stats: bool = False,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
-        running_mean_initializer: Any = "zeros",
-        running_variance_initializer: Any = "ones",
+        beta_initializer: InitializerLike = "zeros",
+        gamma_initializer: InitializerLike = "ones",
+        running_mean_initializer: InitializerLike = "zeros",
+        running_variance_initializer: InitializerLike = "ones",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self.in_channels = in_channels
-        self._kwargs = {"axis": axis, "eps": epsilon, "momentum": momentum, "fix_gamma": not scale}
-        self._kwargs["use_global_stats"] = use_global_stats
+        self._kwargs = {
+            "axis": axis,
+            "eps": epsilon,
+            "momentum": momentum,
+            "fix_gamma": not scale,
+            "use_global_stats": use_global_stats,
+        }
         self._add_affine(in_channels, center, scale, beta_initializer, gamma_initializer)
         self.running_mean = self._add_weight(
             "running_mean", in_channels, running_mean_initializer, differentiable=False
@@ -185,21 +200,21 @@ class BatchNorm(_Normalization):
             "running_var", in_channels, running_variance_initializer, differentiable=False
         )
 
-    def cast(self, dtype: Any) -> None:
-        """Its weights do not go below float32."""
+    def cast(self, dtype: DTypeLike) -> None:
+        """Cast the weights. As in MXNet, they stay float32 when the rest of the network becomes float16."""
         super().cast("float32" if np.dtype(dtype) == FLOAT16 else dtype)
 
 
 class BatchNormReLU(BatchNorm):
-    """BatchNorm, then ReLU."""
+    """Batch normalisation followed by ReLU."""
 
-    _operator = "contrib.BatchNormWithReLU"
+    _op_name = "contrib.BatchNormWithReLU"
 
 
 class InstanceNorm(_Normalization):
     """Normalises each channel of each sample."""
 
-    _operator = "InstanceNorm"
+    _op_name = "InstanceNorm"
 
     def __init__(
         self,
@@ -207,16 +222,16 @@ class InstanceNorm(_Normalization):
         epsilon: float = 1e-5,
         center: bool = True,
         scale: bool = False,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
+        beta_initializer: InitializerLike = "zeros",
+        gamma_initializer: InitializerLike = "ones",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self._axis, self._kwargs = axis, {"eps": epsilon}
         self._add_affine(in_channels, center, scale, beta_initializer, gamma_initializer)
 
-    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
         if self._axis == 1:
             return super().hybrid_forward(F, x, gamma, beta)
         return super().hybrid_forward(F, x.swapaxes(1, self._axis), gamma, beta).swapaxes(1, self._axis)
@@ -225,7 +240,7 @@ class InstanceNorm(_Normalization):
 class LayerNorm(_Normalization):
     """Normalises along one axis."""
 
-    _operator, _node_name = "LayerNorm", None
+    _op_name, _node_name = "LayerNorm", None
 
     def __init__(
         self,
@@ -233,8 +248,8 @@ class LayerNorm(_Normalization):
         epsilon: float = 1e-5,
         center: bool = True,
         scale: bool = True,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
+        beta_initializer: InitializerLike = "zeros",
+        gamma_initializer: InitializerLike = "ones",
         in_channels: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
@@ -247,7 +262,7 @@ class LayerNorm(_Normalization):
 class GroupNorm(_Normalization):
     """Normalises groups of channels, with one gamma and one beta for each group."""
 
-    _operator, _node_name = "GroupNorm", None
+    _op_name, _node_name = "GroupNorm", None
 
     def __init__(
         self,
@@ -255,8 +270,8 @@ class GroupNorm(_Normalization):
         epsilon: float = 1e-5,
         center: bool = True,
         scale: bool = True,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
+        beta_initializer: InitializerLike = "zeros",
+        gamma_initializer: InitializerLike = "ones",
         prefix: str | None = None,
         params: ParameterDict | None = None,
     ) -> None:

@@ -1,16 +1,21 @@
-"""Convolution and pooling layers. A size is one number, or one for each spatial axis."""
+"""Convolution and pooling layers. A size, such as `strides`, is one number or one for each spatial axis."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias, Unpack
 
 import numpy as np
 
 from symbols.core.errors import require
 from symbols.gluon.nn.basic_layers import Layer
+from symbols.gluon.base import BlockOptions
+from symbols.initializer import InitializerLike
 
 Sizes: TypeAlias = int | Sequence[int]
+
+DEFAULT_LAYOUTS = {1: "NCW", 2: "NCHW", 3: "NCDHW"}
+"""The order of the axes, by the number of spatial axes."""
 
 
 def per_axis(sizes: Sizes, rank: int) -> tuple[int, ...]:
@@ -22,20 +27,19 @@ def per_axis(sizes: Sizes, rank: int) -> tuple[int, ...]:
 
 class _Spatial(Layer):
     _rank: int
+    """The number of spatial axes."""
 
-    def _sizes(self, sizes: Sizes) -> tuple[int, ...]:
-        spread = np.repeat(sizes, 1 if np.ndim(sizes) else self._rank).tolist()
-        require(len(spread) == self._rank, f"{type(self).__name__} needs {self._rank} sizes, and is given {sizes}")
-        return tuple(spread)
+    def _window(self, **sizes: Sizes) -> dict[str, object]:
+        return {name: per_axis(each, self._rank) for name, each in sizes.items()}
 
-    def _layout(self, layout: str | None) -> str:
-        return layout or "NC" + "DHW"[-self._rank :]
+    def _layout_or_default(self, layout: str | None) -> str:
+        return layout or DEFAULT_LAYOUTS[self._rank]
 
 
 class _Conv(_Spatial):
-    """Convolution to `channels` channels. The layout is channels first unless given."""
+    """A convolution with `channels` output channels. By default, the channels come before the spatial axes."""
 
-    _operator = "Convolution"
+    _op_name = "Convolution"
 
     def __init__(
         self,
@@ -48,32 +52,36 @@ class _Conv(_Spatial):
         layout: str | None = None,
         activation: str | None = None,
         use_bias: bool = True,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        weight_initializer: InitializerLike = None,
+        bias_initializer: InitializerLike = "zeros",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
-        require(groups > 0 and channels % groups == in_channels % groups == 0, "groups must divide the channels")
-        self._channels, self._in_channels, layout = channels, in_channels, self._layout(layout)
-        window = {"kernel": kernel_size, "stride": strides, "dilate": dilation, "pad": padding}
-        self._kwargs = {name: self._sizes(sizes) for name, sizes in window.items()}
+        require(
+            groups > 0 and channels % groups == 0 and in_channels % groups == 0,
+            f"groups={groups} must divide both channels={channels} and in_channels={in_channels}",
+        )
+        self._channels, self._in_channels = channels, in_channels
+        layout = self._layout_or_default(layout)
+        self._kwargs = self._window(kernel=kernel_size, stride=strides, dilate=dilation, pad=padding)
         self._kwargs |= {"num_filter": channels, "num_group": groups, "no_bias": not use_bias, "layout": layout}
-        whole, grouped = (channels, in_channels) if self._operator == "Convolution" else (in_channels, channels)
-        shape = [whole, *self._kwargs["kernel"]]
+        # The weight is (output, input per group, ...), and the other way round for a transposed convolution.
+        leading, grouped = (channels, in_channels) if self._op_name == "Convolution" else (in_channels, channels)
+        shape = [leading, *per_axis(kernel_size, self._rank)]
         shape.insert(layout.find("C"), grouped // groups)
         self.weight = self._add_weight("weight", shape, weight_initializer)
         self.bias = self._add_weight("bias", channels, bias_initializer) if use_bias else None
-        self._activate(activation)
+        self._set_activation(activation)
 
     def _alias(self) -> str:
         return "conv"
 
 
 class _ConvTranspose(_Conv):
-    """Transposed convolution. After `output_padding` it takes the arguments of the plain one, from `dilation` on."""
+    """A transposed convolution. `output_padding` adds to the end of each spatial axis of the output."""
 
-    _operator = "Deconvolution"
+    _op_name = "Deconvolution"
 
     def __init__(
         self,
@@ -82,17 +90,26 @@ class _ConvTranspose(_Conv):
         strides: Sizes = 1,
         padding: Sizes = 0,
         output_padding: Sizes = 0,
-        *args: Any,
-        **kwargs: Any,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        layout: str | None = None,
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: InitializerLike = None,
+        bias_initializer: InitializerLike = "zeros",
+        in_channels: int = 0,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
-        super().__init__(channels, kernel_size, strides, padding, *args, **kwargs)
-        self._kwargs["adj"] = self._sizes(output_padding)
+        window = kernel_size, strides, padding, dilation
+        initializers = weight_initializer, bias_initializer
+        super().__init__(channels, *window, groups, layout, activation, use_bias, *initializers, in_channels, **kwargs)
+        self._kwargs |= self._window(adj=output_padding)
 
 
 class _Pooling(_Spatial):
-    """Pooling over windows, which by default do not overlap. With `ceil_mode` a last, partial window counts."""
+    """Pooling over windows, which by default do not overlap. With `ceil_mode`, a partial last window counts."""
 
-    _operator = "Pooling"
+    _op_name = "Pooling"
     _pool_type: str
 
     def __init__(
@@ -103,12 +120,11 @@ class _Pooling(_Spatial):
         layout: str | None = None,
         ceil_mode: bool = False,
         count_include_pad: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
-        window = {"kernel": pool_size, "stride": pool_size if strides is None else strides, "pad": padding}
-        self._kwargs = {name: self._sizes(sizes) for name, sizes in window.items()}
-        self._kwargs |= {"global_pool": False, "pool_type": self._pool_type, "layout": self._layout(layout)}
+        self._kwargs = self._window(kernel=pool_size, stride=pool_size if strides is None else strides, pad=padding)
+        self._kwargs |= {"global_pool": False, "pool_type": self._pool_type, "layout": self._layout_or_default(layout)}
         self._kwargs["pooling_convention"] = "full" if ceil_mode else "valid"
         if self._pool_type == "avg":
             self._kwargs["count_include_pad"] = count_include_pad
@@ -117,18 +133,18 @@ class _Pooling(_Spatial):
         return "pool"
 
 
-class _PoolingCeilFirst(_Pooling):
-    __doc__ = _Pooling.__doc__
+class _PoolingCeilModeFirst(_Pooling):
+    """The same pooling, for those layers of MXNet that take `ceil_mode` before `layout`."""
 
     def __init__(
         self,
         pool_size: Sizes = 2,
         strides: Sizes | None = None,
         padding: Sizes = 0,
-        ceil_mode: bool = False,  # some of MXNet's layers take this before the layout
+        ceil_mode: bool = False,
         layout: str | None = None,
         count_include_pad: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(pool_size, strides, padding, layout, ceil_mode, count_include_pad, **kwargs)
 
@@ -136,40 +152,125 @@ class _PoolingCeilFirst(_Pooling):
 class _GlobalPooling(_Pooling):
     """Pooling over all positions."""
 
-    def __init__(self, layout: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, layout: str | None = None, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(1, layout=layout, ceil_mode=True, **kwargs)
         self._kwargs["global_pool"] = True
 
 
-def _layer(name: str, family: type[_Spatial], rank: int, **members: str) -> Any:
-    return type(name, (family,), {"__doc__": family.__doc__, "__module__": __name__, "_rank": rank, **members})
+class Conv1D(_Conv):
+    """Convolution of data shaped (batch, channels, width)."""
+
+    _rank = 1
 
 
-Conv1D = _layer("Conv1D", _Conv, 1)
-Conv2D = _layer("Conv2D", _Conv, 2)
-Conv3D = _layer("Conv3D", _Conv, 3)
-Conv1DTranspose = _layer("Conv1DTranspose", _ConvTranspose, 1)
-Conv2DTranspose = _layer("Conv2DTranspose", _ConvTranspose, 2)
-Conv3DTranspose = _layer("Conv3DTranspose", _ConvTranspose, 3)
-MaxPool1D = _layer("MaxPool1D", _Pooling, 1, _pool_type="max")
-MaxPool2D = _layer("MaxPool2D", _Pooling, 2, _pool_type="max")
-MaxPool3D = _layer("MaxPool3D", _PoolingCeilFirst, 3, _pool_type="max")
-AvgPool1D = _layer("AvgPool1D", _Pooling, 1, _pool_type="avg")
-AvgPool2D = _layer("AvgPool2D", _PoolingCeilFirst, 2, _pool_type="avg")
-AvgPool3D = _layer("AvgPool3D", _PoolingCeilFirst, 3, _pool_type="avg")
-GlobalMaxPool1D = _layer("GlobalMaxPool1D", _GlobalPooling, 1, _pool_type="max")
-GlobalMaxPool2D = _layer("GlobalMaxPool2D", _GlobalPooling, 2, _pool_type="max")
-GlobalMaxPool3D = _layer("GlobalMaxPool3D", _GlobalPooling, 3, _pool_type="max")
-GlobalAvgPool1D = _layer("GlobalAvgPool1D", _GlobalPooling, 1, _pool_type="avg")
-GlobalAvgPool2D = _layer("GlobalAvgPool2D", _GlobalPooling, 2, _pool_type="avg")
-GlobalAvgPool3D = _layer("GlobalAvgPool3D", _GlobalPooling, 3, _pool_type="avg")
+class Conv2D(_Conv):
+    """Convolution of data shaped (batch, channels, height, width)."""
+
+    _rank = 2
+
+
+class Conv3D(_Conv):
+    """Convolution of data shaped (batch, channels, depth, height, width)."""
+
+    _rank = 3
+
+
+class Conv1DTranspose(_ConvTranspose):
+    """Transposed convolution of data shaped (batch, channels, width)."""
+
+    _rank = 1
+
+
+class Conv2DTranspose(_ConvTranspose):
+    """Transposed convolution of data shaped (batch, channels, height, width)."""
+
+    _rank = 2
+
+
+class Conv3DTranspose(_ConvTranspose):
+    """Transposed convolution of data shaped (batch, channels, depth, height, width)."""
+
+    _rank = 3
+
+
+class MaxPool1D(_Pooling):
+    """Max pooling of data shaped (batch, channels, width)."""
+
+    _rank, _pool_type = 1, "max"
+
+
+class MaxPool2D(_Pooling):
+    """Max pooling of data shaped (batch, channels, height, width)."""
+
+    _rank, _pool_type = 2, "max"
+
+
+class MaxPool3D(_PoolingCeilModeFirst):
+    """Max pooling of data shaped (batch, channels, depth, height, width)."""
+
+    _rank, _pool_type = 3, "max"
+
+
+class AvgPool1D(_Pooling):
+    """Average pooling of data shaped (batch, channels, width)."""
+
+    _rank, _pool_type = 1, "avg"
+
+
+class AvgPool2D(_PoolingCeilModeFirst):
+    """Average pooling of data shaped (batch, channels, height, width)."""
+
+    _rank, _pool_type = 2, "avg"
+
+
+class AvgPool3D(_PoolingCeilModeFirst):
+    """Average pooling of data shaped (batch, channels, depth, height, width)."""
+
+    _rank, _pool_type = 3, "avg"
+
+
+class GlobalMaxPool1D(_GlobalPooling):
+    """The maximum of each channel in data shaped (batch, channels, width)."""
+
+    _rank, _pool_type = 1, "max"
+
+
+class GlobalMaxPool2D(_GlobalPooling):
+    """The maximum of each channel in data shaped (batch, channels, height, width)."""
+
+    _rank, _pool_type = 2, "max"
+
+
+class GlobalMaxPool3D(_GlobalPooling):
+    """The maximum of each channel in data shaped (batch, channels, depth, height, width)."""
+
+    _rank, _pool_type = 3, "max"
+
+
+class GlobalAvgPool1D(_GlobalPooling):
+    """The average of each channel in data shaped (batch, channels, width)."""
+
+    _rank, _pool_type = 1, "avg"
+
+
+class GlobalAvgPool2D(_GlobalPooling):
+    """The average of each channel in data shaped (batch, channels, height, width)."""
+
+    _rank, _pool_type = 2, "avg"
+
+
+class GlobalAvgPool3D(_GlobalPooling):
+    """The average of each channel in data shaped (batch, channels, depth, height, width)."""
+
+    _rank, _pool_type = 3, "avg"
 
 
 class ReflectionPad2D(Layer):
-    """Pads images with their mirror image: by one width all round, or by the eight widths that `pad` takes."""
+    """Pads images by mirroring them. `padding` is one width for all four sides, or the eight widths of `nd.pad`."""
 
-    _operator, _node_name = "pad", None
+    _op_name, _node_name = "pad", None
 
-    def __init__(self, padding: Sizes = 0, **kwargs: Any) -> None:
+    def __init__(self, padding: Sizes = 0, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
-        self._kwargs = {"mode": "reflect", "pad_width": padding if np.ndim(padding) else (0,) * 4 + (padding,) * 4}
+        widths = padding if np.ndim(padding) else (0, 0, 0, 0, padding, padding, padding, padding)
+        self._kwargs = {"mode": "reflect", "pad_width": widths}

@@ -1,8 +1,8 @@
-"""Recurrent layers, which run a whole sequence in one operator, and cells, which run one step."""
+"""`gluon.rnn`: recurrent layers, which run a whole sequence in one operator, and cells, which run one step."""
 
 from symbols.gluon.rnn.rnn_cell import GRUCell, HybridRecurrentCell, LSTMCell, RecurrentCell, RNNCell
 from symbols.gluon.rnn.rnn_layer import GRU, LSTM, RNN
-from symbols.gluon.rnn.wrappers import (
+from symbols.gluon.rnn.compound_cells import (
     BidirectionalCell,
     DropoutCell,
     HybridSequentialRNNCell,

@@ -1,188 +1,230 @@
-"""Cells: `output, states = cell(inputs, states)` is one step, and `unroll` is a whole sequence."""
+"""Recurrent cells. `output, states = cell(inputs, states)` computes one step, and `unroll` a whole sequence."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
+from typing import TypeAlias
 
 from symbols import ndarray, symbol
-from symbols.core.errors import require
 from symbols.dsl.nesting import flatten
+from symbols.dsl.tensor import Tensor
 from symbols.gluon.block import Block, HybridBlock
-from symbols.gluon.parameter import ParameterDict
-from symbols.gluon.rnn import sequences
+from symbols.gluon.parameter import Parameter, ParameterDict
+from symbols.initializer import InitializerLike
 from symbols.name import Prefix
 from symbols.ndarray import NDArray
+from symbols.rnn import gates, sequences
+from symbols.rnn.gates import Activation
+from symbols.rnn.sequences import States
+from symbols.rnn.sequences import Step, TimeSeries, Unrolled
+
+StateInfo: TypeAlias = list[dict[str, object]]
 
 
 class RecurrentCell(Block):
-    """A subclass defines one step, and `state_info`."""
+    """The base class of cells. A subclass defines `state_info`, and one step as `forward(inputs, states)`."""
 
     _counter = _init_counter = -1
-    """The numbers of the last step and of the last state that was made, which go into the names of nodes."""
+    """The numbers of the latest step and of the latest initial state, which are part of the nodes' names."""
 
     def reset(self) -> None:
-        """Starts a new sequence."""
+        """Start a new sequence."""
         self._counter = self._init_counter = -1
         for child in self._children.values():
             if isinstance(child, RecurrentCell):
                 child.reset()
 
-    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
-        """For each state, the arguments that make it, such as its `shape`."""
-        raise NotImplementedError(f"{type(self).__name__} should define state_info")
+    def state_info(self, batch_size: int = 0) -> StateInfo:
+        """Return, for each state, the keyword arguments that create it, such as its `shape`."""
+        raise NotImplementedError(f"{type(self).__name__} must define state_info")
 
-    def begin_state(self, batch_size: int = 0, func: Callable[..., Any] = ndarray.zeros, **kwargs: Any) -> list[Any]:
-        """The first states, each made by `func`."""
+    def begin_state(
+        self, batch_size: int = 0, func: Callable[..., Tensor] = ndarray.zeros, **kwargs: object
+    ) -> list[Tensor]:
+        """Create the initial states by calling `func` for each of them."""
         states = []
         for info in self.state_info(batch_size):
             self._init_counter += 1
             states.append(func(name=f"{self.prefix}begin_state_{self._init_counter}", **(info or {}) | kwargs))
         return states
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: object) -> Step:
         self._counter += 1
         return super().__call__(*args)
 
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: list[Any] | None = None,
+        inputs: TimeSeries,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
-    ) -> tuple[Any, list[Any]]:
-        """Runs `length` steps over a tensor or a list of steps, and returns the outputs and the last states.
+        valid_length: Tensor | None = None,
+    ) -> Unrolled:
+        """Run the cell over a sequence.
 
-        The outputs are one tensor with `merge_outputs`, a list with `False`, and whichever is at hand with `None`.
-        With `valid_length`, each sample stops at its own length, and its later outputs are zero.
+        Args:
+            length: The number of steps.
+            inputs: One tensor, or a list with a tensor for each step.
+            begin_state: The initial states. The default is zeros.
+            layout: The order of the batch (N), time (T) and channel (C) axes.
+            merge_outputs: Whether the outputs are one tensor or a list. With `None`, they may be either.
+            valid_length: The length of each sample. Its later outputs are zero, and its states stop changing.
+
+        Returns:
+            The outputs, and the states after the last step.
         """
-        require("T" in layout and "N" in layout, f"layout {layout!r} needs a T for time and an N for the batch")
+        axis = sequences.time_axis(layout)
         self.reset()
         if begin_state is None:
             first = flatten(inputs)[0]
-            batch_axis = layout.find("N") if sequences.is_merged(inputs) else 0
             if isinstance(first, NDArray):
-                begin_state = self.begin_state(
-                    batch_size=first.shape[batch_axis], dtype=first.dtype, func=ndarray.zeros
-                )
+                batch_size = first.shape[layout.index("N") if first is inputs else 0]
+                begin_state = self.begin_state(batch_size=batch_size, dtype=first.dtype, func=ndarray.zeros)
             else:
-                begin_state = self.begin_state(batch_size=0, func=symbol.zeros)  # inference finds the batch size
+                begin_state = self.begin_state(batch_size=0, func=symbol.zeros)  # shape inference finds the size
         outputs, states = self._unroll(length, inputs, begin_state, layout, valid_length)
-        return sequences.arranged(outputs, length, layout.find("T"), merge_outputs), states
+        return sequences.in_form(outputs, length, axis, merge_outputs), states
 
-    def _unroll(self, length: int, inputs: Any, states: list[Any], layout: str, valid_length: Any) -> tuple[Any, Any]:
-        F, axis = sequences.namespace_of(inputs), layout.find("T")
+    def _unroll(self, length: int, inputs: TimeSeries, states: States, layout: str, lengths: Tensor | None) -> Unrolled:
+        F, axis = sequences.namespace_of(inputs), sequences.time_axis(layout)
         outputs, history = [], []
         for step in sequences.as_steps(inputs, length, axis):
             output, states = self(step, states)
             outputs.append(output)
             history.append(states)
-        if valid_length is not None:
-            states = [F.SequenceLast(F.stack(*series), valid_length, True) for series in zip(*history)]
-        return sequences.masked(outputs, axis, valid_length), states
+        if lengths is not None:
+            states = [F.SequenceLast(F.stack(*series), lengths, True) for series in zip(*history)]
+        return sequences.masked(outputs, axis, lengths), states
 
-    def _get_activation(self, F: Any, x: Any, activation: Any, **kwargs: Any) -> Any:
-        """Applies an activation that is given by its name, or as a block."""
-        return F.Activation(x, act_type=activation, **kwargs) if isinstance(activation, str) else activation(x)
+    _get_activation = staticmethod(gates.activate)
+    """Subclasses in published code call this."""
 
 
 class HybridRecurrentCell(RecurrentCell, HybridBlock):
-    """A cell whose step is a `hybrid_forward(F, inputs, states)`."""
+    """The base class of cells that define their step as `hybrid_forward(F, inputs, states)`."""
 
 
-class _GatedCell(HybridRecurrentCell):
-    _gates: int
-    _state_count = 1
+class GatedCell(HybridRecurrentCell):
+    """A cell that projects its input ("i2h") and its previous output ("h2h"), and then applies its gates."""
 
+    _kind: gates.CellKind
+    _activation: Activation = "tanh"
+    _channel_axis = 1
+    _state_shape: Sequence[int]
+    _state_layout = "NC"
+
+    def _add_weights(self, channels: int, shapes: Sequence[Sequence[int]], inits: Sequence[InitializerLike]) -> None:
+        """`shapes` has the two weights' shapes without their first axis, and `inits` the weights' and the biases'."""
+        self._rows = len(self._kind.gate_names) * channels
+        names = "i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias"
+        for name, shape, init in zip(names, [*shapes, (), ()], inits, strict=True):
+            setattr(self, name, self.params.get(name, shape=(self._rows, *shape), init=init, allow_deferred_init=True))
+
+    def _alias(self) -> str:
+        return self._kind.name
+
+    def state_info(self, batch_size: int = 0) -> StateInfo:
+        shape = batch_size, *self._state_shape
+        return [{"shape": shape, "__layout__": self._state_layout} for _ in range(self._kind.state_count)]
+
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        inputs: Tensor,
+        states: States,
+        i2h_weight: Tensor,
+        h2h_weight: Tensor,
+        i2h_bias: Tensor,
+        h2h_bias: Tensor,
+        **other_weights: Tensor,
+    ) -> Step:
+        with Prefix(f"{self.prefix}t{self._counter}_"):  # so that no two steps give their nodes the same names
+            from_input = self._project(F, "i2h", inputs, i2h_weight, i2h_bias)
+            from_state = self._project(F, "h2h", states[0], h2h_weight, h2h_bias)
+            states = self._next_states(F, from_input, from_state, states, other_weights)
+        return states[0], states
+
+    def _project(self, F: ModuleType, name: str, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return F.FullyConnected(x, weight, bias, num_hidden=self._rows, name=name)
+
+    def _next_states(
+        self, F: ModuleType, from_input: Tensor, from_state: Tensor, states: States, weights: Mapping[str, Tensor]
+    ) -> States:
+        return self._kind.step(F, from_input, from_state, states, self._activation, self._channel_axis)
+
+
+class _DenseCell(GatedCell):
     def __init__(
         self,
         hidden_size: int,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: InitializerLike = None,
+        h2h_weight_initializer: InitializerLike = None,
+        i2h_bias_initializer: InitializerLike = "zeros",
+        h2h_bias_initializer: InitializerLike = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
     ) -> None:
         super().__init__(prefix, params)
-        self._hidden_size, self._input_size = hidden_size, input_size
-        rows = self._gates * hidden_size
-        for name, shape, init in (
-            ("i2h_weight", (rows, input_size), i2h_weight_initializer),
-            ("h2h_weight", (rows, hidden_size), h2h_weight_initializer),
-            ("i2h_bias", (rows,), i2h_bias_initializer),
-            ("h2h_bias", (rows,), h2h_bias_initializer),
-        ):
-            setattr(self, name, self.params.get(name, shape=shape, init=init, allow_deferred_init=True))
-
-    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
-        return [{"shape": (batch_size, self._hidden_size), "__layout__": "NC"} for _ in range(self._state_count)]
-
-    def hybrid_forward(self, F: Any, inputs: Any, states: list[Any], **weights: Any) -> tuple[Any, list[Any]]:
-        step, rows = f"t{self._counter}_", self._gates * self._hidden_size
-        from_input, from_state = (
-            F.FullyConnected(x, weights[f"{part}_weight"], weights[f"{part}_bias"], num_hidden=rows, name=step + part)
-            for part, x in (("i2h", inputs), ("h2h", states[0]))
-        )
-        # The nodes in between are numbered within the step, so that no two steps give the same name.
-        with Prefix(self.prefix + step):
-            states = self._next_states(F, from_input, from_state, states)
-        return states[0], states
-
-    def _next_states(self, F: Any, from_input: Any, from_state: Any, states: list[Any]) -> list[Any]:
-        raise NotImplementedError
+        self._hidden_size, self._input_size, self._state_shape = hidden_size, input_size, (hidden_size,)
+        initializers = i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer
+        self._add_weights(hidden_size, [(input_size,), (hidden_size,)], initializers)
 
 
-class RNNCell(_GatedCell):
-    """A plain cell. After `activation` it takes the arguments of `GRUCell`."""
+class RNNCell(_DenseCell):
+    """A cell without gates: `activation(W_i x + b_i + W_h h + b_h)`."""
 
-    _gates = 1
-
-    def __init__(self, hidden_size: int, activation: Any = "tanh", *args: Any, **kwargs: Any) -> None:
-        super().__init__(hidden_size, *args, **kwargs)
-        self._activation = activation
-
-    def _alias(self) -> str:
-        return "rnn"
-
-    def _next_states(self, F: Any, from_input: Any, from_state: Any, states: list[Any]) -> list[Any]:
-        return [self._get_activation(F, from_input + from_state, self._activation, name="out")]
-
-
-class LSTMCell(_GatedCell):
-    """An LSTM cell, whose states are its output and its memory. It takes the arguments of `GRUCell` too."""
-
-    _gates, _state_count = 4, 2
+    _kind = gates.RNN
 
     def __init__(
-        self, *args: Any, activation: Any = "tanh", recurrent_activation: Any = "sigmoid", **kwargs: Any
+        self,
+        hidden_size: int,
+        activation: Activation = "tanh",
+        i2h_weight_initializer: InitializerLike = None,
+        h2h_weight_initializer: InitializerLike = None,
+        i2h_bias_initializer: InitializerLike = "zeros",
+        h2h_bias_initializer: InitializerLike = "zeros",
+        input_size: int = 0,
+        prefix: str | None = None,
+        params: ParameterDict | None = None,
     ) -> None:
-        super().__init__(*args, **kwargs)
+        initializers = i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer
+        super().__init__(hidden_size, *initializers, input_size, prefix, params)
+        self._activation = activation
+
+
+class LSTMCell(_DenseCell):
+    """An LSTM cell. Its two states are its output and its memory."""
+
+    _kind = gates.LSTM
+
+    def __init__(
+        self,
+        hidden_size: int,
+        i2h_weight_initializer: InitializerLike = None,
+        h2h_weight_initializer: InitializerLike = None,
+        i2h_bias_initializer: InitializerLike = "zeros",
+        h2h_bias_initializer: InitializerLike = "zeros",
+        input_size: int = 0,
+        prefix: str | None = None,
+        params: ParameterDict | None = None,
+        activation: Activation = "tanh",
+        recurrent_activation: Activation = "sigmoid",
+    ) -> None:
+        initializers = i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer
+        super().__init__(hidden_size, *initializers, input_size, prefix, params)
         self._activation, self._recurrent_activation = activation, recurrent_activation
 
-    def _alias(self) -> str:
-        return "lstm"
-
-    def _next_states(self, F: Any, from_input: Any, from_state: Any, states: list[Any]) -> list[Any]:
-        gate, squash = self._recurrent_activation, self._activation
-        parts = zip(F.split(from_input + from_state, num_outputs=4), (gate, gate, squash, gate), "ifco")
-        admit, forget, candidate, emit = (self._get_activation(F, x, kind, name=name) for x, kind, name in parts)
-        memory = F.elemwise_add(forget * states[1], admit * candidate, name="state")
-        return [F.elemwise_mul(emit, self._get_activation(F, memory, squash), name="out"), memory]
+    def _next_states(
+        self, F: ModuleType, from_input: Tensor, from_state: Tensor, states: States, weights: Mapping[str, Tensor]
+    ) -> States:
+        gate = self._recurrent_activation
+        return gates.lstm_step(F, from_input, from_state, states, self._activation, gate_activation=gate)
 
 
-class GRUCell(_GatedCell):
-    """A GRU cell, in the form that resets the state after multiplying it by its weights."""
+class GRUCell(_DenseCell):
+    """A GRU cell. As in cuDNN, the reset gate is applied after the state has been multiplied by its weights."""
 
-    _gates = 3
-
-    def _alias(self) -> str:
-        return "gru"
-
-    def _next_states(self, F: Any, from_input: Any, from_state: Any, states: list[Any]) -> list[Any]:
-        resets, updates, (fresh, recalled) = zip(*(F.split(x, num_outputs=3) for x in (from_input, from_state)))
-        reset, update = (F.sigmoid(a + b) for a, b in (resets, updates))
-        return [F.elemwise_add((1 - update) * F.tanh(fresh + reset * recalled), update * states[0], name="out")]
+    _kind = gates.GRU
