@@ -1,4 +1,4 @@
-"""`mx.attribute`."""
+"""`mx.attribute`: attaches attributes to all the nodes that are created inside a `with` block."""
 
 from symbols.dsl.annotations import AttrScope
 

@@ -1,4 +1,4 @@
-"""`mx.autograd`. Model code may ask whether it is training, and is told no; asking to train is an error."""
+"""`mx.autograd`. Model code that asks whether it is training is told no, and computing gradients is an error."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ __all__ = [
 
 
 def record(*args: object, **kwargs: object) -> NoReturn:
-    """Always an error."""
+    """Raise an error: gradients are not supported."""
     raise inference_only("autograd")
 
 
@@ -30,9 +30,16 @@ backward = grad = mark_variables = train_mode = record
 
 
 class Function:
-    """A module that defines such a function can be imported, but the function cannot be used."""
+    """The base class of functions with a custom gradient. Calling one runs its `forward`."""
 
-    __call__ = record
+    def __call__(self, *inputs: object) -> object:
+        return self.forward(*inputs)
+
+    def forward(self, *inputs: object) -> object:
+        raise NotImplementedError(f"{type(self).__name__} must define forward")
+
+    def save_for_backward(self, *arrays: object) -> None:
+        """Do nothing: `backward` is never called."""
 
 
 def is_training() -> bool:
@@ -44,8 +51,10 @@ def is_recording() -> bool:
 
 
 def predict_mode() -> AbstractContextManager[None]:
+    """Return a context that does nothing, because this is the only mode."""
     return nullcontext()
 
 
 def pause(train_mode: bool = False) -> AbstractContextManager[None]:
+    """Return a context that does nothing, because nothing is ever recorded. `train_mode` must be false."""
     return record() if train_mode else nullcontext()

@@ -1,11 +1,13 @@
-"""Checkpoints: `prefix-symbol.json` with `prefix-0007.params`."""
+"""`mx.model`: loading and saving checkpoints, which are pairs like `prefix-symbol.json` and `prefix-0007.params`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from symbols import ndarray, symbol
+from symbols.core.dims import Array
 from symbols.core.errors import FileError, require
 from symbols.core.graph import Graph
 from symbols.executor import Runner
@@ -18,37 +20,52 @@ __all__ = ["FeedForward", "load_checkpoint", "load_params", "save_checkpoint"]
 
 
 def load_named(path: PathLike) -> dict[str, NDArray]:
-    """The arrays of a file of weights, which need their names."""
+    """Return the arrays of a weights file by name. A file that holds a list of arrays is an error."""
     arrays = ndarray.load(path)
     if arrays and not isinstance(arrays, dict):
-        raise FileError(f"{path}: its arrays have no names")
+        raise FileError(f"{path}: the arrays have no names, so they cannot be used as weights; save them as a dict")
     return arrays if isinstance(arrays, dict) else {}
 
 
 def load_params(prefix: PathLike, epoch: int) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
-    """The arguments and the auxiliary states of a checkpoint, by name."""
+    """Return the arguments and the auxiliary states in `prefix-EPOCH.params`, by name."""
     saved = load_named(f"{prefix}-{epoch:04d}.params")
     arguments = {name.removeprefix("arg:"): x for name, x in saved.items() if not name.startswith("aux:")}
     return arguments, {name.removeprefix("aux:"): x for name, x in saved.items() if name.startswith("aux:")}
 
 
 def load_checkpoint(prefix: PathLike, epoch: int) -> tuple[Symbol, dict[str, NDArray], dict[str, NDArray]]:
-    """The graph, the arguments and the auxiliary states."""
+    """Load a checkpoint.
+
+    Args:
+        prefix: The path of the files, up to `-symbol.json`.
+        epoch: The number in the name of the weights file.
+
+    Returns:
+        The graph, its arguments (the trained weights) and its auxiliary states (such as BatchNorm's statistics).
+
+    Raises:
+        FileError: A file is missing or damaged.
+
+    Example:
+        >>> graph, arg_params, aux_params = load_checkpoint("models/resnet", 0)
+    """
     return symbol.load(f"{prefix}-symbol.json"), *load_params(prefix, epoch)
 
 
 def tagged(arg_params: Mapping[str, NDArray], aux_params: Mapping[str, NDArray]) -> dict[str, NDArray]:
-    """Weights under the names that a checkpoint has them by."""
+    """Merge the weights into one dict, with `arg:` or `aux:` before each name, as a checkpoint stores them."""
     groups = {"arg": arg_params, "aux": aux_params}
     return {f"{tag}:{name}": array for tag, arrays in groups.items() for name, array in arrays.items()}
 
 
 def untagged(arrays: Mapping[str, NDArray]) -> dict[str, NDArray]:
+    """Remove `arg:` and `aux:` from the names."""
     return {variable_name(name): array for name, array in arrays.items()}
 
 
 def by_role(graph: Graph, weights: Mapping[str, NDArray]) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
-    """Weights, parted into the graph's arguments and its auxiliary states."""
+    """Split the weights into the graph's arguments and its auxiliary states."""
     states = {node.name: weights[node.name] for node in graph.auxiliary_states if node.name in weights}
     return {name: array for name, array in weights.items() if name not in states}, states
 
@@ -61,14 +78,14 @@ def save_checkpoint(
     aux_params: Mapping[str, NDArray],
     remove_amp_cast: bool = True,
 ) -> None:
-    """Writes the weights, and the graph unless it is `None`."""
+    """Write `prefix-EPOCH.params` and, unless `symbol` is `None`, `prefix-symbol.json`."""
     if symbol is not None:
         symbol.save(f"{prefix}-symbol.json")
     ndarray.save(f"{prefix}-{epoch:04d}.params", tagged(arg_params, aux_params))
 
 
 class FeedForward:
-    """The oldest way to run a checkpoint with one input, from a NumPy array to NumPy arrays."""
+    """MXNet's oldest interface for running a model. It takes one input, and returns NumPy arrays."""
 
     def __init__(
         self,
@@ -87,10 +104,10 @@ class FeedForward:
         graph, arg_params, aux_params = load_checkpoint(prefix, epoch)
         return FeedForward(graph, arg_params=arg_params, aux_params=aux_params)
 
-    def predict(self, X: Any) -> Any:
-        """The output for a batch, or a list of them if the graph has several."""
+    def predict(self, X: ArrayLike) -> Array | list[Array]:
+        """Return the output for a batch, or a list of outputs if the graph has several."""
         weights = self.arg_params | self.aux_params
-        fed = [name for name in graph_of(self.symbol).input_names if name not in weights]
-        require(len(fed) == 1, f"FeedForward gives one input, and the graph has no weights for {fed}")
-        outputs = [each.asnumpy() for each in self._run(weights | {fed[0]: ndarray.array(X)})]
+        inputs = [name for name in graph_of(self.symbol).input_names if name not in weights]
+        require(len(inputs) == 1, f"FeedForward needs a graph with one input, but this one has {inputs}; use Module")
+        outputs = [each.asnumpy() for each in self._run(weights | {inputs[0]: ndarray.array(X)})]
         return outputs[0] if len(outputs) == 1 else outputs

@@ -1,4 +1,4 @@
-"""Automatic names, such as `convolution0`. Weights are saved under them, so they follow MXNet's exactly."""
+"""`mx.name`: automatic names, such as `convolution0`. Weights are saved under them, so they must equal MXNet's."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ __all__ = ["NameManager", "Prefix"]
 
 
 class NameManager:
-    """Numbers the nodes that are given no name. Inside `with NameManager():` the numbers start again."""
+    """Numbers the nodes that have no name. Inside `with NameManager():`, the numbers start again from 0."""
 
     def __init__(self) -> None:
         self._counts = Counter[str]()
         self._entered: list[Token[NameManager]] = []
 
     def get(self, name: str | None, hint: str) -> str:
+        """Return `name` if there is one, and otherwise `hint` followed by its next number."""
         if name:
             return name
         self._counts[hint] += 1
@@ -31,7 +32,7 @@ class NameManager:
 
 
 class Prefix(NameManager):
-    """Puts a prefix before the name of every node made inside `with Prefix("stage1_"):`."""
+    """Puts a prefix before the name of every node that is created inside `with Prefix("stage1_"):`."""
 
     def __init__(self, prefix: str) -> None:
         super().__init__()
@@ -46,4 +47,5 @@ _current = ContextVar("names", default=_OUTERMOST)
 
 
 def choose_name(name: str | None, hint: str) -> str:
+    """Name a node or a block with the innermost active `NameManager`."""
     return _current.get().get(name, hint)

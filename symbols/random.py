@@ -1,8 +1,8 @@
-"""`mx.random`: the seed, and the samplers of `mx.nd.random`."""
+"""`mx.random`: the seed, and the same functions as `mx.nd.random`."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 from symbols import ndarray
 from symbols.runtime import rng
@@ -11,11 +11,11 @@ __all__ = ["seed"]
 
 
 def seed(seed_state: int, ctx: object = "all") -> None:
-    """Makes the samplers and initializers repeatable. The draws are not the ones that MXNet made from that seed."""
+    """Make random operators and initializers repeatable. The numbers differ from MXNet's for the same seed."""
     rng.seed(seed_state)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> Callable[..., ndarray.NDArray]:
     return getattr(ndarray.random, name)
 
 

@@ -66,6 +66,14 @@ class MXRecordIO:
         """Returns the offset of the next record."""
         return self._file.tell()
 
+    def read_at(self, offset: int) -> bytes:
+        """Return the record that starts at `offset`."""
+        self._file.seek(offset)
+        record = self.read()
+        if record is None:
+            raise FileError(f"{self.uri} ends before byte {offset}; check that the index belongs to this file")
+        return record
+
     def read(self) -> bytes | None:
         """Returns the next record, or `None` at the end of the file."""
         if not self._file.peek(1):
@@ -104,10 +112,9 @@ class MXIndexedRecordIO(MXRecordIO):
         """Moves to the record with the key `idx`."""
         self._file.seek(self.idx[idx])
 
-    def read_idx(self, idx: Hashable) -> bytes | None:
+    def read_idx(self, idx: Hashable) -> bytes:
         """Returns the record with the key `idx`."""
-        self.seek(idx)
-        return self.read()
+        return self.read_at(self.idx[idx])
 
 
 def unpack(s: bytes) -> tuple[IRHeader, bytes]:

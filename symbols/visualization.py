@@ -1,11 +1,11 @@
-"""A graph as a table: `mx.viz`."""
+"""`mx.viz`: prints a graph as a table."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
 
-from symbols.core.graph import Output
+from symbols.core.graph import Node, Output
 from symbols.core.infer import infer
 from symbols.symbol.symbol import Symbol, declared_type, graph_of, known_shape
 
@@ -18,36 +18,44 @@ def print_summary(
     line_length: int = 120,
     positions: Sequence[float] = (0.44, 0.64, 0.74, 1.0),
 ) -> None:
-    """Prints each layer with the shape of one sample of its output, its number of weights, and the layers before it.
+    """Print each layer with the shape of one sample of its output, its number of weights, and its preceding layers.
 
-    `shape` gives the shapes of the inputs, and `positions` where each column ends.
+    Args:
+        symbol: The graph.
+        shape: The shapes of the inputs, by name. Without them, output shapes are left out.
+        line_length: The width of the table.
+        positions: Where each of the four columns ends, in characters or as fractions of the width.
     """
     graph = graph_of(symbol)
-    fed = set(shape or graph.input_names[:1])
+    input_names = set(shape or graph.input_names[:1])
     types = infer(graph, {name: declared_type(each) for name, each in (shape or {}).items()})
-    ends = [int(end * line_length) if positions[-1] <= 1 else int(end) for end in positions]
+    column_ends = [int(end * line_length) if positions[-1] <= 1 else int(end) for end in positions]
 
-    def row(*cells: object) -> str:
+    def print_row(*cells: object) -> None:
         line = ""
-        for cell, end in zip(cells, ends):
+        for cell, end in zip(cells, column_ends):
             line = f"{line}{cell}"[: end - 1].ljust(end)
-        return line
+        print(line)
 
-    print("_" * line_length, row("Layer (type)", "Output Shape", "Param #", "Previous Layer"), sep="\n")
+    def is_layer(node: Node) -> bool:
+        return not node.is_variable or node.name in input_names
+
+    print("_" * line_length)
+    print_row("Layer (type)", "Output Shape", "Param #", "Previous Layer")
     print("=" * line_length)
-    uncounted = {node.name: node for node in graph.arguments if node.name not in fed}
+    uncounted = {node.name: types[Output(node)] for node in graph.arguments if not is_layer(node)}
     total = 0
-    for node in graph.live_nodes:
-        if node.is_variable and node.name not in fed:
-            continue
+    for node in filter(is_layer, graph.live_nodes):
         sources = [source.node for source in node.operands]
-        weights = [
-            types[Output(uncounted.pop(each.name))] for each in sources if each.is_variable and each.name in uncounted
-        ]
+        # A weight that several layers share is counted for the first of them.
+        weights = [uncounted.pop(each.name) for each in sources if each.is_variable and each.name in uncounted]
         count = sum(math.prod(known_shape(each)) for each in weights if each.is_static)
-        previous = [each.name for each in sources if not each.is_variable or each.name in fed] or [""]
-        sample = "x".join(map(str, known_shape(types[Output(node)])[1:])) if shape else ""
-        print(row(f"{node.name}({node.op_name})", sample, count, previous[0]))
-        print(*(row("", "", "", name) for name in previous[1:]), "_" * line_length, sep="\n")
         total += count
-    print(f"Total params: {total}", "_" * line_length, sep="\n")
+        first, *others = [each.name for each in sources if is_layer(each)] or [""]
+        sample_shape = "x".join(map(str, known_shape(types[Output(node)])[1:])) if shape else ""
+        print_row(f"{node.name}({node.op_name})", sample_shape, count, first)
+        for name in others:
+            print_row("", "", "", name)
+        print("_" * line_length)
+    print(f"Total params: {total}")
+    print("_" * line_length)

@@ -1,5 +1,7 @@
 """`mx.image`: reading, resizing and cropping images, which are arrays of shape (height, width, channels)."""
 
+from symbols.image.augmenters import Augmenter, CastAug, CenterCropAug, ColorNormalizeAug, CreateAugmenter, ForceResizeAug, ResizeAug, SequentialAug
+from symbols.image.iterator import ImageIter
 from symbols.image.image import (
     center_crop,
     color_normalize,
@@ -12,7 +14,7 @@ from symbols.image.image import (
     scale_down,
 )
 
-__all__ = [
+__all__ = ["Augmenter","CastAug","CenterCropAug","ColorNormalizeAug","CreateAugmenter","ForceResizeAug","ResizeAug","SequentialAug","ImageIter",
     "center_crop",
     "color_normalize",
     "copyMakeBorder",

@@ -6,7 +6,6 @@ size, 9 means cubic when enlarging and area when shrinking.
 
 from __future__ import annotations
 
-import builtins
 import random
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ import numpy as np
 from symbols import ndarray
 from symbols.core.dims import Array
 from symbols.core.errors import FileError, located, require
+from symbols.dsl.numpy_mode import in_current_mode
 from symbols.formats.atomic import PathLike
 from symbols.formats.images import decode_image
 from symbols.ndarray import NDArray
@@ -58,7 +58,7 @@ def imdecode(
     """
     data = np.asarray(buf).tobytes() if isinstance(buf, NDArray) else bytes(buf)
     pixels = np.atleast_3d(decode_image(data, "RGB" if flag else "L"))
-    image = ndarray.array(pixels if to_rgb else pixels[..., ::-1], dtype=np.uint8)
+    image = in_current_mode(ndarray.array(pixels if to_rgb else pixels[..., ::-1], dtype=np.uint8))
     return image if out is None else image.copyto(out)
 
 
@@ -71,7 +71,7 @@ def resize_short(src: NDArray, size: int, interp: int = CUBIC) -> NDArray:
     """Resizes an image so that its shorter side has length `size`, keeping its proportions."""
     height, width = src.shape[:2]
     shorter = min(height, width)
-    return _resize(src, (size * width // shorter, size * height // shorter), interp)
+    return resize_to(src, (size * width // shorter, size * height // shorter), interp)
 
 
 def fixed_crop(
@@ -79,7 +79,7 @@ def fixed_crop(
 ) -> NDArray:
     """Cuts out a rectangle with its top left corner at (`x0`, `y0`), and resizes it to `size` if that is given."""
     part = src[y0 : y0 + h, x0 : x0 + w]
-    return part if size is None or tuple(size) == (w, h) else _resize(part, size, interp)
+    return part if size is None or tuple(size) == (w, h) else resize_to(part, size, interp)
 
 
 def center_crop(src: NDArray, size: Size, interp: int = CUBIC) -> tuple[NDArray, tuple[int, int, int, int]]:
@@ -131,10 +131,11 @@ def copyMakeBorder(
         colour = np.atleast_1d(values if np.size(values) else value)[:channels]
         padded[..., : len(colour)] = colour  # OpenCV leaves the remaining channels zero
         padded[top : top + height, left : left + width] = pixels
-    return builtins.type(src)(padded)
+    return in_current_mode(NDArray(padded))
 
 
-def _resize(src: NDArray, size: Size, interp: int) -> NDArray:
+def resize_to(src: NDArray, size: Size, interp: int) -> NDArray:
+    """Like `imresize`, but `interp` may also be 9."""
     width, height = size
     return imresize(src, width, height, _get_interp_method(interp, (*src.shape[:2], height, width)))
 

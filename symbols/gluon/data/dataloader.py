@@ -11,11 +11,12 @@ import numpy as np
 from symbols import ndarray
 from symbols.context import Context
 from symbols.core.errors import ShapeError, require
+from symbols.dsl.numpy_mode import in_current_mode
 from symbols.gluon.data.dataset import Indexable
 from symbols.gluon.data.sampler import BatchSampler, RandomSampler, Sampler, SequentialSampler
 from symbols.ndarray import NDArray
 
-# GluonCV and GluonNLP import the last two for their own loaders.
+# GluonNLP imports ForkingPickler from here.
 __all__ = ["DataLoader", "ForkingPickler", "default_batchify_fn", "default_mp_batchify_fn"]
 
 Batch: TypeAlias = "NDArray | list[Batch]"
@@ -31,7 +32,7 @@ def default_batchify_fn(data: Sequence[object]) -> Batch:
     if len(shapes) > 1:
         raise ShapeError(f"a batch has samples of different shapes {sorted(shapes)}; resize them or pass batchify_fn")
     stacked = np.stack(arrays)
-    return ndarray.array(stacked, dtype=stacked.dtype)
+    return in_current_mode(ndarray.array(stacked, dtype=stacked.dtype))
 
 
 default_mp_batchify_fn = default_batchify_fn

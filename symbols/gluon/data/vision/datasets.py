@@ -56,6 +56,6 @@ class ImageRecordDataset(RecordFileDataset):
         self._flag, self._transform = flag, transform
 
     def __getitem__(self, idx: int) -> object:
-        header, data = recordio.unpack(self._record.read_idx(self._record.keys[idx]) or b"")
+        header, data = recordio.unpack(self._record.read_idx(self._record.keys[idx]))
         sample = image.imdecode(data, self._flag), header.label
         return sample if self._transform is None else self._transform(*sample)

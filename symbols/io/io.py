@@ -1,0 +1,160 @@
+"""Batches, and iterators over data that is held in arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from symbols.core.dims import FLOAT32, Array
+from symbols.core.errors import FileError, require
+from symbols.formats.atomic import PathLike
+from symbols.ndarray.ndarray import NDArray
+
+NamedArrays: TypeAlias = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
+
+
+@dataclass(frozen=True)
+class DataDesc:
+    """The description of an input. It can be unpacked as the pair (name, shape)."""
+
+    name: str
+    shape: Sequence[int]
+    dtype: DTypeLike = np.float32
+    layout: str = "NCHW"
+
+    def __getitem__(self, index: int) -> str | Sequence[int]:
+        return (self.name, self.shape)[index]
+
+
+@dataclass
+class DataBatch:
+    """An array for each input. The last `pad` samples only fill up the batch."""
+
+    data: Sequence[NDArray]
+    label: Sequence[NDArray] | None = None
+    pad: int | None = None
+    index: Array | None = None
+    bucket_key: Hashable = None
+    provide_data: Sequence[DataDesc] | None = None
+    provide_label: Sequence[DataDesc] | None = None
+
+
+class DataIter:
+    """The base class of iterators over batches. A subclass defines `next`, and usually `reset`."""
+
+    def __init__(self, batch_size: int = 0) -> None:
+        self.batch_size = batch_size
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> DataBatch:
+        return self.next()
+
+    def reset(self) -> None:
+        """Start again from the first batch."""
+
+    def next(self) -> DataBatch:
+        """Return the next batch, or raise `StopIteration`."""
+        raise NotImplementedError(f"{type(self).__name__} must define next")
+
+
+class IndexedIter(DataIter):
+    """An iterator over `count` samples that can be read by position.
+
+    If the last batch is incomplete, `last_batch_handle` "pad" fills it with the first samples, and "discard" drops it.
+    """
+
+    provide_data: list[DataDesc]
+    provide_label: list[DataDesc]
+
+    def __init__(self, count: int, batch_size: int, shuffle: bool, last_batch_handle: str) -> None:
+        require(batch_size > 0, f"batch_size must be positive, not {batch_size}")
+        require(
+            last_batch_handle in ("pad", "discard"),
+            f"last_batch_handle={last_batch_handle!r} is not supported; use 'pad' or 'discard'",
+        )
+        super().__init__(batch_size)
+        self.num_data, self._shuffle = count, shuffle
+        self._end = count - count % batch_size if last_batch_handle == "discard" else count
+        self.reset()
+
+    def _read(self, positions: Array) -> tuple[list[Array], list[Array]]:
+        """Return the data and the labels of some samples."""
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        self._order = np.random.permutation(self.num_data) if self._shuffle else np.arange(self.num_data)
+        self._starts: Iterator[int] = iter(range(0, self._end, self.batch_size))
+
+    def next(self) -> DataBatch:
+        start = next(self._starts)
+        data, labels = self._read(self._order.take(range(start, start + self.batch_size), mode="wrap"))
+        pad = max(start + self.batch_size - self.num_data, 0)
+        return DataBatch(list(map(NDArray, data)), list(map(NDArray, labels)), pad, provide_data=self.provide_data)
+
+
+class NDArrayIter(IndexedIter):
+    """Yields batches of arrays that are in memory. `data` and `label` are each one array, a list or a dict."""
+
+    def __init__(
+        self,
+        data: NamedArrays,
+        label: NamedArrays | None = None,
+        batch_size: int = 1,
+        shuffle: bool = False,
+        last_batch_handle: str = "pad",
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+    ) -> None:
+        self._data, self._label = _by_name(data, data_name), _by_name(label, label_name)
+        lengths = {name: len(array) for name, array in (self._data | self._label).items()}
+        require(len(set(lengths.values())) == 1, f"NDArrayIter needs arrays of equal length, but got {lengths}")
+        super().__init__(max(lengths.values()), batch_size, shuffle, last_batch_handle)
+        self.provide_data, self.provide_label = self._describe(self._data), self._describe(self._label)
+
+    def _describe(self, arrays: Mapping[str, Array]) -> list[DataDesc]:
+        return [DataDesc(name, (self.batch_size, *x.shape[1:]), x.dtype.type) for name, x in arrays.items()]
+
+    def _read(self, positions: Array) -> tuple[list[Array], list[Array]]:
+        return [x[positions] for x in self._data.values()], [x[positions] for x in self._label.values()]
+
+
+class CSVIter(NDArrayIter):
+    """Yields batches from CSV files that have one sample on each line. Without `label_csv`, the labels are zero."""
+
+    def __init__(
+        self,
+        *,
+        data_csv: PathLike,
+        data_shape: Sequence[int],
+        batch_size: int,
+        label_csv: PathLike | None = None,
+        label_shape: Sequence[int] = (1,),
+        dtype: DTypeLike = np.float32,
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+    ) -> None:
+        data = _read_csv(data_csv, data_shape, dtype)
+        label = np.zeros((len(data), 1), dtype) if label_csv is None else _read_csv(label_csv, label_shape, dtype)
+        super().__init__(NDArray(data), NDArray(label), batch_size, data_name=data_name, label_name=label_name)
+
+
+def _read_csv(path: PathLike, shape: Sequence[int], dtype: DTypeLike) -> Array:
+    try:
+        rows = np.loadtxt(path, dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
+        return rows.reshape(len(rows), *np.atleast_1d(shape))
+    except (OSError, ValueError) as error:
+        raise FileError(f"cannot read {path} as one sample of shape {shape} on each line: {error}") from None
+
+
+def _by_name(arrays: NamedArrays | None, name: str) -> dict[str, Array]:
+    """Name the arrays as MXNet does. NumPy arrays become float32."""
+    if not isinstance(arrays, Mapping):
+        listed = [] if arrays is None else arrays if isinstance(arrays, list | tuple) else [arrays]
+        arrays = {name if len(listed) == 1 else f"_{position}_{name}": x for position, x in enumerate(listed)}
+    return {key: np.asarray(arrays[key], None if isinstance(arrays[key], NDArray) else FLOAT32) for key in sorted(arrays)}

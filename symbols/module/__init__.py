@@ -1,0 +1,7 @@
+"""`mx.mod`: the way to run a model from before Gluon."""
+
+from symbols.module.base_module import BaseModule
+from symbols.module.bucketing_module import BucketingModule
+from symbols.module.module import Module
+
+__all__ = ["BaseModule", "BucketingModule", "Module"]
