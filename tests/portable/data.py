@@ -1,0 +1,171 @@
+"""Images, record files, data sets, iterators and metrics."""
+
+import contextlib
+import io
+import struct
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import symbols as mx
+from portable import noise
+from portable.snippets import snippet, table
+from symbols import image, nd
+from symbols.gluon import data
+from symbols.gluon.data.vision import transforms
+
+MAGIC = struct.pack("<I", 0xCED7230A)
+
+
+def pixels(height=4, width=6, seed=0):
+    return np.random.RandomState(seed).randint(0, 256, (height, width, 3)).astype(np.uint8)
+
+
+def encoded(picture, kind="PNG", **options):
+    file = io.BytesIO()
+    (Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture).save(file, kind, **options)
+    return file.getvalue()
+
+
+def rotated_jpeg():
+    exif = Image.Exif()
+    exif[0x0112] = 6  # the camera was turned by 90 degrees
+    return encoded(pixels(2, 4), "JPEG", exif=exif)
+
+
+table(
+    "decode",
+    lambda file: [image.imdecode(file(), to_rgb=False), image.imdecode(file(), flag=0)],
+    png=lambda: encoded(pixels(2, 3)),
+    jpeg=lambda: encoded(pixels(3, 3), "JPEG"),
+    rotated=rotated_jpeg,
+    grey=lambda: encoded(pixels(2, 2)[..., 0]),
+    alpha=lambda: encoded(np.dstack([pixels(2, 2), pixels(2, 2, 1)[..., 0]])),
+    palette=lambda: encoded(Image.fromarray(pixels(2, 2)).quantize(3)),
+    sixteen_bits=lambda: encoded(pixels(2, 2)[..., 0].astype(np.uint16) * 251),
+    bitmap=lambda: encoded(pixels(2, 3), "BMP"),
+)
+table(
+    "image",
+    lambda row: row(nd.array(pixels(), dtype="uint8")),
+    resize=lambda x: [image.imresize(x, 3, 2), image.imresize(x.astype("float32"), 2, 5, interp=2)],
+    resize_short=lambda x: [image.resize_short(x.astype("float32"), size, 9) for size in (2, 5)],
+    center_crop=lambda x: [image.center_crop(x, (3, 1)), image.center_crop(x, (7, 7), 1)[1]],
+    fixed_crop=lambda x: [image.fixed_crop(x, 1, 2, 3, 2), image.fixed_crop(x, 0, 0, 4, 4, (2, 1), 0)],
+    normalize=lambda x: image.color_normalize(x[:1].astype("float32"), nd.array([1, 2, 3]), nd.array([2, 4, 8])),
+    borders=lambda x: [image.copyMakeBorder(x[:2, :2], 0, 1, 1, 0, type=kind) for kind in range(5)],
+    border_values=lambda x: [image.copyMakeBorder(x[:1, :1], 1, 0, 0, 0, **kw) for kw in ({"value": 7}, {"values": (1, 2)})],
+    sizes=lambda x: [image.scale_down((640, 480), (720, 120)), image.scale_down((360, 1000), (480, 500))],
+    transforms=lambda x: [
+        transforms.Compose([transforms.Resize(2, True), transforms.ToTensor(), transforms.Normalize(0.5, 2)])(x),
+        transforms.Compose([transforms.CenterCrop((3, 2)), transforms.Cast("float16")])(x),
+        transforms.CropResize(1, 0, 4, 2, (2, 1), 1)(x),
+    ],
+)
+
+
+@contextlib.contextmanager
+def record_file(records):
+    """Writes a .rec file and its index. Each record is a list of parts, between which it has the magic number."""
+    contents, index = b"", ""
+    for key, parts in enumerate(records):
+        index += f"{key}\t{len(contents)}\n"
+        for part, kind in zip(parts, [0] if len(parts) == 1 else [1, *[2] * (len(parts) - 2), 3]):
+            contents += MAGIC + struct.pack("<I", kind << 29 | len(part)) + part + bytes(-len(part) % 4)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "set.rec").write_bytes(contents)
+        Path(folder, "set.idx").write_text(index)
+        yield f"{folder}/set.rec"
+
+
+def image_records():
+    sizes = (4, 6), (8, 4), (2, 2)
+    return record_file([[struct.pack("<IfQQ", 0, 5 + n, n, 0) + encoded(pixels(*s, n))] for n, s in enumerate(sizes)])
+
+
+@snippet
+def records_in_parts():
+    with record_file([[b"abcde"], [b"1234", b"", b"56"], [b"z"]]) as path:
+        reader, indexed = mx.recordio.MXRecordIO(path, "r"), data.RecordFileDataset(path)
+        return [repr(each) for each in (*(reader.read() for _ in range(4)), indexed[2], indexed[1])]
+
+
+@snippet
+def record_headers():
+    header, rest = mx.recordio.unpack(struct.pack("<IfQQ2f", 2, 0, 7, 8, 1.5, 2.5) + b"rest")
+    with image_records() as path:
+        dataset = data.vision.ImageRecordDataset(path)
+        return [list(header), repr(rest), len(dataset), dataset[2]]
+
+
+def batches(iterator):
+    descriptions = [[each.name, each.shape] for each in iterator.provide_data + iterator.provide_label]
+    return [descriptions, [[batch.data[0].copy(), batch.label[0].copy(), batch.pad] for batch in iterator]]
+
+
+def from_records(make):
+    with image_records() as path:
+        return batches(make(path_imgrec=path, data_shape=(3, 2, 3), batch_size=2))
+
+
+table(
+    "record_iterator",
+    from_records,
+    native=lambda **kw: mx.io.ImageRecordIter(**kw, mean_r=100, std_g=2, scale=0.5, rand_crop=False),
+    native_resized=lambda **kw: mx.io.ImageRecordIter(**kw, resize=3),
+    python=lambda **kw: image.ImageIter(**kw, resize=3, inter_method=1, mean=True, std=np.array([1, 2, 3])),
+)
+
+
+@snippet
+def image_folder():
+    with tempfile.TemporaryDirectory() as root:
+        names = "dog/b.png", "dog/a.PNG", "cat/c.png", "cat/notes.txt"
+        for seed, name in enumerate(names):
+            Path(root, name).parent.mkdir(exist_ok=True)
+            Path(root, name).write_bytes(encoded(pixels(1, 2, seed)))
+        Path(root, "set.lst").write_text("0\t3\t4\tdog/b.png\n1\t5\t6\tcat/c.png\n")
+        dataset = data.vision.ImageFolderDataset(root, transform=lambda x, label: (x, label + 1))
+        listed = image.ImageIter(2, (3, 1, 2), 2, path_imglist=f"{root}/set.lst", path_root=root)
+        given = image.ImageIter(1, (3, 1, 1), imglist=[[7, names[0]]], path_root=root)
+        return [dataset.synsets, list(data.DataLoader(dataset, 2)), batches(listed), batches(given)]
+
+
+@snippet
+def csv_iterator():
+    with tempfile.TemporaryDirectory() as root:
+        Path(root, "x.csv").write_text("1,2,3,4\n5,6,7,8\n9,10,11,12.5\n")
+        return batches(mx.io.CSVIter(data_csv=f"{root}/x.csv", data_shape=(2, 2), batch_size=2))
+
+
+table(
+    "dataset",
+    lambda row: row(data.ArrayDataset(noise(5, 2), nd.arange(5), [1, 2, 3, 4, 5])),
+    batches=lambda pairs: [list(data.DataLoader(pairs, 2, last_batch=last)) for last in ("keep", "discard")],
+    rollover=lambda pairs: [[len(each), list(each)] for each in [data.BatchSampler(range(5), 2, "rollover")] * 2],
+    parts=lambda pairs: [list(each) for each in (pairs.take(2), pairs.shard(3, 1), pairs.filter(lambda x: x[2] > 4))],
+    transforms=lambda pairs: [pairs.transform_first(abs)[1], list(pairs.transform(lambda x, y, z: z, lazy=False))],
+    shuffle=lambda pairs: [np.random.seed(1), list(data.DataLoader(pairs, 5, shuffle=True))],
+)
+
+
+def measured(name):
+    metric = mx.metric.create(name)
+    for seed in (0, 1):
+        is_class = "acc" in str(name).lower()
+        metric.update([nd.array([0, 2, 1, 2]) if is_class else noise(4, 3, seed=5)], [noise(4, 3, seed=seed)])
+    return [[key, np.array(value, np.float32)] for key, value in metric.get_name_value()]
+
+
+table("metric", measured, accuracy="acc", errors=["mae", "mse", "rmse"], top_k='["top_k_accuracy", {"top_k": 2}]')
+
+
+@snippet
+def module_score():
+    module = mx.mod.Module(mx.sym.SoftmaxOutput(mx.sym.var("data"), name="softmax"))
+    samples = mx.io.NDArrayIter(noise(5, 3), nd.array([1, 2, 2, 1, 0]), batch_size=2)
+    module.bind(samples.provide_data, samples.provide_label, for_training=False)
+    module.init_params()
+    return module.score(samples, "acc")
