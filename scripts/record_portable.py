@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run tests/portable on real MXNet and record the results. Run it with a Python that has MXNet 1.9.1.
+"""Run tests/portable on real MXNet and record the results. Run it with a Python that has MXNet 1.9.1 and Pillow.
 
 It also has `symbols` save each model, and checks that MXNet loads those files and computes the same from them.
 """
@@ -28,6 +28,8 @@ sys.modules.update(
     {"symbols" + name[5:]: each for name, each in sys.modules.items() if name.startswith(mxnet.__name__)}
 )
 portable, models, snippets = (importlib.import_module(f"portable{part}") for part in ("", ".models", ".snippets"))
+for part in ("data", "recurrent", "zoo"):  # these add to the snippets
+    importlib.import_module(f"portable.{part}")
 
 RESAVE = """
 import sys

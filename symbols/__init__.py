@@ -1,4 +1,7 @@
-"""MXNet's graph language and file formats, for inference: `import symbols as mx`."""
+"""MXNet's Python interface and file formats, for inference on a CPU.
+
+Use `import symbols as mx`, or call `symbols.install_as_mxnet()` so that `import mxnet` loads this package.
+"""
 
 import importlib as _importlib
 from types import ModuleType as _Module
@@ -26,7 +29,9 @@ from symbols import (
     random,
     recordio,
     registry,
+    rnn,
     symbol,
+    test_utils,
     util,
     visualization,
 )
@@ -86,8 +91,10 @@ __all__ = [
     "random",
     "recordio",
     "registry",
+    "rnn",
     "sym",
     "symbol",
+    "test_utils",
     "use_np",
     "util",
     "visualization",

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from symbols import model
-from symbols.formats.atomic import PathLike
 from symbols.core.dims import Array
 from symbols.core.errors import GraphError, require, suggestion
+from symbols.formats.atomic import PathLike
 from symbols.ndarray import NDArray
 from symbols.registry import Registry
 from symbols.runtime.rng import generator
@@ -25,8 +25,8 @@ __all__ = [
     "InitDesc",
     "Initializer",
     "LSTMBias",
-    "MSRAPrelu",
     "Load",
+    "MSRAPrelu",
     "Mixed",
     "Normal",
     "One",

@@ -1,7 +1,15 @@
 """`mx.image`: reading, resizing and cropping images, which are arrays of shape (height, width, channels)."""
 
-from symbols.image.augmenters import Augmenter, CastAug, CenterCropAug, ColorNormalizeAug, CreateAugmenter, ForceResizeAug, ResizeAug, SequentialAug
-from symbols.image.iterator import ImageIter
+from symbols.image.augmenters import (
+    Augmenter,
+    CastAug,
+    CenterCropAug,
+    ColorNormalizeAug,
+    CreateAugmenter,
+    ForceResizeAug,
+    ResizeAug,
+    SequentialAug,
+)
 from symbols.image.image import (
     center_crop,
     color_normalize,
@@ -13,8 +21,18 @@ from symbols.image.image import (
     resize_short,
     scale_down,
 )
+from symbols.image.iterator import ImageIter
 
-__all__ = ["Augmenter","CastAug","CenterCropAug","ColorNormalizeAug","CreateAugmenter","ForceResizeAug","ResizeAug","SequentialAug","ImageIter",
+__all__ = [
+    "Augmenter",
+    "CastAug",
+    "CenterCropAug",
+    "ColorNormalizeAug",
+    "CreateAugmenter",
+    "ForceResizeAug",
+    "ImageIter",
+    "ResizeAug",
+    "SequentialAug",
     "center_crop",
     "color_normalize",
     "copyMakeBorder",

@@ -16,7 +16,7 @@ import numpy as np
 from symbols import ndarray
 from symbols.core.dims import Array
 from symbols.core.errors import FileError, located, require
-from symbols.dsl.numpy_mode import in_current_mode
+from symbols.dsl.numpy.mode import in_current_mode
 from symbols.formats.atomic import PathLike
 from symbols.formats.images import decode_image
 from symbols.ndarray import NDArray
@@ -128,7 +128,7 @@ def copyMakeBorder(
     height, width, channels = pixels.shape
     padded = np.pad(pixels, [(top, bot), (left, right), (0, 0)], _BORDER_MODES[type])
     if _BORDER_MODES[type] == "constant":
-        colour = np.atleast_1d(values if np.size(values) else value)[:channels]
+        colour = np.atleast_1d(values if np.size(values) else [value] * channels)[:channels]
         padded[..., : len(colour)] = colour  # OpenCV leaves the remaining channels zero
         padded[top : top + height, left : left + width] = pixels
     return in_current_mode(NDArray(padded))

@@ -61,7 +61,7 @@ class ImageIter(IndexedIter):
         images, labels = zip(*map(self._read_sample, positions))
         prepared = [np.asarray(self._prepare(image), FLOAT32).transpose(2, 0, 1) for image in images]
         if wrong := {each.shape for each in prepared} - {self.data_shape}:
-            raise ShapeError(f"aug_list gave an image of shape {wrong.pop()}; add a step that makes it {self.data_shape}")
+            raise ShapeError(f"aug_list gave an image of shape {wrong.pop()}; add a step to make it {self.data_shape}")
         return [np.stack(prepared)], [np.array(labels, self._label_dtype).reshape(self.provide_label[0].shape)]
 
     def _read_sample(self, position: int) -> tuple[NDArray, object]:

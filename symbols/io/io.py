@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from symbols.core.dims import FLOAT32, Array
 from symbols.core.errors import FileError, require
+from symbols.dsl.nesting import as_list
 from symbols.formats.atomic import PathLike
 from symbols.ndarray.ndarray import NDArray
 
@@ -141,6 +142,7 @@ class CSVIter(NDArrayIter):
     ) -> None:
         data = _read_csv(data_csv, data_shape, dtype)
         label = np.zeros((len(data), 1), dtype) if label_csv is None else _read_csv(label_csv, label_shape, dtype)
+        label = label[:, 0] if label.shape[1:] == (1,) else label
         super().__init__(NDArray(data), NDArray(label), batch_size, data_name=data_name, label_name=label_name)
 
 
@@ -154,7 +156,10 @@ def _read_csv(path: PathLike, shape: Sequence[int], dtype: DTypeLike) -> Array:
 
 def _by_name(arrays: NamedArrays | None, name: str) -> dict[str, Array]:
     """Name the arrays as MXNet does. NumPy arrays become float32."""
-    if not isinstance(arrays, Mapping):
-        listed = [] if arrays is None else arrays if isinstance(arrays, list | tuple) else [arrays]
-        arrays = {name if len(listed) == 1 else f"_{position}_{name}": x for position, x in enumerate(listed)}
-    return {key: np.asarray(arrays[key], None if isinstance(arrays[key], NDArray) else FLOAT32) for key in sorted(arrays)}
+    named: dict[str, object]
+    if isinstance(arrays, Mapping):
+        named = dict(arrays)
+    else:
+        listed = as_list(arrays)
+        named = {name if len(listed) == 1 else f"_{position}_{name}": x for position, x in enumerate(listed)}
+    return {key: np.asarray(x, None if isinstance(x, NDArray) else FLOAT32) for key, x in sorted(named.items())}

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from symbols import ndarray, recordio
-from symbols.ndarray import NDArray
 from symbols.core.dims import FLOAT32, Array
 from symbols.core.errors import UnsupportedError, listing
 from symbols.formats.atomic import PathLike
 from symbols.formats.images import decode_image
 from symbols.io.io import DataDesc, IndexedIter
+from symbols.ndarray import NDArray
 from symbols.ops.image import LINEAR
 
 # These options change only how fast MXNet reads the file, or the order of a shuffle.
@@ -92,7 +92,9 @@ class ImageRecordIter(IndexedIter):
         return ((image[top : top + height, left : left + width] - self._mean) * self._factor).transpose(2, 0, 1)
 
     def _resize(self, image: Array, *size: int, keep_ratio: bool = False) -> Array:
-        return ndarray.image.resize(NDArray(image), size=size, keep_ratio=keep_ratio, interp=self._interpolation).asnumpy()
+        return ndarray.image.resize(
+            NDArray(image), size=size, keep_ratio=keep_ratio, interp=self._interpolation
+        ).asnumpy()
 
 
 def label_shape(batch_size: int, label_width: int) -> tuple[int, ...]:

@@ -6,11 +6,13 @@ import logging
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from symbols import model, ndarray
 from symbols.core.errors import require
 from symbols.formats.atomic import PathLike
 from symbols.initializer import Fill
-from symbols.io import DataBatch
+from symbols.io import DataBatch, DataDesc
 from symbols.module.base_module import DEFAULT_INITIALIZER, BaseModule, PerDevice, Weights
 from symbols.module.module import InputShapes, Module
 from symbols.name import NameManager
@@ -41,7 +43,9 @@ class BucketingModule(BaseModule):
         group2ctxs: object = None,
         compression_params: object = None,
     ) -> None:
-        require(default_bucket_key is not None, "BucketingModule needs a default_bucket_key, such as the longest length")
+        require(
+            default_bucket_key is not None, "BucketingModule needs a default_bucket_key, such as the longest length"
+        )
         super().__init__(logger)
         self._sym_gen, self._state_names = sym_gen, state_names
         self._buckets: dict[Hashable, Module] = {}
@@ -127,7 +131,7 @@ class BucketingModule(BaseModule):
     def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None:
         require(data_batch.bucket_key is not None, "the batch has no bucket_key; pass one to DataBatch")
         names = self._bucket(data_batch.bucket_key).data_names
-        shapes = data_batch.provide_data or [(name, array.shape) for name, array in zip(names, data_batch.data)]
+        shapes = data_batch.provide_data or [DataDesc(name, x.shape) for name, x in zip(names, data_batch.data)]
         self.switch_bucket(data_batch.bucket_key, shapes, data_batch.provide_label)
         self._current.forward(data_batch, is_train)
 
@@ -139,4 +143,4 @@ class BucketingModule(BaseModule):
         model.save_checkpoint(prefix, epoch, None, *self.get_params())
         for key, bucket in self._buckets.items():
             bucket.symbol.save(f"{prefix}-{key}-symbol.json")
-        ndarray.save(f"{prefix}.buckets", ndarray.array(list(self._buckets), dtype="int32"))
+        ndarray.save(f"{prefix}.buckets", NDArray(np.array(list(self._buckets), np.int32)))

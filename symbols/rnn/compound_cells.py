@@ -9,9 +9,8 @@ from symbols import symbol
 from symbols.dsl.tensor import Tensor
 from symbols.ndarray import NDArray
 from symbols.rnn import sequences
-from symbols.rnn.sequences import States
 from symbols.rnn.rnn_cell import BaseRNNCell, RNNParams, Weights
-from symbols.rnn.sequences import Step, TimeSeries, Unrolled
+from symbols.rnn.sequences import States, Step, TimeSeries, Unrolled
 
 
 class _CompoundCell(BaseRNNCell):
@@ -158,4 +157,5 @@ class ResidualCell(ModifierCell):
 
 
 def _add_input(output: Tensor, inputs: Tensor) -> Tensor:
-    return symbol.elemwise_add(output, inputs, name=f"{output.name}_plus_residual")
+    name = f"{output.name}_plus_residual" if isinstance(output, symbol.Symbol) else None
+    return symbol.elemwise_add(output, inputs, name=name)

@@ -13,7 +13,7 @@ from symbols.core.errors import ShapeError, require
 from symbols.initializer import Uniform
 from symbols.ndarray import NDArray
 from symbols.rnn import gates, sequences
-from symbols.rnn.compound_cells import BidirectionalCell, DropoutCell, SequentialRNNCell
+from symbols.rnn.compound_cells import BidirectionalCell, SequentialRNNCell
 from symbols.rnn.rnn_cell import BaseRNNCell, GRUCell, LSTMCell, RNNCell, RNNParams, Weights, take_weight
 from symbols.rnn.sequences import States, TimeSeries, Unrolled
 
@@ -89,7 +89,9 @@ class FusedRNNCell(BaseRNNCell):
         for role in ("weight", "bias"):
             for layer in range(self._num_layers):
                 widths = {"i2h": hidden * len(self._directions) if layer else input_size, "h2h": hidden}
-                for direction, source, gate in itertools.product(self._directions, widths, _KINDS[self._mode].gate_names):
+                for direction, source, gate in itertools.product(
+                    self._directions, widths, _KINDS[self._mode].gate_names
+                ):
                     shape = (hidden, widths[source]) if role == "weight" else (hidden,)
                     yield f"{self._prefix}{direction}{layer}_{source}{gate}_{role}", shape
 

@@ -15,8 +15,7 @@ from symbols.name import Prefix
 from symbols.ndarray import NDArray
 from symbols.rnn import gates, sequences
 from symbols.rnn.gates import Activation
-from symbols.rnn.sequences import States
-from symbols.rnn.sequences import Step, TimeSeries, Unrolled
+from symbols.rnn.sequences import States, Step, TimeSeries, Unrolled
 from symbols.symbol import Symbol
 
 Weights: TypeAlias = Mapping[str, NDArray]
@@ -94,7 +93,9 @@ class BaseRNNCell:
             The outputs, and the states after the last step.
         """
         self.reset()
-        outputs, states = self._unroll(length, inputs, self.begin_state() if begin_state is None else begin_state, layout)
+        outputs, states = self._unroll(
+            length, inputs, self.begin_state() if begin_state is None else begin_state, layout
+        )
         return sequences.in_form(outputs, length, sequences.time_axis(layout), merge_outputs), states
 
     def _unroll(self, length: int, inputs: TimeSeries, states: States, layout: str) -> Unrolled:

@@ -22,6 +22,25 @@ def recorded(release, name):
     return json.loads(gzip.decompress((release / "interface.json.gz").read_bytes()))[name]
 
 
+# These passed `*args` and `**kwargs` on to the parameters of another class, starting at the one that is named.
+FORWARDED = {
+    **{f"symbols.gluon.nn:Conv{n}DTranspose": (f"symbols.gluon.nn:Conv{n}D", "dilation") for n in (1, 2, 3)},
+    "symbols.gluon.contrib.nn:SyncBatchNorm": ("symbols.gluon.nn:BatchNorm", "momentum"),
+    "symbols.gluon.rnn:LSTMCell": ("symbols.gluon.rnn:GRUCell", "hidden_size"),
+    "symbols.gluon.rnn:RNNCell": ("symbols.gluon.rnn:GRUCell", "i2h_weight_initializer"),
+}
+
+
+def spelled_out(own, base, first):
+    """The parameters `own`, with `*args` and `**kwargs` replaced by those of `base` that they reached."""
+    names = [name for name, _, _ in own]
+    if "args" not in names:
+        return own
+    reached = base[[name for name, _, _ in base].index(first) :]
+    forwarded = [each for each in reached if each[0] not in names or each[0] == "kwargs"]
+    return own[: names.index("args")] + forwarded + [each for each in own if each[1] == "KEYWORD_ONLY"]
+
+
 def accepts_same_calls(old, new):
     """Whether every call that the `old` parameters allowed means the same with the `new` ones."""
     if old is None or new is None:
@@ -59,6 +78,7 @@ def test_comparison_of_signatures(new, is_compatible):
 @each_release
 def test_names_and_signatures(release):
     names = recorded(release, "names")
+    names |= {path: spelled_out(names[path], names[base], first) for path, (base, first) in FORWARDED.items()}
     assert [x for x, old in names.items() if not accepts_same_calls(old, surface.parameters(surface.resolve(x)))] == []
 
 

@@ -1,4 +1,4 @@
-"""The code in tests/portable, held against what it did on real MXNet."""
+"""Compares the results of the code in tests/portable with those recorded from real MXNet."""
 
 import json
 
@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 import symbols as mx
-from portable import RECORDED, models, plain, snippets
+from portable import RECORDED, data, models, plain, recurrent, snippets, zoo  # noqa: F401  (they add snippets)
 from support.harness import assert_close
 
 each_model = pytest.mark.parametrize("name", models.MODELS)

@@ -115,7 +115,7 @@ def module_states():
     for _ in range(3):
         module.forward(mx.io.DataBatch([nd.array([[1, 2]])]))
         module.set_states(module.get_outputs(merge_multi_context=False))
-    return module.get_states()
+    return module.get_states(merge_multi_context=False)
 
 
 def gluon_unrolled(row):

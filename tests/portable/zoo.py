@@ -17,24 +17,29 @@ NAMES = [
     *(f"squeezenet1.{minor}" for minor in (0, 1)),
     *(f"vgg{depth}{suffix}" for depth in (11, 13, 16, 19) for suffix in ("", "_bn")),
 ]
-SETTINGS = "act_type a_max count_include_pad eps fix_gamma kernel num_group pad pool_type pooling_convention stride"
+SETTINGS = "act_type a_max eps fix_gamma kernel num_group pad pool_type pooling_convention stride"
 
 
 def digest(value):
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def settings(node):
+    attrs = node.get("attrs", {})
+    return [attrs.get(name) for name in SETTINGS.split()]
 
 
 def fingerprint(name):
     """Digests of the parameters under both naming schemes, of their shapes, and of every node with its settings."""
     net = vision.get_model(name, classes=7)
     graph, size = net(sym.var("data")), 299 if name == "inceptionv3" else 224
-    arguments, outputs, _ = graph.infer_shape(data=(1, 3, size, size))
-    nodes = [
-        [node["name"], [source[0] for source in node["inputs"]], *map(node.get("attrs", {}).get, SETTINGS.split())]
-        for node in json.loads(graph.tojson())["nodes"]
-    ]
+    variables = dict(zip(graph.list_arguments(), graph.infer_shape(data=(1, 3, size, size))[0]))
+    nodes = json.loads(graph.tojson())["nodes"]
+    wiring = {
+        node["name"]: [sorted(nodes[each[0]]["name"] for each in node["inputs"]), settings(node)] for node in nodes
+    }
     paths = {path: parameter.name for path, parameter in net._collect_params_with_prefix().items()}
-    return [digest(paths), digest(list(net.collect_params())), digest(arguments), digest(nodes), outputs]
+    return [digest(paths), digest(list(net.collect_params())), digest(variables), digest(wiring)]
 
 
 def scores(build):

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from mx2onnx.exporter.loading.request import Request
 from mx2onnx.exporter.loading.sagemaker import load_sagemaker_arrays, log_serving_advice
 from mx2onnx.exporter.loading.weights import given_weights, read_weights, weights_file
+from mx2onnx.exporter.loading.zoo import load_zoo_model
 from mx2onnx.exporter.source import Source
 from symbols.formats.atomic import PathLike
 from symbols.formats.checkpoint import Checkpoint, find_checkpoint
 from symbols.formats.symbol_json import read_graph
 
-_GRAPH_BUILDERS: tuple[Callable[[Checkpoint, Request], Source | None], ...] = (load_sagemaker_arrays,)
+_GRAPH_BUILDERS: tuple[Callable[[Checkpoint, Request], Source | None], ...] = (load_sagemaker_arrays, load_zoo_model)
 """Each recognises one kind of weights that are saved without a graph, and returns `None` for any other."""
 
 

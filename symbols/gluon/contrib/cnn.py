@@ -64,7 +64,7 @@ class DeformableConvolution(Layer):
     def _alias(self) -> str:
         return "deformable_conv"
 
-    def hybrid_forward(self, F: ModuleType, x: Tensor, *unused: Tensor, **weights: Tensor) -> Tensor:
+    def hybrid_forward(self, F: ModuleType, x: Tensor, **weights: Tensor) -> Tensor:
         offset = F.Convolution(x, weights["offset_weight"], weights.get("offset_bias"), **self._kwargs_offset)
         y = self._convolve(F, x, offset, weights["deformable_conv_weight"], weights.get("deformable_conv_bias"))
         return y if self.act is None else self.act(y)

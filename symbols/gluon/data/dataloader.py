@@ -11,7 +11,7 @@ import numpy as np
 from symbols import ndarray
 from symbols.context import Context
 from symbols.core.errors import ShapeError, require
-from symbols.dsl.numpy_mode import in_current_mode
+from symbols.dsl.numpy.mode import in_current_mode
 from symbols.gluon.data.dataset import Indexable
 from symbols.gluon.data.sampler import BatchSampler, RandomSampler, Sampler, SequentialSampler
 from symbols.ndarray import NDArray

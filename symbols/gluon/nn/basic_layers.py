@@ -15,12 +15,12 @@ from numpy.typing import DTypeLike
 
 from symbols import ndarray
 from symbols.core.dims import FLOAT16
+from symbols.dsl.tensor import Tensor
 from symbols.gluon.base import Block, BlockOptions, Container
 from symbols.gluon.block import HybridBlock
 from symbols.gluon.nn.activations import Activation
 from symbols.gluon.parameter import Parameter, ParameterDict
 from symbols.initializer import InitializerLike
-from symbols.dsl.tensor import Tensor
 
 
 class Sequential(Container):
@@ -64,13 +64,10 @@ class HybridLambda(HybridBlock):
 
 
 class Layer(HybridBlock):
-    """A block that applies one operator to its input and its parameters, followed by an optional activation."""
+    """A block that has weights, whose shapes may be inferred later, and an optional activation."""
 
-    _op_name: str
-    """The operator's name in `mx.nd`."""
-    _node_name: str | None = "fwd"
     _kwargs: dict[str, object]
-    """The attributes of the operator."""
+    """The attributes of its main operator."""
     act: Activation | None = None
 
     def _repr_settings(self) -> str:
@@ -83,6 +80,14 @@ class Layer(HybridBlock):
         with self.name_scope():
             self.act = Activation(activation, prefix=f"{activation}_") if activation else None
 
+
+class OperatorLayer(Layer):
+    """A layer that applies one operator to its input and its weights, followed by its activation."""
+
+    _op_name: str
+    """The operator's name in `mx.nd`."""
+    _node_name: str | None = "fwd"
+
     def hybrid_forward(self, F: ModuleType, x: Tensor, *weights: Tensor, **named: Tensor) -> Tensor:
         # BatchNorm's parameters are called running_mean and running_var, but its operator says "moving".
         inputs = {name.replace("running_", "moving_"): each for name, each in named.items()}
@@ -90,7 +95,7 @@ class Layer(HybridBlock):
         return y if self.act is None else self.act(y)
 
 
-class Dense(Layer):
+class Dense(OperatorLayer):
     """A fully connected layer. It flattens all axes except the first or, with `flatten=False`, acts on the last."""
 
     _op_name = "FullyConnected"
@@ -115,7 +120,7 @@ class Dense(Layer):
         self._set_activation(activation)
 
 
-class Embedding(Layer):
+class Embedding(OperatorLayer):
     """Maps each index below `input_dim` to a vector of length `output_dim`."""
 
     _op_name = "Embedding"
@@ -158,12 +163,19 @@ class Flatten(HybridBlock):
 
 
 class _Normalization(Layer):
-    def _add_affine(self, size: int, center: bool, scale: bool, beta_initializer: InitializerLike, gamma_initializer: InitializerLike) -> None:
+    def _add_affine(
+        self,
+        size: int,
+        center: bool,
+        scale: bool,
+        beta_initializer: InitializerLike,
+        gamma_initializer: InitializerLike,
+    ) -> None:
         self.gamma = self._add_weight("gamma", size, gamma_initializer, differentiable=scale)
         self.beta = self._add_weight("beta", size, beta_initializer, differentiable=center)
 
 
-class BatchNorm(_Normalization):
+class BatchNorm(_Normalization, OperatorLayer):
     """Normalises each channel with the mean and variance that were saved during training."""
 
     _op_name = "BatchNorm"
@@ -214,8 +226,6 @@ class BatchNormReLU(BatchNorm):
 class InstanceNorm(_Normalization):
     """Normalises each channel of each sample."""
 
-    _op_name = "InstanceNorm"
-
     def __init__(
         self,
         axis: int = 1,
@@ -233,11 +243,12 @@ class InstanceNorm(_Normalization):
 
     def hybrid_forward(self, F: ModuleType, x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
         if self._axis == 1:
-            return super().hybrid_forward(F, x, gamma, beta)
-        return super().hybrid_forward(F, x.swapaxes(1, self._axis), gamma, beta).swapaxes(1, self._axis)
+            return F.InstanceNorm(x, gamma, beta, name="fwd", **self._kwargs)
+        normalized = F.InstanceNorm(F.swapaxes(x, 1, self._axis), gamma, beta, name="fwd", **self._kwargs)
+        return F.swapaxes(normalized, 1, self._axis)
 
 
-class LayerNorm(_Normalization):
+class LayerNorm(_Normalization, OperatorLayer):
     """Normalises along one axis."""
 
     _op_name, _node_name = "LayerNorm", None
@@ -259,7 +270,7 @@ class LayerNorm(_Normalization):
         self._add_affine(in_channels, center, scale, beta_initializer, gamma_initializer)
 
 
-class GroupNorm(_Normalization):
+class GroupNorm(_Normalization, OperatorLayer):
     """Normalises groups of channels, with one gamma and one beta for each group."""
 
     _op_name, _node_name = "GroupNorm", None

@@ -8,8 +8,8 @@ from typing import TypeAlias, Unpack
 import numpy as np
 
 from symbols.core.errors import require
-from symbols.gluon.nn.basic_layers import Layer
 from symbols.gluon.base import BlockOptions
+from symbols.gluon.nn.basic_layers import OperatorLayer
 from symbols.initializer import InitializerLike
 
 Sizes: TypeAlias = int | Sequence[int]
@@ -21,11 +21,11 @@ DEFAULT_LAYOUTS = {1: "NCW", 2: "NCHW", 3: "NCDHW"}
 def per_axis(sizes: Sizes, rank: int) -> tuple[int, ...]:
     """Returns one size for each of `rank` spatial axes. A single number applies to all of them."""
     expanded = np.repeat(sizes, 1 if np.ndim(sizes) else rank).tolist()
-    require(len(expanded) == rank, f"a layer with {rank} spatial axes needs one size or {rank} sizes, not {sizes}")
+    require(len(expanded) == rank, f"a {rank}-D layer needs {rank} sizes or a single number, not {sizes}")
     return tuple(expanded)
 
 
-class _Spatial(Layer):
+class _Spatial(OperatorLayer):
     _rank: int
     """The number of spatial axes."""
 
@@ -265,7 +265,7 @@ class GlobalAvgPool3D(_GlobalPooling):
     _rank, _pool_type = 3, "avg"
 
 
-class ReflectionPad2D(Layer):
+class ReflectionPad2D(OperatorLayer):
     """Pads images by mirroring them. `padding` is one width for all four sides, or the eight widths of `nd.pad`."""
 
     _op_name, _node_name = "pad", None

@@ -1,7 +1,5 @@
 """`gluon.rnn`: recurrent layers, which run a whole sequence in one operator, and cells, which run one step."""
 
-from symbols.gluon.rnn.rnn_cell import GRUCell, HybridRecurrentCell, LSTMCell, RecurrentCell, RNNCell
-from symbols.gluon.rnn.rnn_layer import GRU, LSTM, RNN
 from symbols.gluon.rnn.compound_cells import (
     BidirectionalCell,
     DropoutCell,
@@ -11,6 +9,8 @@ from symbols.gluon.rnn.compound_cells import (
     SequentialRNNCell,
     ZoneoutCell,
 )
+from symbols.gluon.rnn.rnn_cell import GRUCell, HybridRecurrentCell, LSTMCell, RecurrentCell, RNNCell
+from symbols.gluon.rnn.rnn_layer import GRU, LSTM, RNN
 
 __all__ = [
     "GRU",

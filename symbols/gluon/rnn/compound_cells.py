@@ -12,10 +12,8 @@ from symbols.dsl.tensor import Tensor
 from symbols.gluon.base import Container
 from symbols.gluon.parameter import ParameterDict
 from symbols.gluon.rnn.rnn_cell import HybridRecurrentCell, RecurrentCell, StateInfo
-from symbols.rnn.sequences import Step, Unrolled
 from symbols.rnn import sequences
-from symbols.rnn.sequences import States
-from symbols.rnn.sequences import TimeSeries
+from symbols.rnn.sequences import States, Step, TimeSeries, Unrolled
 
 
 class _CompoundCell(RecurrentCell):
@@ -30,7 +28,9 @@ class _CompoundCell(RecurrentCell):
     def begin_state(
         self, batch_size: int = 0, func: Callable[..., Tensor] = ndarray.zeros, **kwargs: object
     ) -> list[Tensor]:
-        return [state for cell in self._cells() for state in cell.begin_state(batch_size=batch_size, func=func, **kwargs)]
+        return [
+            state for cell in self._cells() for state in cell.begin_state(batch_size=batch_size, func=func, **kwargs)
+        ]
 
     def _cells_with_states(self, states: States) -> Iterator[tuple[RecurrentCell, States]]:
         remaining = iter(states)
@@ -123,9 +123,6 @@ class ModifierCell(_CompoundCell, HybridRecurrentCell):
     def params(self) -> ParameterDict:
         return self.base_cell.params
 
-    def hybrid_forward(self, F: ModuleType, inputs: Tensor, states: States) -> Step:
-        return self.base_cell(inputs, states)
-
 
 class ZoneoutCell(ModifierCell):
     """Runs its cell unchanged, because zoneout has no effect during inference."""
@@ -135,6 +132,9 @@ class ZoneoutCell(ModifierCell):
 
     def _alias(self) -> str:
         return "zoneout"
+
+    def hybrid_forward(self, F: ModuleType, inputs: Tensor, states: States) -> Step:
+        return self.base_cell(inputs, states)
 
 
 class ResidualCell(ModifierCell):

@@ -10,16 +10,17 @@ from symbols import ndarray, symbol
 from symbols.dsl.nesting import flatten
 from symbols.dsl.tensor import Tensor
 from symbols.gluon.block import Block, HybridBlock
-from symbols.gluon.parameter import Parameter, ParameterDict
+from symbols.gluon.parameter import ParameterDict
 from symbols.initializer import InitializerLike
 from symbols.name import Prefix
 from symbols.ndarray import NDArray
 from symbols.rnn import gates, sequences
 from symbols.rnn.gates import Activation
-from symbols.rnn.sequences import States
-from symbols.rnn.sequences import Step, TimeSeries, Unrolled
+from symbols.rnn.sequences import States, Step, TimeSeries, Unrolled
 
 StateInfo: TypeAlias = list[dict[str, object]]
+
+_WEIGHT_NAMES = "i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias"
 
 
 class RecurrentCell(Block):
@@ -118,8 +119,7 @@ class GatedCell(HybridRecurrentCell):
     def _add_weights(self, channels: int, shapes: Sequence[Sequence[int]], inits: Sequence[InitializerLike]) -> None:
         """`shapes` has the two weights' shapes without their first axis, and `inits` the weights' and the biases'."""
         self._rows = len(self._kind.gate_names) * channels
-        names = "i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias"
-        for name, shape, init in zip(names, [*shapes, (), ()], inits, strict=True):
+        for name, shape, init in zip(_WEIGHT_NAMES, [*shapes, (), ()], inits, strict=True):
             setattr(self, name, self.params.get(name, shape=(self._rows, *shape), init=init, allow_deferred_init=True))
 
     def _alias(self) -> str:
@@ -129,21 +129,12 @@ class GatedCell(HybridRecurrentCell):
         shape = batch_size, *self._state_shape
         return [{"shape": shape, "__layout__": self._state_layout} for _ in range(self._kind.state_count)]
 
-    def hybrid_forward(
-        self,
-        F: ModuleType,
-        inputs: Tensor,
-        states: States,
-        i2h_weight: Tensor,
-        h2h_weight: Tensor,
-        i2h_bias: Tensor,
-        h2h_bias: Tensor,
-        **other_weights: Tensor,
-    ) -> Step:
+    def hybrid_forward(self, F: ModuleType, inputs: Tensor, states: States, *listed: Tensor, **named: Tensor) -> Step:
+        weights = dict(zip(_WEIGHT_NAMES, listed)) | named  # a subclass may pass them on by position
         with Prefix(f"{self.prefix}t{self._counter}_"):  # so that no two steps give their nodes the same names
-            from_input = self._project(F, "i2h", inputs, i2h_weight, i2h_bias)
-            from_state = self._project(F, "h2h", states[0], h2h_weight, h2h_bias)
-            states = self._next_states(F, from_input, from_state, states, other_weights)
+            from_input = self._project(F, "i2h", inputs, weights["i2h_weight"], weights["i2h_bias"])
+            from_state = self._project(F, "h2h", states[0], weights["h2h_weight"], weights["h2h_bias"])
+            states = self._next_states(F, from_input, from_state, states, weights)
         return states[0], states
 
     def _project(self, F: ModuleType, name: str, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

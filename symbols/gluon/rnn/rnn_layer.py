@@ -17,11 +17,10 @@ from symbols.gluon.base import BlockOptions
 from symbols.gluon.block import HybridBlock
 from symbols.gluon.parameter import ParameterDict
 from symbols.gluon.rnn.rnn_cell import StateInfo
-from symbols.rnn.sequences import Step
 from symbols.initializer import InitializerLike
 from symbols.ndarray import NDArray
 from symbols.ops import recurrent
-from symbols.rnn.sequences import States
+from symbols.rnn.sequences import States, Step
 
 
 class _LayerOptions(BlockOptions, total=False):
@@ -106,7 +105,11 @@ class _RNNLayer(HybridBlock):
         return [func(name=f"{self.prefix}h0_{position}", **info | kwargs) for position, info in enumerate(infos)]
 
     def __call__(
-        self, inputs: Tensor, states: Tensor | States | None = None, sequence_length: Tensor | None = None, *args: object
+        self,
+        inputs: Tensor,
+        states: Tensor | States | None = None,
+        sequence_length: Tensor | None = None,
+        *args: object,
     ) -> Tensor | Step:
         if states is not None:
             return super().__call__(inputs, flatten(states), sequence_length, True)

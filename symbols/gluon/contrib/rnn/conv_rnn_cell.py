@@ -43,7 +43,8 @@ class _ConvCell(GatedCell):
         self._channel_axis = self._state_layout.index("C")
         kernel, pad, dilate = (per_axis(sizes, self._rank) for sizes in (i2h_kernel, i2h_pad, i2h_dilate))
         state_window = gates.state_window(per_axis(h2h_kernel, self._rank), per_axis(h2h_dilate, self._rank))
-        self._windows = {"i2h": {"kernel": kernel, "pad": pad, "dilate": dilate}, "h2h": state_window}
+        input_window: dict[str, Sequence[int]] = {"kernel": kernel, "pad": pad, "dilate": dilate}
+        self._windows = {"i2h": input_window, "h2h": state_window}
 
         def with_channels(channels: int, sizes: Sequence[int]) -> tuple[int, ...]:
             return (channels, *sizes) if self._channel_axis == 1 else (*sizes, channels)

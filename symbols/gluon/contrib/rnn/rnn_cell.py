@@ -9,11 +9,9 @@ from symbols.dsl.tensor import Tensor
 from symbols.gluon.parameter import ParameterDict
 from symbols.gluon.rnn import ModifierCell, RecurrentCell
 from symbols.gluon.rnn.rnn_cell import GatedCell, StateInfo
-from symbols.rnn.sequences import Step, Unrolled
 from symbols.initializer import InitializerLike
 from symbols.rnn import gates, sequences
-from symbols.rnn.sequences import States
-from symbols.rnn.sequences import TimeSeries
+from symbols.rnn.sequences import States, Step, TimeSeries, Unrolled
 
 
 class VariationalDropoutCell(ModifierCell):
@@ -27,6 +25,9 @@ class VariationalDropoutCell(ModifierCell):
 
     def _alias(self) -> str:
         return "vardrop"
+
+    def hybrid_forward(self, F: ModuleType, inputs: Tensor, states: States) -> Step:
+        return self.base_cell(inputs, states)
 
     def _unroll(self, length: int, inputs: TimeSeries, states: States, layout: str, lengths: Tensor | None) -> Unrolled:
         # By default, MXNet returns a list of steps if the states have dropout, and one tensor otherwise.

@@ -1,14 +1,14 @@
 """`gluon.model_zoo.vision`: image classification networks, with the parameter names that MXNet gave them."""
 
-from symbols.core.errors import GraphError, suggestion
-from symbols.gluon.model_zoo.vision.alexnet import *  # noqa: F403
-from symbols.gluon.model_zoo.vision.common import MODELS, Classifier, build_model
-from symbols.gluon.model_zoo.vision.densenet import *  # noqa: F403
-from symbols.gluon.model_zoo.vision.inception import *  # noqa: F403
-from symbols.gluon.model_zoo.vision.mobilenet import *  # noqa: F403
-from symbols.gluon.model_zoo.vision.resnet import *  # noqa: F403
-from symbols.gluon.model_zoo.vision.squeezenet import *  # noqa: F403
-from symbols.gluon.model_zoo.vision.vgg import *  # noqa: F403
+# ruff: noqa: F403  (each family of networks lists its own public names)
+from symbols.gluon.model_zoo.vision.alexnet import *
+from symbols.gluon.model_zoo.vision.common import Classifier, build_model
+from symbols.gluon.model_zoo.vision.densenet import *
+from symbols.gluon.model_zoo.vision.inception import *
+from symbols.gluon.model_zoo.vision.mobilenet import *
+from symbols.gluon.model_zoo.vision.resnet import *
+from symbols.gluon.model_zoo.vision.squeezenet import *
+from symbols.gluon.model_zoo.vision.vgg import *
 
 
 def get_model(name: str, **kwargs: object) -> Classifier:

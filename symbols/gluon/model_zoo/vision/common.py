@@ -35,7 +35,9 @@ MODELS: dict[str, Callable[..., Classifier]] = {}
 """For each model's name, the function that builds it from options such as `classes`."""
 
 
-def register(name: str, network: Callable[..., Classifier], *args: object, **kwargs: object) -> Callable[..., Classifier]:
+def register(
+    name: str, network: Callable[..., Classifier], *args: object, **kwargs: object
+) -> Callable[..., Classifier]:
     """Adds `network(*args, **kwargs)` to the table, and returns the public function that builds it."""
     MODELS[name] = functools.partial(network, *args, **kwargs)
     return functools.partial(build_model, name)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from types import ModuleType
+from collections.abc import Iterator
 from typing import TypeAlias, Unpack
 
-from symbols.core.errors import require
-from symbols.dsl.tensor import Tensor
 from symbols.gluon import nn
 from symbols.gluon.base import BlockOptions
+from symbols.gluon.model_zoo.vision.common import (
+    IMAGENET_CLASSES,
+    Classifier,
+    branches,
+    register,
+    relu,
+    sequence,
+)
 from symbols.gluon.nn.conv_layers import per_axis
-from symbols.gluon.model_zoo.vision.common import IMAGENET_CLASSES, Classifier, branches, build_model, register, relu, sequence, stage
 
 __all__ = ["Inception3", "inception_v3"]
 

@@ -5,14 +5,20 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Sequence
 from types import ModuleType
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
-from symbols.core.errors import require
 from symbols.dsl.tensor import Tensor
 from symbols.gluon import nn
 from symbols.gluon.base import BlockOptions
-from symbols.gluon.contrib.nn import Identity
-from symbols.gluon.model_zoo.vision.common import IMAGENET_CLASSES, Classifier, branches, build_network, register, relu, sequence, stage
+from symbols.gluon.model_zoo.vision.common import (
+    IMAGENET_CLASSES,
+    Classifier,
+    build_network,
+    register,
+    relu,
+    sequence,
+    stage,
+)
 
 __all__ = [
     "MobileNet",

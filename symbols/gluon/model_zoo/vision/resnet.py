@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
-from symbols.core.errors import require
 from symbols.dsl.tensor import Tensor
 from symbols.gluon import nn
 from symbols.gluon.base import BlockOptions
-from symbols.gluon.contrib.nn import Identity
-from symbols.gluon.model_zoo.vision.common import IMAGENET_CLASSES, Classifier, branches, build_model, register, relu, sequence, stage
+from symbols.gluon.model_zoo.vision.common import (
+    IMAGENET_CLASSES,
+    Classifier,
+    build_model,
+    register,
+    relu,
+    sequence,
+    stage,
+)
 
 __all__ = [
     "BasicBlockV1",
@@ -74,7 +80,7 @@ class BasicBlockV1(_ResidualBlock):
 
     def hybrid_forward(self, F: ModuleType, x: Tensor) -> Tensor:
         shortcut = x if self.downsample is None else self.downsample(x)
-        return F.Activation(self.body(x) + shortcut, act_type="relu")
+        return F.Activation(shortcut + self.body(x), act_type="relu")
 
 
 class BottleneckV1(BasicBlockV1):

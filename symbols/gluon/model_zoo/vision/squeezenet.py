@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from types import ModuleType
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
 from symbols.core.errors import require
-from symbols.dsl.tensor import Tensor
 from symbols.gluon import nn
 from symbols.gluon.base import BlockOptions
-from symbols.gluon.contrib.nn import Identity
-from symbols.gluon.model_zoo.vision.common import IMAGENET_CLASSES, Classifier, branches, build_model, register, relu, sequence, stage
+from symbols.gluon.model_zoo.vision.common import (
+    IMAGENET_CLASSES,
+    Classifier,
+    branches,
+    register,
+    relu,
+    sequence,
+)
 
 __all__ = ["SqueezeNet", "squeezenet1_0", "squeezenet1_1"]
 

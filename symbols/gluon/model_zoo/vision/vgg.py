@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from types import ModuleType
-from typing import TypeAlias, Unpack
+from collections.abc import Sequence
+from typing import Unpack
 
-from symbols.core.errors import require
-from symbols.dsl.tensor import Tensor
 from symbols.gluon import nn
 from symbols.gluon.base import BlockOptions
-from symbols.gluon.contrib.nn import Identity
-from symbols.gluon.model_zoo.vision.common import IMAGENET_CLASSES, Classifier, branches, build_model, register, relu, sequence, stage
+from symbols.gluon.model_zoo.vision.common import (
+    IMAGENET_CLASSES,
+    Classifier,
+    build_model,
+    register,
+    relu,
+    sequence,
+)
 
 __all__ = ["VGG", "get_vgg", "vgg11", "vgg11_bn", "vgg13", "vgg13_bn", "vgg16", "vgg16_bn", "vgg19", "vgg19_bn"]
 
