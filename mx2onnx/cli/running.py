@@ -22,7 +22,10 @@ def run(words: Sequence[str]) -> ExitStatus:
     """Run the command that `words` spell out. A stop signal raises `KeyboardInterrupt`."""
     with interruptible() as written:
         try:
-            return _run_command(commands.parser().parse_args(words), written)
+            args = commands.parser().parse_args(words)
+            if args.command != "run":
+                return _run_command(args, written)
+            commands.perform(args)
         except Exception as error:
             failure = Failure.from_exception(error)
             _print_error(f"error: {failure.message}")
@@ -33,6 +36,7 @@ def run(words: Sequence[str]) -> ExitStatus:
         finally:
             with suppress(OSError):
                 _write(sys.stdout, "")  # flushes the text of --help
+    commands.run.execute(args)  # a user's program has its own signal handlers, output and exit status
 
 
 def _run_command(args: Namespace, written: Sequence[Path]) -> ExitStatus:

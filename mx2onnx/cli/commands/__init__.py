@@ -12,7 +12,7 @@ from contextlib import redirect_stdout
 from typing import NoReturn, Protocol
 
 from mx2onnx.cli.arguments import add_plugin_argument, add_reporting_arguments
-from mx2onnx.cli.commands import export, export_all, import_onnx, inspect, ops, verify
+from mx2onnx.cli.commands import export, export_all, import_onnx, inspect, ops, run, verify
 from mx2onnx.cli.results import Result
 from symbols.core.errors import GraphError
 from symbols.core.version import __version__
@@ -39,6 +39,7 @@ COMMANDS: dict[str, Command] = {
     "verify": verify,
     "inspect": inspect,
     "import": import_onnx,
+    "run": run,
     "ops": ops,
 }
 
