@@ -148,7 +148,10 @@ class Attempt:
             noise = FLOAT16_NOISE if is_float16_copy else MODEL_NOISE
             trials = rounding_trials(self.source, feed, nodes.draws if nodes else {}, noise)
         unoptimised = nodes.file if nodes else None
-        return OutputChecker(self.source.graph, self.file.output_names, engine, unoptimised, trials, self.report)
+        # float16 has a fixed step below its smallest normal number, where a relative error means nothing.
+        floor = float(np.finfo(np.float16).smallest_subnormal) if is_float16_copy else 0.0
+        slack = [x.slack for x in unoptimised] if unoptimised and trials else [floor] * len(engine)
+        return OutputChecker(self.source.graph, self.file.output_names, engine, unoptimised, trials, slack, self.report)
 
     def _check_values(self, outputs: Sequence[Array], engine: Sequence[Array]) -> None:
         """Agreement proves little if the outputs are NaN or constant."""

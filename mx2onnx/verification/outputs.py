@@ -59,6 +59,7 @@ class OutputChecker:
         engine: Sequence[Array],
         unoptimised: Sequence[FileTensor] | None,
         trials: Iterator[list[Array]] | None,
+        slack: Sequence[float],
         report: Report,
     ) -> None:
         """Prepare for the comparisons.
@@ -69,10 +70,11 @@ class OutputChecker:
             engine: The reference engine's outputs.
             unoptimised: The outputs of the run in which every node was checked, if there was one.
             trials: The engine's outputs under different rounding. With `None`, no difference is excused.
+            slack: For each output, the absolute difference that limited precision accounts for.
             report: The report to write into, whose tolerance applies.
         """
         self._names, self._engine, self._unoptimised, self._trials = names, engine, unoptimised, trials
-        self._report = report
+        self._slack, self._report = slack, report
         self._random = outputs_after(graph, lambda op: op.samples())
         self._detections = outputs_after(graph, lambda op: op.selects_boxes)
         self._reproduced = [_Difference()] * len(names)
@@ -94,39 +96,35 @@ class OutputChecker:
         differences = self._measure(pairs)
         self._record(runtime, reference, max((x.largest for x in differences.values()), default=math.nan))
         for at, found in differences.items():
-            if found.share and self._report.problem is None and not self._is_excused(at, found, *pairs[at]):
+            if found.share and self._report.problem is None and not self._is_excused(at, found):
                 self._conclude(at, found, runtime, reference, pairs[at], is_main_check)
 
     def _measure(self, pairs: dict[int, tuple[Array, Array]], strictness: float = 1) -> dict[int, _Difference]:
         tolerance = self._report.tolerance / strictness
-        differences = {at: _difference(got, want, tolerance) for at, (got, want) in pairs.items()}
+        differences = {at: _difference(got, want, tolerance, self._slack[at]) for at, (got, want) in pairs.items()}
         detections = {at: pair[0] for at, pair in pairs.items() if at in self._detections and same_type(*pair)}
         for layout, table in group_tables(detections).items():
             if any(differences[at].share for at in table):
                 got, want = ([pairs[at][side] for at in table] for side in (0, 1))
                 matching = match_rows(got, want, layout, tolerance)
                 for at, ours, theirs in zip(table, matching.outputs, want):
-                    largest = error(ours, theirs)
+                    largest = error(ours, theirs, self._slack[at])
                     differences[at] = _Difference(largest, matching.unmatched if largest > tolerance else 0.0)
         return differences
 
-    def _is_excused(self, at: int, found: _Difference, got: Array, want: Array) -> bool:
+    def _is_excused(self, at: int, found: _Difference) -> bool:
         """Whether this run shows that rounding accounts for the difference. If so, a note says how."""
         if self._trials is None:
             return False
-        subject = f"output {self._names[at]!r} differs by {found.largest:.2g}"
-        tensor = self._unoptimised[at] if self._unoptimised else None
-        origin = tensor.origin if tensor else None
-        if tensor and tensor.slack and error(got, want, tensor.slack) <= self._report.tolerance:
-            evidence = f"which is at most {tensor.slack:.0e} in absolute terms, the accuracy of onnxruntime's kernels"
-        elif origin and _is_evidence(origin.cause, found) and self._is_traced(at, found):
+        origin = self._unoptimised[at].origin if self._unoptimised else None
+        if origin and _is_evidence(origin.cause, found) and self._is_traced(at, found):
             evidence = f"in {found.share:.1%} of its values, because {origin}"
         elif self._is_reproduced(at, found):
             evidence = "and different rounding changes the reference engine's result as much"
             evidence += f": {origin}" if origin else ""
         else:
             return False
-        self._report.note(f"{subject}, {evidence}")
+        self._report.note(f"output {self._names[at]!r} differs by {found.largest:.2g}, {evidence}")
         return True
 
     def _is_traced(self, at: int, found: _Difference) -> bool:
@@ -154,7 +152,7 @@ class OutputChecker:
             problem = f"{subject} differs from {reference} by {found.largest:.2g}"
             problem += f", and the tolerance is {self._report.tolerance:g}"
         else:
-            problem = f"{subject} is {describe_type(pair[0])}, but {reference} gives {describe_type(pair[1])}"
+            problem = f"{subject} is {describe_type(pair[0])}, but {describe_type(pair[1])} in {reference}"
         is_traced = self._is_traced(at, found)
         origin = self._unoptimised[at].origin if self._unoptimised and is_traced and self._trials else None
         if origin and origin.cause is Cause.GROWTH:
@@ -182,11 +180,13 @@ def _is_evidence(cause: Cause, found: _Difference) -> bool:
     return cause is Cause.ROUNDING or (cause is Cause.NEAR_TIE and found.share <= _RARE)
 
 
-def _difference(got: Array, want: Array, tolerance: float) -> _Difference:
-    largest = error(got, want)
+def _difference(got: Array, want: Array, tolerance: float, slack: float) -> _Difference:
+    largest = error(got, want, slack)
     if not same_type(got, want):
         return _Difference(largest, 1.0)
-    return _Difference(largest, float((element_errors(got, want) > tolerance).mean()) if largest > tolerance else 0.0)
+    if largest <= tolerance:
+        return _Difference(largest)
+    return _Difference(largest, float((element_errors(got, want, slack) > tolerance).mean()))
 
 
 def _in_common_type(got: Array, want: Array) -> tuple[Array, Array]:
