@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from mx2onnx.verification.verifier import verify
     from symbols.core.dims import Type
     from symbols.core.errors import Error, FileError, GraphError, ShapeError, UnsupportedError
-    from symbols.core.registry import Composite, Operator, operator
+    from symbols.core.registry import Operator, operator
     from symbols.core.version import __version__
+    from symbols.dsl.composite import Composite
 
 _HOMES = {
     "mx2onnx.ir.builder": ("Builder",),
@@ -34,7 +35,8 @@ _HOMES = {
     "mx2onnx.verification.report": ("Report", "VerificationError"),
     "symbols.core.dims": ("Type",),
     "symbols.core.errors": ("Error", "FileError", "GraphError", "ShapeError", "UnsupportedError"),
-    "symbols.core.registry": ("Composite", "Operator", "operator"),
+    "symbols.core.registry": ("Operator", "operator"),
+    "symbols.dsl.composite": ("Composite",),
     "symbols.core.version": ("__version__",),
 }
 

@@ -37,6 +37,7 @@ def export_model(
     input_shape: InputShapes | None = None,
     large_model: bool = False,
     *,
+    model: str | None = None,
     opset_version: int | None = opsets.DEFAULT_OPSET,
     outputs: Sequence[str] | None = None,
     inference: bool = False,
@@ -63,7 +64,7 @@ def export_model(
     The file's outputs are in the order of `sym.list_outputs()`.
 
     Args:
-        sym: A `Symbol`, a `HybridBlock`, or the path of a symbol file, a checkpoint prefix, a folder or an archive.
+        sym: A `Symbol`, a Gluon block, or the path of a symbol file, a checkpoint prefix, a folder or an archive.
         params: A .params file, a dict of arrays, or `[arg_params, aux_params]`. By default, the weights that were
             saved with `sym`.
         in_shapes: The input shapes, as a list in graph order or a dict by name. Missing shapes are inferred.
@@ -78,6 +79,7 @@ def export_model(
         input_type: The old name of `in_types`.
         input_shape: The old name of `in_shapes`.
         large_model: Store the weights in `<onnx_file_path>.data`. This is automatic above 2 GB.
+        model: The code that builds the network, such as `"my_net.py:Net(4)"`, if `sym` is a path to weights alone.
         opset_version: The ONNX opset, from 12 to 28.
         outputs: Tensors, such as `"fc1_output"`, to export in place of the graph's own outputs.
         inference: Keep only a training graph's predictions. This is automatic if unsupported operators read labels.
@@ -132,6 +134,7 @@ def export_model(
     options = ExportOptions(
         model=ModelOptions(
             model=sym,
+            code=model,
             params=params,
             outputs=outputs,
             shapes=dynamic_input_shapes if dynamic else shapes,

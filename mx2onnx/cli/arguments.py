@@ -46,6 +46,12 @@ def add_path_argument(parser: ArgumentParser) -> None:
 
 def add_model_flags(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("the model")
+    group.add_argument(
+        "--model",
+        metavar="CODE",
+        help="for weights without a graph: the Python code that builds the network, as 'FILE.py:NAME(ARGUMENTS)' or "
+        "'package.name(ARGUMENTS)', with literal arguments",
+    )
     weights = group.add_mutually_exclusive_group()
     weights.add_argument("--params", type=Path, metavar="FILE", help="the weights (default: found next to the graph)")
     weights.add_argument("--epoch", type=int, metavar="N", help="the epoch of the weights (default: the latest)")
@@ -65,6 +71,7 @@ def model_options(args: Namespace) -> ModelOptions:
     shapes, dtypes = input_shapes_and_types(args)
     return ModelOptions(
         model=args.path,
+        code=args.model,
         params=args.params,
         epoch=args.epoch,
         outputs=args.output,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from mx2onnx.exporter.inputs.spec import Input, describe_inputs
-from mx2onnx.exporter.loading import open_source
+from mx2onnx.exporter.loading.opening import open_source
 from mx2onnx.exporter.loading.request import ONLY_INPUT, Request
 from mx2onnx.exporter.rewrites.attributes import ignore_attributes
 from mx2onnx.exporter.rewrites.inference import derive_inference_model
@@ -41,6 +41,8 @@ def open_model(options: ModelOptions) -> Iterator[Source]:
 
 def given_inputs(source: Source, options: ModelOptions) -> list[Input]:
     """The model's inputs, with the shapes and types that the user gave and nothing inferred."""
+    if source.inputs:
+        return [each for each in source.inputs if each.name in source.graph.input_names]
     shapes, examples = (
         _name_only_input(source, each) if isinstance(each, Mapping) else each
         for each in (options.shapes, options.examples)

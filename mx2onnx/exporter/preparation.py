@@ -54,4 +54,6 @@ def prepare(source: Source, given: Sequence[Input], rewrites: Rewrites, *, dynam
         source, inputs = preprocess_images(source, inputs, rewrites)
     if rewrites.rename:
         source, inputs = rename(source, inputs, rewrites.rename)
-    return PreparedModel(source=source, inputs=inputs, original_inputs=original, assumptions=assumptions)
+    return PreparedModel(
+        source=source, inputs=inputs, original_inputs=original, assumptions=[*source.assumptions, *assumptions]
+    )

@@ -15,8 +15,8 @@ REWRITES_KEY = "mx2onnx_rewrites"
 
 
 def record_rewrites(rewrites: Rewrites, model: PreparedModel) -> dict[str, str]:
-    """The metadata to add to the file. It is empty for a model that was translated as it is."""
-    if not model.source.changes:
+    """The metadata to add to the file. It is empty for a graph that was loaded and translated as it is."""
+    if not model.source.changes and not model.source.inputs:
         return {}
     record = {
         "options": _chosen(rewrites),

@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import hashlib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 from symbols.core.dims import DTYPES, Array
 from symbols.core.errors import GraphError
@@ -15,6 +16,16 @@ from symbols.core.registry import Operator
 from symbols.formats.archives import File
 from symbols.formats.atomic import file_errors
 from symbols.ops.control_flow import ControlFlow
+
+if TYPE_CHECKING:
+    from mx2onnx.exporter.inputs.spec import Input
+
+
+class PythonCode(NamedTuple):
+    """The code that a graph was made from. `run` maps that graph's inputs, by name, to its outputs."""
+
+    graph: Graph
+    run: Callable[[Mapping[str, Array]], Sequence[Array | None]]
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,11 @@ class Source:
     """For a Gluon block, the names of its inputs in the order of its arguments."""
     changes: Sequence[str] = ()
     """What the rewrites have changed, in words."""
+    code: PythonCode | None = None
+    inputs: Sequence[Input] = ()
+    """For a graph made from Python code: the inputs for which it is valid. They replace those that the user gave."""
+    assumptions: Sequence[str] = ()
+    """What was assumed about `inputs`, in words."""
 
     @functools.cached_property
     def weights(self) -> dict[str, Array]:

@@ -22,7 +22,7 @@ class Evaluator:
     """
 
     name: str
-    run: Callable[[Mapping[str, Array]], Sequence[Array]]
+    run: Callable[[Mapping[str, Array]], Sequence[Array | None]]
     version: str | None = None
 
     def record(self, feeds: Sequence[Mapping[str, Array]]) -> Recording:

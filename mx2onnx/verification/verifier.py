@@ -37,6 +37,7 @@ def verify(
     tolerance: float | None = None,
     outputs_only: bool = False,
     strict: bool = False,
+    model: str | None = None,
 ) -> Report:
     """Check that an ONNX file computes the same as the MXNet model that it came from.
 
@@ -53,6 +54,7 @@ def verify(
         tolerance: The largest relative error that passes.
         outputs_only: Compare only the outputs, as for a float16 or int8 copy that another tool made.
         strict: Make the report's `ok` false if the result is inconclusive, too.
+        model: The code that builds the network, as for `export_model`.
 
     Returns:
         The report, whose `status` is "verified", "inconclusive" or "failed".
@@ -77,7 +79,7 @@ def verify(
         strict=strict,
         seed=seed,
     )
-    with open_model(ModelOptions(model=sym, params=params, outputs=outputs)) as source:
+    with open_model(ModelOptions(model=sym, code=model, params=params, outputs=outputs)) as source:
         require_support(source.graph)
         return check(source, Path(onnx_file_path), describe_inputs(source, in_shapes), options)
 
@@ -121,6 +123,8 @@ def check(
             is_fresh=is_fresh,
             optimise=optimise,
         )
+        if source.code and source.code.graph is source.graph:  # the code does not follow a cut or a rewrite
+            references = [Evaluator("the Python code", source.code.run), *references]
         report = verification.run(described, references, runtimes)
     report.seed, report.strict = options.seed, options.strict
     report.versions = library_versions() | report.versions

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from symbols import model, ndarray, symbol
-from symbols.core.dims import FLOAT16, FLOAT32, Array, Type
+from symbols.core.dims import FLOAT16, FLOAT32, Type
 from symbols.core.errors import GraphError, require
-from symbols.core.graph import Graph, Output
+from symbols.core.graph import Output
 from symbols.core.infer import infer_dtypes
 from symbols.dsl.nesting import Nested, flatten, nest_like
 from symbols.dsl.numpy.mode import in_current_mode
@@ -182,23 +182,3 @@ def _flatten(args: object, inout_str: str) -> tuple[list[Tensor | None], Nested[
 def _regroup(args: Sequence[Tensor | None], fmt: Nested[int]) -> Nested[Tensor]:
     """The inverse of `_flatten`."""
     return nest_like(fmt, args)
-
-
-def trace(block: HybridBlock, input_types: Sequence[Type] | None) -> tuple[Graph, dict[str, Array], list[str]]:
-    """Return a block's graph, its weights by name, and the names of its inputs. It need not be hybridized.
-
-    Without `input_types`, those of the last call are used, and the graph's inputs declare them.
-    """
-    last = types_in(block._last_arguments)
-    if input_types is None and not last:
-        raise NotReadyError("the inputs of the block are not known: give a list of their shapes, or run it once")
-    types = last if input_types is None else input_types
-    names = list(block._input_names(len(types)))
-    inputs = [
-        symbol.var(name, shape=each.static_shape, dtype=each.dtype) if input_types is None else symbol.var(name)
-        for name, each in zip(names, types)
-    ]
-    # The last call shows how the inputs are nested, and what an overriding `__call__` adds to them.
-    function, arguments = (block.forward, block._last_arguments) if len(types) == len(last) else (block, types)
-    traced = HybridGraph(function, arguments, inputs, block.collect_params())
-    return traced.graph, {name: np.asarray(each) for name, each in traced.weights(types).items()}, names

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from symbols.core.errors import UnsupportedError
 
-# Frames of these packages are skipped when looking for the model's code.
+# All other modules count as the model's code.
 _SUPPORT_PACKAGES = {"symbols", "mx2onnx", "numpy", *sys.stdlib_module_names}
 
 
@@ -33,10 +33,14 @@ class Location(NamedTuple):
         return self.line in _check_lines("".join(linecache.getlines(self.file)))
 
 
+def is_model_code(module_name: str) -> bool:
+    return module_name.partition(".")[0] not in _SUPPORT_PACKAGES
+
+
 def innermost_location(frames: Iterable[tuple[FrameType, int]]) -> Location | None:
     """Return the first of the frames that runs the model's code."""
     for frame, line in frames:
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _SUPPORT_PACKAGES:
+        if is_model_code(frame.f_globals.get("__name__", "")):
             return Location(frame.f_code.co_filename, line)
     return None
 

@@ -16,6 +16,7 @@ from symbols.core.registry import Operator, lookup
 from symbols.dsl.functions import Call
 from symbols.ndarray.ndarray import Key, NDArray, compute, independent, type_of
 from symbols.ndarray.tracing import A, using_tracer
+from symbols.ops.formulas import Sized
 from symbols.runtime import reference, rng
 from symbols.symbol.building import make_node, substitute
 from symbols.tracing import indexing
@@ -159,7 +160,10 @@ class Recorder:
         node = make_node(call, lambda array: self.traced(array).output)
         types = op.result_types(*(each.type for each in operands))
         split = len(node.value_operands)
-        return self._bind_results(results, node.outputs, types, operands[:split], operands[split:], op.samples())
+        measured = [axis for each in operands[split:] for axis in each.dynamic_axes()]
+        if isinstance(op, Sized):
+            measured = list(map(Axis, operands[split:], op.axes))
+        return self._bind_results(results, node.outputs, types, operands[:split], measured, op.samples())
 
     def run_graph(self, graph: Graph, arrays: Mapping[str, NDArray]) -> list[NDArray]:
         given = {name: self.traced(array) for name, array in arrays.items()}
@@ -168,7 +172,8 @@ class Recorder:
         copy = substitute(graph, {Output(x): given[x.name].output for x in graph.variables if x.name in given})
         types = infer(graph, {name: each.type for name, each in given.items()})
         is_random, operands = any(node.op.samples() for node in graph.steps), list(given.values())
-        return self._bind_results(results, copy.heads, [types[x] for x in graph.heads], operands, operands, is_random)
+        measured = [axis for each in operands for axis in each.dynamic_axes()]
+        return self._bind_results(results, copy.heads, [types[x] for x in graph.heads], operands, measured, is_random)
 
     def _bind_results(
         self,
@@ -176,14 +181,14 @@ class Recorder:
         outputs: Sequence[Output],
         types: Sequence[Type],
         read: Sequence[Traced],
-        measured: Sequence[Traced],
+        measured: Sequence[Axis],
         is_random: bool,
     ) -> list[NDArray]:
-        """`read` are the operands whose values were used, and `measured` those whose shapes were."""
+        """`read` are the operands whose values were used, and `measured` the axes whose sizes were."""
         is_variable = is_random or any(each.is_variable for each in read)
         axes = frozenset[Axis]()
         if not is_variable:
-            axes = axes.union(*(each.measured_axes for each in read), *(each.dynamic_axes() for each in measured))
+            axes = axes.union(measured, *(each.measured_axes for each in read))
         return [
             self._bind(result, Traced(self, output, of, result._data.shape, is_variable, axes))
             for result, output, of in zip(results, outputs, types, strict=True)

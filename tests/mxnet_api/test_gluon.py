@@ -7,10 +7,8 @@ import pytest
 import symbols as mx
 from portable import noise
 from symbols import gluon, nd
-from symbols.core.dims import FLOAT32, Type
 from symbols.core.errors import GraphError, ShapeError
 from symbols.gluon import nn, rnn
-from symbols.gluon.block import trace
 
 
 def perceptron(*units):
@@ -66,24 +64,26 @@ def test_hybridized_block_is_traced_again_for_other_kinds_of_argument():
     assert [block(*args).asscalar() for args in ([x], [x, x * 3], [x, None, 5], [x, None, 7])] == [1, 3, 5, 7]
 
 
-def test_trace_settles_shapes_without_a_run():
+def exported_inputs(folder, block, shapes=None):
+    path = mx.onnx.export_model(block, None, shapes, onnx_file_path=folder / "net.onnx")
+    return [(each.name, each.shape, each.type) for each in onnxruntime.InferenceSession(path).get_inputs()]
+
+
+def test_export_finishes_deferred_initialization(tmp_path):
     net = perceptron(3, 2)
     net.initialize()
-    graph, weights, _ = trace(net, [Type((1, 5), FLOAT32)])
-    assert graph.input_names == ["data", *weights]
-    assert [each.shape for each in weights.values()] == [(3, 5), (3,), (2, 3), (2,)]
+    assert exported_inputs(tmp_path, net, [(1, 5)]) == [("data", [1, 5], "tensor(float)")]
+    assert net[0].weight.data().shape == (3, 5)
 
 
-def test_trace_takes_the_last_call():
-    graph, *_ = trace(ready(Masked(), nd.ones((2, 3), dtype="int32"), None, 2), None)
-    assert [(node.name, node.attrs) for node in graph.variables] == [
-        ("data", {"__shape__": "(2, 3)", "__dtype__": "4"})
-    ]
+def test_export_takes_the_inputs_of_the_last_call(tmp_path):
+    block = ready(Masked(), nd.ones((2, 3), dtype="int32"), None, 2)
+    assert exported_inputs(tmp_path, block) == [("data", [2, 3], "tensor(int32)")]
 
 
-def test_trace_of_a_recurrent_layer_makes_its_own_states():
-    graph, weights, _ = trace(ready(rnn.GRU(2), noise(3, 1, 2)), [Type((3, 1, 2), FLOAT32)])
-    assert set(graph.input_names) - set(weights) == {"data"}
+def test_exported_recurrent_layer_makes_its_own_states(tmp_path):
+    block = ready(rnn.GRU(2), noise(3, 1, 2))
+    assert exported_inputs(tmp_path, block, [(3, 1, 2)]) == [("data", [3, 1, 2], "tensor(float)")]
 
 
 def test_loading_can_cast_and_pass_over(tmp_path):
@@ -187,8 +187,7 @@ def _stray():
         (lambda: _deferred().data(), gluon.DeferredInitializationError, "run the block once"),
         (lambda: gluon.Parameter("w", shape=(0, 2)).initialize(), ShapeError, "allow_deferred_init"),
         (lambda: nn.Flatten().export("never-written"), RuntimeError, "hybridized and has run"),
-        (lambda: trace(nn.Flatten(), None), RuntimeError, "run it once"),
-        (lambda: mx.onnx.export_model(nn.Sequential()), mx.MXNetError, "HybridBlock"),
+        (lambda: mx.onnx.export_model(nn.Sequential()), mx.MXNetError, "--input data=SHAPE"),
         (lambda: nn.HybridSequential().add(nn.Sequential()), GraphError, "cannot hold a Sequential"),
         (lambda: nn.Flatten()(np.ones(1)), TypeError, "NDArrays"),
         (lambda: setattr(nn.Dense(1), "weight", None), TypeError, "is a Parameter"),

@@ -78,8 +78,12 @@ def describe_inputs(
     wanted = described | set(source.data_names)
     names = [name for name in _variable_names(source) if name in wanted]
     named_dtypes = _dtypes_by_name(source, dtypes, names)
-    known = {name: Input(name, _axes(name, shape)).known_sizes for name, shape in named_examples.items()}
-    return [Input(x, _axes(x, named_shapes.get(x)), _dtype(x, named_dtypes.get(x)), known.get(x)) for x in names]
+    return [make_input(x, named_shapes.get(x), named_dtypes.get(x), named_examples.get(x)) for x in names]
+
+
+def make_input(name: str, shape: ShapeLike | None, dtype: ElementType | None, example: ShapeLike | None) -> Input:
+    """Validate what a caller says about one input."""
+    return Input(name, _axes(name, shape), _dtype(name, dtype), Input(name, _axes(name, example)).known_sizes)
 
 
 def _shapes_by_name(source: Source, shapes: InputShapes | None) -> dict[str, ShapeLike | None]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator
 
+from mx2onnx.exporter.loading.python.code import load_code
+from mx2onnx.exporter.loading.python.gluonts import load_predictor
 from mx2onnx.exporter.loading.request import Request
 from mx2onnx.exporter.loading.sagemaker import load_sagemaker_arrays, log_serving_advice
 from mx2onnx.exporter.loading.weights import given_weights, read_weights, weights_file
@@ -27,6 +29,10 @@ def open_files(path: PathLike, request: Request) -> Iterator[Source]:
 
 
 def _load_checkpoint(checkpoint: Checkpoint, request: Request) -> Source:
+    if request.code is not None:
+        return load_code(checkpoint, request)
+    if checkpoint.symbol is None and (network_file := checkpoint.file_named("prediction_net-network.json")):
+        return load_predictor(checkpoint, request, network_file)
     if checkpoint.symbol is None:
         for build in _GRAPH_BUILDERS:
             if source := build(checkpoint, request):

@@ -1,0 +1,1 @@
+"""Loads models that exist as Python code: `--model`, Gluon blocks and GluonTS predictors."""

@@ -1,0 +1,126 @@
+"""Recording a block with as many dynamic axes as can be shown to work."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from mx2onnx.exporter.inputs.fitting import Fitter, axis_names
+from mx2onnx.exporter.inputs.sizes import Sizes, second_sizes
+from mx2onnx.exporter.inputs.spec import Input
+from mx2onnx.exporter.loading.python.errors import ModelCodeError
+from mx2onnx.exporter.loading.python.model import PythonModel
+from mx2onnx.exporter.source import Source
+from symbols.tracing.errors import TraceError
+
+ONE_SIZE = "the operators and weights accept no other size"
+
+
+def record(model: PythonModel, inputs: Sequence[Input], sizes: Sizes, requested: Collection[str]) -> Source:
+    """Trace the model, and trace again with fewer dynamic axes for as long as one turns out not to work.
+
+    Args:
+        model: The code.
+        inputs: Its inputs. Each named axis is dynamic if possible.
+        sizes: Sizes for the named axes at which the code runs.
+        requested: The axes that the user asked to be dynamic.
+    """
+    fixed: dict[str, str] = {}
+    while True:
+        current = [each.at({name: sizes[name] for name in fixed}) for each in inputs]
+        source, reasons = _attempt(model, current, sizes, requested)
+        require_dynamic(inputs, requested, reasons)
+        fixed |= reasons
+        if source and not reasons:
+            notes = [f"axis {name} is fixed at {sizes[name]}, because {why}" for name, why in fixed.items()]
+            return replace(source, assumptions=notes)
+
+
+def require_dynamic(inputs: Sequence[Input], requested: Collection[str], reasons: Mapping[str, str]) -> None:
+    """Raise an error if one of the axes that `reasons` rules out is one that the user asked for."""
+    for name in (name for name in reasons if name in requested):
+        given = next(each for each in inputs if name in (each.shape or ()))
+        raise TraceError(
+            f"axis {name} of input {given.name!r} cannot be dynamic, because {reasons[name]}; "
+            f"give its size in place of {name} in --input {given}"
+        )
+
+
+def axes_with_one_size(
+    source: Source, inputs: Sequence[Input], sizes: Sizes, requested: Collection[str]
+) -> dict[str, str]:
+    """Return the axes for which shape inference accepts no second size, each with the reason."""
+    second = _second_sizes(source, inputs, sizes, requested)
+    return {name: ONE_SIZE for name in axis_names(inputs) if second[name] == sizes[name]}
+
+
+def _second_sizes(source: Source, inputs: Sequence[Input], sizes: Sizes, requested: Collection[str]) -> Sizes:
+    with_examples = [replace(each, example=each.at(sizes).known_sizes) for each in inputs]
+    return second_sizes(Fitter(source), with_examples, sizes, set(sizes) - set(requested))
+
+
+def _attempt(
+    model: PythonModel, inputs: Sequence[Input], example: Sizes, requested: Collection[str]
+) -> tuple[Source | None, dict[str, str]]:
+    """Return the recorded model, and the axes that must be fixed, each with the reason."""
+    # A dynamic axis is not traced at size 1, since `squeeze`, broadcasting and views all treat that size specially.
+    sizes = {name: max(example[name], 2) for name in axis_names(inputs)}
+    try:
+        recorded = model.trace(model.examples(inputs, sizes))
+    except ModelCodeError as error:
+        if not (raised := [name for name in sizes if sizes[name] != example[name]]):
+            raise
+        return None, {raised[-1]: str(error)}
+    described = [replace(each, example=each.at(sizes).known_sizes) for each in inputs]
+    source = Source(model.with_all_inputs(recorded.graph), recorded.constants, inputs=described)
+    if recorded.fixed_by_operators:
+        return source, dict.fromkeys(recorded.fixed_by_operators, ONE_SIZE)
+    if recorded.fixed_in_python:
+        use = "uses its size in Python, as in a loop, a condition or len()"
+        return source, {name: f"{place} {use}" for name, place in recorded.fixed_in_python.items()}
+    if not model.agrees_with(source, inputs, sizes):
+        raise TraceError(
+            f"{model.location()}: the code computes something else on a second input than it did while it was traced. "
+            "It depends on more than its inputs, for example on an earlier call, the time, a thread or a random "
+            "number from outside MXNet; remove that from inference"
+        )
+    return source, axes_with_one_size(source, inputs, sizes, requested) or _failing_axes(
+        model, source, sizes, requested
+    )
+
+
+def _failing_axes(model: PythonModel, source: Source, sizes: Sizes, requested: Collection[str]) -> dict[str, str]:
+    """Compare the graph with the code at other sizes. Returns the axes that make them differ, each with the reason."""
+    second = _second_sizes(source, source.inputs, sizes, requested)
+    if not sizes or not (problem := _problem_at(model, source, [second])):
+        return {}
+    fitter, problems = Fitter(source), {}
+    for name, size in sizes.items():
+        trials = [sizes | {name: other} for other in (second[name], 2 * size, size // 2)]
+        accepted = [each for each in trials if fitter.accepts(source.inputs, each)]
+        problems[name] = _problem_at(model, source, accepted) if accepted else problem
+    if any(problems.values()) or problem.is_rejection:
+        return {name: each.text for name, each in problems.items() if each}
+    return dict.fromkeys(sizes, problem.text)
+
+
+class _Problem(NamedTuple):
+    text: str
+    is_rejection: bool = False
+
+
+def _problem_at(model: PythonModel, source: Source, trials: Sequence[Sizes]) -> _Problem | None:
+    """Compare at the first of the sizes that the code does not reject. Returns `None` if the graph is right there."""
+    problem = None
+    for sizes in trials:
+        try:
+            if model.agrees_with(source, source.inputs, sizes):
+                return None
+            shapes = " ".join(str(each.at(sizes)) for each in source.inputs)
+            return _Problem(f"the code and its trace give different results for {shapes}")
+        except ModelCodeError as error:
+            problem = _Problem(str(error), error.is_rejection)
+            if not error.is_rejection:
+                break
+    return problem

@@ -1,0 +1,79 @@
+"""Finding input shapes at which a block's code runs, where the user has not given every size."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from mx2onnx.exporter.inputs.layouts import usual_layout
+from mx2onnx.exporter.inputs.sizes import Sizes, axis_roles, example_sizes
+from mx2onnx.exporter.inputs.spec import Input
+from mx2onnx.exporter.loading.python.errors import ModelCodeError
+from mx2onnx.exporter.loading.python.model import PythonModel
+from symbols.core.errors import ShapeError, listing
+
+_IMAGE_SIDES = (64, 224, 112, 32, 28, 96, 128, 256, 48, 299)
+_LENGTHS = (8, 16, 32, 12, 10, 64, 4, 2)
+# Every trial runs the model, although one that fails usually does so in an early layer.
+_MAX_TRIALS = 60
+
+
+def find_example(model: PythonModel, given: Sequence[Input]) -> tuple[list[Input], Sizes]:
+    """Return the inputs with a shape each, and sizes for their named axes at which the code runs."""
+    failure = None
+    for inputs, sizes in itertools.islice(_trials(model, given), _MAX_TRIALS):
+        try:
+            model.trace(model.examples([each.at(sizes) for each in inputs], {}))
+        except ModelCodeError as error:
+            failure = failure or error
+        else:
+            return inputs, sizes
+    unknown = [each.name for each in given if each.shape is None and each.example is None]
+    if failure and not unknown and all(min(x.example or x.known_sizes or [1]) > 0 for x in given):
+        raise failure
+    flags = " ".join(f"--input {each.name}=SHAPE" for each in given)
+    problem = f"the shape of {listing(unknown)} is not known" if unknown else "found no sizes that the model accepts"
+    raise ShapeError(f"{problem}; give {flags}, or sample inputs" + (f"\nFor example, {failure}" if failure else ""))
+
+
+def _trials(model: PythonModel, given: Sequence[Input]) -> Iterator[tuple[list[Input], Sizes]]:
+    shapes = (each.shape for each in model.block.collect_params().values())
+    weight = next((shape for shape in shapes if shape and len(shape) > 1), ())
+    channels = list(dict.fromkeys(size for size in (*weight[1:2], *weight[:1], 3) if size))
+    # A convolution's input has the rank of its weight. Other layers take a batch of vectors, or of sequences.
+    ranks = [len(weight)] if len(weight) > 2 else [2, 3]
+    unknown = [each for each in given if each.shape is None and each.example is None]
+    if len(unknown) > 1 or (unknown and not weight):
+        return
+    searches = [_sizes(_with_axes(given, rank), channels) for rank in (ranks if unknown else ranks[:1])]
+    yield from (trial for trials in itertools.zip_longest(*searches) for trial in trials if trial)
+
+
+def _with_axes(given: Sequence[Input], rank: int) -> list[Input]:
+    """Name the axes of inputs that have no shape. Inputs share only their batch axis."""
+    inputs = []
+    for each in given:
+        if each.shape is None:
+            letters = usual_layout(("",) * (len(each.example) if each.example else rank))
+            is_only = len(given) == 1 and len(set(letters)) == len(letters)
+            each = replace(each, shape=tuple(x if is_only else f"{each.name}_{at}" for at, x in enumerate(letters)))
+        inputs.append(each)
+    return inputs
+
+
+def _sizes(inputs: list[Input], channels: Sequence[int]) -> Iterator[tuple[list[Input], Sizes]]:
+    known = example_sizes(inputs)
+    roles = {name: "H" if role == "W" else role for name, role in axis_roles(inputs).items() if name not in known}
+    last_axes = {each.shape[-1] for each in inputs if each.shape and len(each.shape) == 3}
+    roles |= {name: "C" for name in roles if name in last_axes}
+    options = {
+        "N": (1, 2),
+        "C": channels,
+        "D": (8, 16),
+        "H": _IMAGE_SIDES,
+        "T": (*_LENGTHS[:1], *channels, *_LENGTHS[1:]),
+    }
+    used = [role for role in options if role in roles.values()]
+    for choice in itertools.product(*(dict.fromkeys(options[role]) for role in used)):
+        yield inputs, known | {name: choice[used.index(role)] for name, role in roles.items()}

@@ -1,0 +1,97 @@
+"""Finding what a block's code keeps between calls: counters, and random number generators."""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+import random
+import sys
+from collections.abc import Iterator, Mapping
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+
+from symbols.gluon import Block
+from symbols.runtime import rng
+from symbols.tracing.errors import is_model_code
+
+_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
+# What Gluon itself keeps in a block. The counters of recurrent cells are used only in the names of nodes.
+_GLUON_ATTRIBUTES = {"_counter", "_init_counter", "_last_arguments", "_hybrid_graph", "_child_names"}
+
+
+class State(NamedTuple):
+    """Both members are keyed by a description of where the value is kept."""
+
+    numbers: dict[str, object]
+    """The values of numbers, and the states of random number generators."""
+    objects: dict[str, int]
+    """The identities of all other values."""
+
+
+def state_of(block: Block) -> State:
+    values = dict(reachable_values(block))
+    for name in {type(each).__module__ for each in (block, *values.values()) if isinstance(each, Block)}:
+        if is_model_code(name) and name in sys.modules:
+            values |= {f"the global variable {key}": value for key, value in vars(sys.modules[name]).items()}
+    state = State(_python_random_states(), {})
+    for path, value in values.items():
+        if isinstance(value, int | float | np.number):
+            state.numbers[path] = repr(value)
+        elif isinstance(value, _GENERATORS) and not isinstance(value, random.SystemRandom):
+            state.numbers[f"the random number generator {path}"] = pickle.dumps(value)
+        else:
+            state.objects[path] = id(value)
+    return state
+
+
+def shared_random_states() -> list[object]:
+    """The states of the global random number generators of Python, NumPy and `mx.random`."""
+    return [*_python_random_states().values(), rng.generator.bit_generator.state]
+
+
+def _python_random_states() -> dict[str, object]:
+    return {
+        "the state of the `random` module": random.getstate(),
+        "the state of `numpy.random`": pickle.dumps(np.random.get_state()),
+    }
+
+
+def reachable_values(root: object) -> Iterator[tuple[str, object]]:
+    """Yield everything that an object holds, in attributes, lists and dicts, each with a path such as `self.a[0]`."""
+    seen, pending = {id(root)}, [("self", root)]
+    while pending:
+        for path, value in _members(*pending.pop()):
+            yield path, value
+            if id(value) not in seen:
+                seen.add(id(value))
+                pending.append((path, value))
+
+
+def _members(path: str, value: object) -> list[tuple[str, object]]:
+    if isinstance(value, Mapping):
+        return [(f"{path}[{key!r}]", item) for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        return [(f"{path}[{index}]", item) for index, item in enumerate(value)]
+    if isinstance(value, Block) or (is_model_code(type(value).__module__) and not isinstance(value, type | ModuleType)):
+        attributes = getattr(value, "__dict__", {})
+        return [(f"{path}.{name}", item) for name, item in attributes.items() if name not in _GLUON_ATTRIBUTES]
+    return []
+
+
+@contextlib.contextmanager
+def restoring_attributes(block: Block) -> Iterator[None]:
+    """Undo changes to the attributes of the block and its descendants, and to the lists and dicts that they hold."""
+    values = [block, *(value for _, value in reachable_values(block))]
+    containers = [vars(each) if isinstance(each, Block) else each for each in values]
+    saved = [(each, each.copy()) for each in containers if isinstance(each, dict | list)]
+    try:
+        yield
+    finally:
+        for container, contents in saved:
+            if isinstance(container, dict):
+                container.clear()
+                container.update(contents)
+            else:
+                container[:] = contents
