@@ -7,15 +7,14 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import onnx
 
 from symbols.core.errors import FileError
 from symbols.formats.atomic import PathLike, copy_permissions, drafting, file_errors, is_stream, replace_file
-
-_TOKEN_LENGTH = 16
+from symbols.formats.scratch import TOKEN_PATTERN, random_token
 
 
 def data_path(model_path: Path) -> Path:
@@ -79,7 +78,7 @@ def _publish_pair(draft: Path, target: Path, link_folder: Path) -> None:
     with ExitStack() as undo:
         _link_data_into(link_folder, target_data, undo)
         if target.exists():
-            interim_data = target.with_name(f".{target.name}.{os.urandom(_TOKEN_LENGTH // 2).hex()}.data")
+            interim_data = target.with_name(f".{target.name}.{random_token()}.data")
             undo.callback(interim_data.unlink, missing_ok=True)
             _link_or_copy(new_data, interim_data)
             _replace_undoably(_write_interim_model(draft, interim_data.name), target, undo)
@@ -113,8 +112,9 @@ def _write_interim_model(draft: Path, data_name: str) -> Path:
 
 def _remove_interim_data(target: Path) -> None:
     """This includes what a killed export left. Until now, `target` may have referred to it."""
-    for file in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * _TOKEN_LENGTH}.data"):
-        file.unlink()
+    for file in target.parent.glob(f".{glob.escape(target.name)}.{TOKEN_PATTERN}.data"):
+        with suppress(OSError):  # on Windows a server may have it open; the next export removes it
+            file.unlink()
 
 
 def _replace_undoably(new: Path, target: Path, undo: ExitStack) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from symbols.core.errors import FileError
-from symbols.formats.scratch import folder_lock, scratch_folder
+from symbols.formats.scratch import lock_for, scratch_folder
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -62,7 +62,7 @@ def drafting(path: PathLike, publish: Callable[[Path, Path], None] = replace_fil
     Args:
         path: The file to create or replace.
         publish: Moves the draft to the real path. It runs with stop signals deferred, and never at the same time as
-            another one for that folder.
+            another one for that path.
 
     Raises:
         FileError: The file cannot be written.
@@ -81,7 +81,7 @@ def drafting(path: PathLike, publish: Callable[[Path, Path], None] = replace_fil
             draft = folder / target.name
             yield draft
             signals.enter_context(_deferring_signals())  # until the scratch folder is gone too
-            with folder_lock(target.parent):
+            with lock_for(target):
                 publish(draft, target)
             _written_files.get([]).append(target)
 

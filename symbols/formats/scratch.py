@@ -2,47 +2,79 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 _PREFIX = ".mx2onnx-"
+_TOKEN_BYTES = 8
 _RETRY_SECONDS = 0.01
+
+TOKEN_PATTERN = "[0-9a-f]" * (2 * _TOKEN_BYTES)
+"""A glob pattern for the results of `random_token`."""
 
 if sys.platform == "win32":
     import msvcrt
 
-    def _try_lock(file: BinaryIO) -> bool:
-        try:
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        except PermissionError:
-            return False
-        return True
+    _OPEN_FLAGS = 0
 
-    def _remove_lock(file: BinaryIO, path: Path) -> None:
+    def _acquire(file: BinaryIO) -> None:
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+
+    def _release(file: BinaryIO, path: Path) -> None:
         file.close()
-        with suppress(PermissionError, FileNotFoundError):  # the next owner has it open, and will remove it
+        with suppress(OSError):  # this fails if the next owner has the file open, who then removes it
             path.unlink()
 
 else:
     import fcntl
 
-    def _try_lock(file: BinaryIO) -> bool:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
+    _OPEN_FLAGS = os.O_NOFOLLOW | os.O_NONBLOCK  # in a shared folder, the name may be someone's link or pipe
 
-    def _remove_lock(file: BinaryIO, path: Path) -> None:
-        with suppress(PermissionError, FileNotFoundError):
+    def _acquire(file: BinaryIO) -> None:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _release(file: BinaryIO, path: Path) -> None:
+        with suppress(OSError):
             path.unlink()
-        fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough if a forked child has inherited the file
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough if a forked child has inherited the file
+
+
+def random_token() -> str:
+    """A unique part for the name of a temporary file."""
+    return os.urandom(_TOKEN_BYTES).hex()
+
+
+def lock_for(target: Path) -> AbstractContextManager[None]:
+    """Wait until no other thread or process holds the lock for the file `target`, and hold it."""
+    token = hashlib.blake2b(os.fsencode(target.name.casefold()), digest_size=_TOKEN_BYTES).hexdigest()
+    return _lock(target.with_name(f"{_PREFIX}{token}.lock"), wait=True)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A private temporary folder in `parent`. Those that killed processes left there are removed first."""
+    _remove_abandoned(parent)
+    folder = parent / f"{_PREFIX}{random_token()}"
+    with _lock(folder.with_suffix(".lock"), wait=True):
+        try:
+            folder.mkdir(mode=0o700)
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)  # Windows keeps files that are still mapped, until the next run
+
+
+def _remove_abandoned(parent: Path) -> None:
+    for folder in {path.with_suffix("") for path in parent.glob(f"{_PREFIX}{TOKEN_PATTERN}*")}:
+        with suppress(OSError), _lock(folder.with_suffix(".lock"), wait=False):  # it may be in use, or another user's
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
@@ -52,42 +84,25 @@ def _lock(path: Path, *, wait: bool) -> Iterator[None]:
     The operating system releases the lock of a process that dies. Without `wait`, a held lock raises an `OSError`.
     """
     while True:
-        with path.open("ab") as file:
-            # The previous owner may have removed the file after we opened it, and a lock on that file excludes nobody.
-            if _try_lock(file) and os.fstat(file.fileno()).st_nlink > 0:
+        with open(path, "ab", opener=lambda name, flags: os.open(name, flags | _OPEN_FLAGS, 0o666)) as file:
+            if _try_lock(file, path, if_unsupported=wait):
                 try:
                     yield
                 finally:
-                    _remove_lock(file, path)
+                    _release(file, path)
                 return
         if not wait:
             raise BlockingIOError(f"{path} is locked")
         time.sleep(_RETRY_SECONDS)
 
 
-@contextmanager
-def folder_lock(folder: Path) -> Iterator[None]:
-    """Wait until no other thread or process holds this lock for `folder`, and hold it."""
-    with _lock(folder / f"{_PREFIX}folder.lock", wait=True):
-        yield
-
-
-@contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A private temporary folder in `parent`. Those that killed processes left there are removed first."""
-    _remove_abandoned(parent)
-    folder = parent / f"{_PREFIX}{os.urandom(8).hex()}"
-    with _lock(folder.with_suffix(".lock"), wait=True):
-        try:
-            folder.mkdir(mode=0o700)
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-def _remove_abandoned(parent: Path) -> None:
-    for lock_file in parent.glob(f"{_PREFIX}*.lock"):
-        if lock_file.is_symlink():
-            continue
-        with suppress(OSError), _lock(lock_file, wait=False):  # an error means: in use, or another user's
-            shutil.rmtree(lock_file.with_suffix(""), ignore_errors=True)
+def _try_lock(file: BinaryIO, path: Path, *, if_unsupported: bool) -> bool:
+    """Some network file systems have no locks. There, writers go ahead, and nothing counts as abandoned."""
+    try:
+        _acquire(file)
+        # The previous owner may have removed the file after we opened it, and a lock on that file excludes nobody.
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except (BlockingIOError, PermissionError, FileNotFoundError):
+        return False
+    except OSError:
+        return if_unsupported

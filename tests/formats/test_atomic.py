@@ -1,5 +1,6 @@
 """Files are written whole or not at all, and killed writers leave nothing behind for long."""
 
+import errno
 import os
 import signal
 import stat
@@ -11,7 +12,7 @@ import pytest
 
 from symbols.core.errors import FileError
 from symbols.formats.atomic import STOP_SIGNALS, drafting, replace_file, replacing
-from symbols.formats.scratch import folder_lock, scratch_folder
+from symbols.formats.scratch import lock_for, scratch_folder
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions, links or pipes")
 
@@ -60,6 +61,17 @@ def test_pipe_receives_the_file(tmp_path):
     assert received.result() == b"new" and pipe.is_fifo()
 
 
+@posix_only
+def test_file_system_without_locks(tmp_path, monkeypatch):
+    def flock(*args):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    with replacing(tmp_path / "first"):
+        write(tmp_path / "second", b"")
+    assert sorted(os.listdir(tmp_path)) == ["first", "second"]
+
+
 def test_missing_folder_is_named(tmp_path):
     with pytest.raises(FileError, match="nowhere does not exist"):
         write(tmp_path / "nowhere" / "file", b"")
@@ -93,11 +105,11 @@ def test_draft_of_a_killed_process_is_removed_but_a_live_one_is_not(tmp_path):
     assert len(live_drafts) == 1 and os.listdir(tmp_path) == ["ours"]
 
 
-def test_folder_lock_excludes_other_threads_while_they_clean_up(tmp_path):
+def test_lock_excludes_other_threads_while_they_clean_up(tmp_path):
     (counter := tmp_path / "counter").write_text("0")
 
     def increment(_):
-        with scratch_folder(tmp_path) as folder, folder_lock(tmp_path):
+        with scratch_folder(tmp_path) as folder, lock_for(counter):
             (folder / "next").write_text(str(int(counter.read_text()) + 1))
             (folder / "next").replace(counter)
 
