@@ -80,6 +80,11 @@ class Node:
         assert value is not None
         return value
 
+    def become(self, result: Value) -> None:
+        """Compute this node's output in the way that `result` is computed. The node of `result` is then unused."""
+        other = result.producer or Node("Identity", [result], {})
+        self.op_type, self.inputs, self.attributes = other.op_type, list(other.inputs), dict(other.attributes)
+
     def setting(self, name: str, index: int) -> list[int] | None:
         """Return integers that are an attribute in older opsets, and a constant input in newer ones."""
         if name in self.attributes:

@@ -18,7 +18,7 @@ def softmax(g: Builder, op: ops.Softmax, data: Value, length: Value | None) -> V
         x = -x if op.divisor == -1 else x / op.divisor
     if length is None:
         return _along(g, "LogSoftmax" if op.is_logarithm else "Softmax", x, axis)
-    positions = g.along(g.arange(g.size(x, axis)), axis, x.ndim)
+    positions = g.along(g.arange(x.shape[axis]), axis, x.ndim)
     limits = g.cast(length, INT64)
     within = positions < (g.Unsqueeze(limits, axes=[axis]) if x.ndim > 1 else limits)
     # The second Where is for a length of 0, whose softmax is NaN.

@@ -1,5 +1,6 @@
 """Passes over the finished ONNX graph, one in each module. Constants are folded earlier, as the nodes are written."""
 
+from mx2onnx.exporter.passes.attention import fuse_attention
 from mx2onnx.exporter.passes.batch_norm import fold_batch_norms
 from mx2onnx.exporter.passes.dead_nodes import drop_dead_nodes
 from mx2onnx.exporter.passes.repeated_initializers import merge_repeated_initializers
@@ -10,6 +11,8 @@ from mx2onnx.ir.builder import Builder
 
 def run_passes(g: Builder) -> None:
     """Apply every pass to the builder's graph."""
+    drop_dead_nodes(g.graph)
+    fuse_attention(g)
     drop_dead_nodes(g.graph)
     fold_batch_norms(g)
     make_weights_unsigned(g)

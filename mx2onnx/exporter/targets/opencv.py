@@ -162,7 +162,7 @@ def _loop(g: Builder, node: Node) -> list[Value]:
 
 OPENCV = Target(
     name="OpenCV",
-    missing={*RANDOM_OPERATORS, *QUANTIZATION_OPERATORS, "Attention", "Trilu"},  # its Trilu is wrong for some offsets
+    missing={*RANDOM_OPERATORS, *QUANTIZATION_OPERATORS, "Trilu"},  # its Trilu is wrong for some offsets
     general_rules=[_check_rank, _float64],
     rules={
         "Add": _add,
