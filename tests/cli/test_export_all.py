@@ -148,6 +148,15 @@ def test_files_that_flags_name_and_archives_count_as_changes(converted):
     assert converted("--config", "flags.toml") == ["m"] and weight_of("m") == 2
 
 
+@pytest.mark.slow
+def test_workers_start_without_a_fork_server(converted, tmp_path, monkeypatch):
+    """As on macOS and Windows, or when the temporary folder's path is too long for the server's socket."""
+    (folder := tmp_path / ("x" * 100)).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    add_model("a", weight=3)
+    assert converted() == ["a"] and weight_of("a") == 3
+
+
 def test_config_gives_flags_to_single_models(converted):
     for name in ("a/m", "a/n", "drafts/m"):
         add_model(name)
