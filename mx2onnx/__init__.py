@@ -8,7 +8,7 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mx2onnx.export import export_model
+    from mx2onnx.api import export_model, verify
     from mx2onnx.exporter.plugins import PluginError
     from mx2onnx.exporter.support import get_operator_support
     from mx2onnx.importer import from_pytorch, get_model_metadata, import_model, import_to_gluon
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from mx2onnx.ir.graph import Value
     from mx2onnx.ir.registry import register
     from mx2onnx.verification.report import Report, VerificationError
-    from mx2onnx.verification.verifier import verify
     from symbols.core.dims import Type
     from symbols.core.errors import Error, FileError, GraphError, ShapeError, UnsupportedError
     from symbols.core.registry import Operator, operator
@@ -25,13 +24,12 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "mx2onnx.ir.builder": ("Builder",),
-    "mx2onnx.export": ("export_model",),
+    "mx2onnx.api": ("export_model", "verify"),
     "mx2onnx.ir.graph": ("Value",),
     "mx2onnx.importer": ("from_pytorch", "get_model_metadata", "import_model", "import_to_gluon"),
     "mx2onnx.exporter.plugins": ("PluginError",),
     "mx2onnx.ir.registry": ("register",),
     "mx2onnx.exporter.support": ("get_operator_support",),
-    "mx2onnx.verification.verifier": ("verify",),
     "mx2onnx.verification.report": ("Report", "VerificationError"),
     "symbols.core.dims": ("Type",),
     "symbols.core.errors": ("Error", "FileError", "GraphError", "ShapeError", "UnsupportedError"),

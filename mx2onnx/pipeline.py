@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,11 +19,13 @@ from mx2onnx.exporter.source import Source
 from mx2onnx.ir import opsets
 from mx2onnx.ir.external_data import drafting_model
 from mx2onnx.ir.graph import Graph
-from mx2onnx.ir.save import save
+from mx2onnx.ir.save import save, save_body
+from mx2onnx.precision import PRECISION_KEY, PRECISIONS, Precision
+from mx2onnx.verification.images import are_images
 from mx2onnx.verification.options import VerifyOptions
 from mx2onnx.verification.report import Report, VerificationError
 from mx2onnx.verification.samples import read_samples
-from symbols.core.errors import FileError
+from symbols.core.errors import FileError, listing, require
 from symbols.formats.atomic import PathLike
 from symbols.formats.checkpoint import prefix_of
 
@@ -38,6 +40,7 @@ class ExportOptions:
     path: Path | None = None
     """The file to write. By default it is named after the model, in the current folder."""
     opset: int | None = None
+    precision: Precision = "float32"
     dynamic: bool = True
     """Whether a shape that the graph declares is only an example, so that its axes may be dynamic."""
     external_data: bool = False
@@ -47,6 +50,13 @@ class ExportOptions:
     """The names of the classes, or a file of them."""
     verify: bool = True
     verification: VerifyOptions = field(default_factory=VerifyOptions)
+
+    def __post_init__(self) -> None:
+        require(self.precision in PRECISIONS, f"{self.precision!r} is not a precision; use {listing(PRECISIONS)}")
+        require(
+            self.precision != "int8" or self.verification.samples is not None,
+            "--precision int8 is calibrated on typical inputs; give an .npz file or a folder of images with --sample",
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,23 +80,24 @@ def export(options: ExportOptions) -> ExportResult:
     with open_model(options.model) as loaded:
         exportable = exportable_part(loaded, options.model)
         model = _prepare(exportable, options)
-        source, inputs = model.source, model.inputs
         logger.debug("translating")
-        graph = convert(source, inputs, opset)
-        metadata = source.hashes() | record_rewrites(options.model.rewrites, model)
+        graph = convert(model.source, model.inputs, opset)
+        metadata = _metadata(model, options)
         if class_names:
             metadata |= class_names_metadata(class_names, graph)
-        path = _output_path(source, options)
+        path = _output_path(model.source, options)
+        write = _write_float32 if options.precision == "float32" else _write_reduced
         try:
             with drafting_model(path) as draft:
                 logger.debug("writing")
-                drafts = save(graph, opset, draft, metadata, external=options.external_data, annotate=options.annotate)
-                report = _verify(source, draft, inputs, options.verification) if options.verify else None
+                drafts, report = write(model, graph, opset, draft, metadata, options)
+                if report is not None and not report.ok:
+                    raise VerificationError(report)  # so that the draft is discarded
             files = [path, *(path.with_name(file.name) for file in drafts[1:])]
         except VerificationError as failure:
             files, report = [], failure.report
     return ExportResult(
-        source=source,
+        source=model.source,
         graph=graph,
         opset=opset,
         assumptions=model.assumptions,
@@ -98,30 +109,48 @@ def export(options: ExportOptions) -> ExportResult:
 
 def verify_file(model: ModelOptions, path: Path, options: VerifyOptions) -> tuple[Source, Report]:
     """Check an ONNX file against its model, after applying the rewrites that it was exported with."""
-    from mx2onnx.verification.onnx_file import OnnxFile  # imports onnxruntime, which is slow
-    from mx2onnx.verification.verifier import check
+    from mx2onnx.verification.onnx_file import OnnxFile  # imports onnx, which is slow
 
-    metadata = {each.key: each.value for each in OnnxFile(path).model.metadata_props}
+    file = OnnxFile(path)
+    metadata = {each.key: each.value for each in file.model.metadata_props}
     recorded = with_recorded_rewrites(model, metadata)
     with open_model(recorded) as source:
         source = exportable_part(source, recorded)
         inputs = given_inputs(source, recorded)
-        if recorded is not model or model.rewrites != Rewrites():
-            require_weights(source, inputs)
-            prepared = prepare(source, inputs, recorded.rewrites, dynamic=True)
-            source, inputs = prepared.source, prepared.inputs
-        return source, check(source, path, inputs, options)
+        if recorded is model and model.rewrites == Rewrites():
+            return source, _check(source, path, inputs, options, is_fresh=False)
+        require_weights(source, inputs)
+        prepared = prepare(source, inputs, recorded.rewrites, dynamic=True)
+        precision = metadata.get(PRECISION_KEY)
+        if precision in ("float16", "int8") and not options.outputs_only:
+            return prepared.source, _verify_reduced(prepared, path, opsets.chosen(file.opset), precision, options)
+        return prepared.source, _check(prepared.source, path, prepared.inputs, options, is_fresh=False)
 
 
 def _prepare(source: Source, options: ExportOptions) -> PreparedModel:
-    rewrites = options.model.rewrites
+    rewrites, samples = options.model.rewrites, options.verification.samples
     given = given_inputs(source, options.model)
     require_weights(source, given)
-    # Sample inputs show which shapes the model takes, unless they are for an input that a rewrite will replace.
-    if not (rewrites.zeros or rewrites.image_input or rewrites.rename):
-        samples = read_samples(options.verification.samples, source, given)
-        given = [replace(x, example=samples[x.name].shape) if x.name in samples else x for x in given]
+    if are_images(samples):
+        if not rewrites.preprocesses_images:
+            logger.warning(
+                "the images are given to the model as RGB values from 0 to 255; if it expects other values, "
+                "add --bgr, --mean or --std"
+            )
+    elif not (rewrites.zeros or rewrites.image_input or rewrites.rename):  # these change the inputs' names or shapes
+        shapes = {name: array.shape for name, array in read_samples(samples, source, given).items()}
+        given = [replace(each, example=shapes[each.name]) if each.name in shapes else each for each in given]
     return prepare(source, given, rewrites, dynamic=options.dynamic)
+
+
+def _metadata(model: PreparedModel, options: ExportOptions) -> dict[str, str]:
+    metadata = model.source.hashes()
+    if options.precision != "float32":
+        metadata[PRECISION_KEY] = options.precision
+    # A plain export needs no record: `verify` finds the same graph by loading the checkpoint.
+    if model.source.changes or model.source.inputs or options.precision != "float32":
+        metadata |= record_rewrites(options.model.rewrites, model)
+    return metadata
 
 
 def _output_path(source: Source, options: ExportOptions) -> Path:
@@ -133,11 +162,44 @@ def _output_path(source: Source, options: ExportOptions) -> Path:
     return path
 
 
-def _verify(source: Source, draft: Path, inputs: list[Input], options: VerifyOptions) -> Report:
-    """Raises `VerificationError` on failure, so that the draft is discarded."""
+def _write_float32(
+    model: PreparedModel, graph: Graph, opset: int, draft: Path, metadata: Mapping[str, str], options: ExportOptions
+) -> tuple[list[Path], Report | None]:
+    files = save(graph, opset, draft, metadata, external=options.external_data, annotate=options.annotate)
+    return files, _check(model.source, draft, model.inputs, options.verification) if options.verify else None
+
+
+def _write_reduced(
+    model: PreparedModel, graph: Graph, opset: int, draft: Path, metadata: Mapping[str, str], options: ExportOptions
+) -> tuple[list[Path], Report | None]:
+    """Verify the float32 export node by node, convert it, and measure what the conversion loses."""
+    from mx2onnx.precision import baseline, conversion, measuring  # these import onnxruntime, which is slow
+
+    with baseline.open_baseline(model, graph, opset, options.verification) as float32:
+        report = _check(model.source, float32.path, model.inputs, float32.verify_options) if options.verify else None
+        if report is not None and report.problem is not None:
+            return [], report
+        body, weights = conversion.reduce_precision(float32, options.precision, "onnxruntime", options.annotate)
+        files = save_body(body, weights, opset, draft, metadata, external=options.external_data)
+        if report is not None:
+            measuring.measure_accuracy(float32, draft, options.precision, [], report)
+    return files, report
+
+
+def _verify_reduced(model: PreparedModel, path: Path, opset: int, precision: str, options: VerifyOptions) -> Report:
+    """Repeat and verify the float32 export, and measure the file against it."""
+    from mx2onnx.precision import baseline, measuring  # these import onnxruntime, which is slow
+
+    with baseline.open_baseline(model, convert(model.source, model.inputs, opset), opset, options) as float32:
+        report = _check(model.source, float32.path, model.inputs, float32.verify_options)
+        if report.problem is None:
+            measuring.measure_accuracy(float32, path, precision, [], report)
+    return report
+
+
+def _check(
+    source: Source, path: Path, inputs: Sequence[Input], options: VerifyOptions, *, is_fresh: bool = True
+) -> Report:
     from mx2onnx.verification.verifier import check  # imports onnxruntime, which is slow
 
-    report = check(source, draft, inputs, options, is_fresh=True)
-    if not report.ok:
-        raise VerificationError(report)
-    return report
+    return check(source, path, inputs, options, is_fresh=is_fresh)

@@ -12,12 +12,19 @@ if TYPE_CHECKING:
 
 def add_verification_flags(parser: argparse.ArgumentParser) -> None:
     flags = parser.add_argument_group("verification")
-    flags.add_argument("--sample", type=Path, metavar="IN.npz", help="verify on these sample inputs")
+    flags.add_argument(
+        "--sample", type=Path, metavar="PATH", help="sample inputs: an .npz file, an image, or a folder of images"
+    )
     flags.add_argument(
         "--expect", type=Path, metavar="OUT.npz", help="also compare with these outputs, recorded for the sample inputs"
     )
     flags.add_argument("--mxnet", metavar="PYTHON", help="also compare with real MXNet, run by this Python interpreter")
-    flags.add_argument("--tolerance", type=float, metavar="X", help="the largest relative error that passes")
+    flags.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="X",
+        help="the largest relative error that passes; with --precision, the largest loss",
+    )
     flags.add_argument(
         "--outputs-only", action="store_true", help="compare only the outputs, as for a float16 or int8 copy"
     )

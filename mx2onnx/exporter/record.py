@@ -15,9 +15,7 @@ REWRITES_KEY = "mx2onnx_rewrites"
 
 
 def record_rewrites(rewrites: Rewrites, model: PreparedModel) -> dict[str, str]:
-    """The metadata to add to the file. It is empty for a graph that was loaded and translated as it is."""
-    if not model.source.changes and not model.source.inputs:
-        return {}
+    """The metadata from which `with_recorded_rewrites` prepares the same model."""
     record = {
         "options": _chosen(rewrites),
         "shapes": {each.name: each.shape for each in model.original_inputs},

@@ -39,16 +39,29 @@ def save(
     Returns:
         The model file, followed by its data file if it has one.
     """
-    imports = [onnx.helper.make_opsetid("", opset)]
-    model = onnx.ModelProto(producer_name="mx2onnx", producer_version=__version__, opset_import=imports)
-    model.ir_version = onnx.helper.find_min_ir_version_for(imports)
-    onnx.helper.set_model_props(model, dict(metadata))
+    body = main_graph_proto(graph, opset, annotate=annotate)
+    return save_body(body, graph.initializers(), opset, path, metadata, external=external)
+
+
+def main_graph_proto(graph: Graph, opset: int, *, annotate: bool) -> onnx.GraphProto:
+    """The graph without its weights."""
     body = graph_proto(graph, "main", opset)
     if annotate:
         outputs = set(graph.outputs)
         body.value_info.extend(value_info(x) for node in graph.nodes for x in node.outputs if x not in outputs)
+    return body
 
-    files, inline = [path], graph.initializers()
+
+def save_body(
+    body: onnx.GraphProto, weights: list[Value], opset: int, path: Path, metadata: Mapping[str, str], *, external: bool
+) -> list[Path]:
+    """Like `save`, for a graph that is already a protobuf message, apart from its weights."""
+    imports = [onnx.helper.make_opsetid("", opset)]
+    model = onnx.ModelProto(producer_name="mx2onnx", producer_version=__version__, opset_import=imports)
+    model.ir_version = onnx.helper.find_min_ir_version_for(imports)
+    onnx.helper.set_model_props(model, dict(metadata))
+
+    files, inline = [path], weights
     if external or model.ByteSize() + _MAX_FIELD_HEADER_BYTES + _graph_length(body, inline) > PROTOBUF_LIMIT:
         large = [x for x in inline if _nbytes(x) >= _MIN_EXTERNAL_BYTES]
         inline = [x for x in inline if _nbytes(x) < _MIN_EXTERNAL_BYTES]

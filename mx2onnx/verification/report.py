@@ -47,6 +47,37 @@ class OutputCheck:
     max_error: float
 
 
+@dataclass(frozen=True)
+class Accuracy:
+    """How one output of a float16 or int8 model compares with that of the float32 model.
+
+    Attributes:
+        runtime: What ran the file, such as "onnxruntime".
+        output: The name of the output.
+        kind: What the output holds.
+        loss: What the tolerance limits. For values, it is the norm of the error divided by that of the float32 output.
+            Otherwise it is the share of the integers or detections that changed.
+        cosine_similarity: For values, their cosine similarity to the float32 ones.
+        agreement: The share of the integers, the detections or the top-1 classes that did not change.
+    """
+
+    runtime: str
+    output: str
+    kind: Literal["values", "integers", "detections"]
+    loss: float
+    cosine_similarity: float | None = None
+    agreement: float | None = None
+
+    def __str__(self) -> str:
+        subject = f"output {self.output!r} in {self.runtime}"
+        if self.kind != "values":
+            return f"{subject} has {self.agreement:.1%} of the same {self.kind} as in float32"
+        top1 = "" if self.agreement is None else f", top-1 agreement {self.agreement:.1%}"
+        return (
+            f"{subject} has a relative error of {self.loss:.1e} (cosine similarity {self.cosine_similarity:.6f}{top1})"
+        )
+
+
 @dataclass
 class Report:
     """What a verification found. A report is true if `ok` is.
@@ -70,6 +101,8 @@ class Report:
         tolerance: The largest relative error allowed at the outputs.
         outputs_only: Whether only the outputs were compared.
         strict: Whether an inconclusive result counts as a failure.
+        precision: The precision of the file. If it is not float32, the errors above are those of the float32 export.
+        accuracy: What each output loses in that precision.
     """
 
     problem: str | None = None
@@ -90,6 +123,8 @@ class Report:
     tolerance: float = 0.0
     outputs_only: bool = False
     strict: bool = False
+    precision: str = "float32"
+    accuracy: list[Accuracy] = field(default_factory=list)
 
     @property
     def status(self) -> Status:
@@ -117,7 +152,11 @@ class Report:
         if not math.isnan(self.max_error):
             errors.append(f"{self.max_error:.1e} at the outputs")
         remark = "; see the notes" if self.notes else ""
-        return f"verified: largest error {', '.join(errors)} ({self.tensors_compared:,} tensors compared{remark})"
+        summary = f"largest error {', '.join(errors)} ({self.tensors_compared:,} tensors compared{remark})"
+        if self.accuracy:
+            loss = max(each.loss for each in self.accuracy)
+            return f"verified: {self.precision} loses {loss:.1e}, which is within the tolerance; in float32, {summary}"
+        return f"verified: {summary}"
 
     def __str__(self) -> str:
         return "\n".join([self.verdict, *self.notes])

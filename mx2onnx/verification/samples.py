@@ -9,16 +9,21 @@ import numpy as np
 
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.source import Source
+from mx2onnx.verification.images import are_images, read_images
 from mx2onnx.verification.options import Arrays
 from symbols.core.dims import Array
 from symbols.core.errors import GraphError, listing, suggestion
 from symbols.formats.params import read_params
 
 
-def read_samples(samples: Arrays | None, source: Source, inputs: Sequence[Input]) -> dict[str, Array]:
+def read_samples(
+    samples: Arrays | None, source: Source, inputs: Sequence[Input], max_images: int = 8
+) -> dict[str, Array]:
     """The sample inputs by name. Labels, and inputs that a cut has removed, are ignored."""
     if samples is None:
         return {}
+    if are_images(samples):
+        return read_images(samples, source, inputs, max_images)
     names = [each.name for each in inputs]
     unused = set(source.uncut_names) - set(source.graph.input_names)
     arrays = _read(samples, "input", names, {*names, *unused})

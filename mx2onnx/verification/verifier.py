@@ -1,87 +1,22 @@
-"""The entry points of verification."""
+"""The entry point of verification."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from mx2onnx.exporter.inputs.spec import Input, describe_inputs, require_weights
-from mx2onnx.exporter.loading.request import InputShapes, Model, Params
-from mx2onnx.exporter.model import ModelOptions, open_model
+from mx2onnx.exporter.inputs.spec import Input, require_weights
 from mx2onnx.exporter.naming import Names
 from mx2onnx.exporter.source import Source
-from mx2onnx.exporter.support import require_support
 from mx2onnx.ir.external_data import find_data_mismatch
 from mx2onnx.verification.evaluator import Evaluator, Runtime
 from mx2onnx.verification.onnx_file import OnnxFile
-from mx2onnx.verification.options import Arrays, VerifyOptions
+from mx2onnx.verification.options import VerifyOptions
 from mx2onnx.verification.procedure import Verification
 from mx2onnx.verification.record import file_hashes, library_versions
 from mx2onnx.verification.report import Report
 from symbols.core.errors import GraphError, listing
 from symbols.core.graph import Output
-from symbols.formats.atomic import PathLike
-
-
-def verify(
-    sym: Model,
-    params: Params | None = None,
-    onnx_file_path: PathLike = "model.onnx",
-    inputs: Arrays | None = None,
-    *,
-    in_shapes: InputShapes | None = None,
-    outputs: Sequence[str] | None = None,
-    seed: int = 0,
-    expect: Arrays | None = None,
-    mxnet: PathLike | None = None,
-    tolerance: float | None = None,
-    outputs_only: bool = False,
-    strict: bool = False,
-    model: str | None = None,
-) -> Report:
-    """Check that an ONNX file computes the same as the MXNet model that it came from.
-
-    Args:
-        sym: The MXNet model, as for `export_model`.
-        params: Its weights, as for `export_model`.
-        onnx_file_path: The file to check. Any exporter may have written it.
-        inputs: Sample inputs: a dict by name, a list in graph order, or an .npz file. The rest are randomly generated.
-        in_shapes: The shapes of the generated inputs, where the file has dynamic axes.
-        outputs: The inner tensors at which the graph was cut for the export.
-        seed: The seed of the generated inputs.
-        expect: The outputs that the original model gave for `inputs`, in the same forms.
-        mxnet: A Python interpreter with real MXNet, in which the original model is run as a further reference.
-        tolerance: The largest relative error that passes.
-        outputs_only: Compare only the outputs, as for a float16 or int8 copy that another tool made.
-        strict: Make the report's `ok` false if the result is inconclusive, too.
-        model: The code that builds the network, as for `export_model`.
-
-    Returns:
-        The report, whose `status` is "verified", "inconclusive" or "failed".
-
-    Raises:
-        FileError: A file is missing or damaged.
-        GraphError: The file or the sample inputs do not fit the model's inputs and outputs.
-        UnsupportedError: The model has an operator that is not supported.
-        MemoryError: There is not enough memory to run the model.
-
-    Example:
-        >>> report = mx2onnx.verify("net-symbol.json", "net-0000.params", "net.onnx", "in.npz", expect="out.npz")
-        >>> report.status
-        'verified'
-    """
-    options = VerifyOptions(
-        samples=inputs,
-        expect=expect,
-        mxnet=mxnet,
-        tolerance=tolerance,
-        outputs_only=outputs_only,
-        strict=strict,
-        seed=seed,
-    )
-    with open_model(ModelOptions(model=sym, code=model, params=params, outputs=outputs)) as source:
-        require_support(source.graph)
-        return check(source, Path(onnx_file_path), describe_inputs(source, in_shapes), options)
 
 
 def check(
@@ -123,11 +58,13 @@ def check(
             is_fresh=is_fresh,
             optimise=optimise,
         )
-        if source.code and source.code.graph is source.graph:  # the code does not follow a cut or a rewrite
+        if source.code and source.code.graph is source.graph:
             references = [Evaluator("the Python code", source.code.run), *references]
         report = verification.run(described, references, runtimes)
     report.seed, report.strict = options.seed, options.strict
     report.versions = library_versions() | report.versions
+    if source.code and source.code.graph is not source.graph:
+        report.note("the Python code does not return these outputs, so they were compared only with its traced graph")
     if report.problem is not None and not is_fresh:
         _add_hints(report, source, file)
     return report

@@ -10,6 +10,7 @@ from mx2onnx.cli import arguments
 from mx2onnx.cli.results import Result, describe_files, describe_tensor, describe_verification
 from mx2onnx.cli.rewrite_flags import add_interface_flags
 from mx2onnx.cli.verification_flags import add_verification_flags, verification_options
+from mx2onnx.precision import PRECISIONS
 from symbols.formats.atomic import replacing
 
 if TYPE_CHECKING:
@@ -38,6 +39,12 @@ def add_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("the ONNX file")
     arguments.add_opset_argument(group)
     group.add_argument(
+        "--precision",
+        choices=PRECISIONS,
+        default="float32",
+        help="the type of the layers' weights and arithmetic; int8 is calibrated on --sample (default: float32)",
+    )
+    group.add_argument(
         "--external-data", action="store_true", help="store the weights in OUT.data (automatic above 2 GB)"
     )
     group.add_argument("--labels", type=Path, metavar="FILE", help="store these class names, one per line, as metadata")
@@ -54,6 +61,7 @@ def export_options(args: Namespace) -> ExportOptions:
         opset=args.opset,
         external_data=args.external_data,
         labels=args.labels,
+        precision=args.precision,
         verify=args.verify,
         verification=verification_options(args),
     )

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
-from mx2onnx.exporter.source import Source
+from mx2onnx.exporter.source import PythonCode, Source
 from symbols.core import attrs
+from symbols.core.dims import Array
 from symbols.core.graph import POSITION, Graph, Node, Output
+from symbols.runtime.reference import evaluate
 
 logger = logging.getLogger(__name__)
 
@@ -63,14 +65,38 @@ def replace_tensors(graph: Graph, replacements: Mapping[Output, Output]) -> Grap
 
 def replace_inputs(source: Source, replacements: Mapping[str, Output]) -> Source:
     """Compute some of the model's inputs from other tensors."""
+    if not replacements:
+        return source
     variables = [node for node in source.graph.variables if node.name in replacements]
     graph = replace_tensors(source.graph, {Output(node): replacements[node.name] for node in variables})
-    return replace(source, graph=graph)
+    code = source.code
+    if code is None or code.graph is not source.graph:
+        return replace(source, graph=graph)
+
+    def run(arrays: Mapping[str, Array]) -> Sequence[Array | None]:
+        """Give the model's Python code the inputs that it was written for."""
+        # The whole graph is evaluated, since the size of zeros can follow from how they are used.
+        results = evaluate(Graph([*replacements.values(), *graph.heads]), {**source.saved, **arrays})
+        return code.run({**arrays, **dict(zip(replacements, results))})
+
+    return replace(source, graph=graph, code=PythonCode(graph, run))
 
 
-def replace_outputs(source: Source, graph: Graph) -> Source:
-    """Continue with a graph that has other outputs."""
-    return replace(source, graph=graph)
+def replace_outputs(source: Source, graph: Graph, equivalents: Sequence[Output] | None = None) -> Source:
+    """Continue with a graph that has other outputs. `equivalents` are old tensors that have the same values."""
+    old_heads, code = source.graph.heads, source.code
+    positions = [old_heads.index(x) if x in old_heads else None for x in equivalents or graph.heads]
+    if code is None or code.graph is not source.graph or set(positions) == {None}:
+        return replace(source, graph=graph)
+    if not set(source.data_names) <= set(graph.input_names):  # the code would need an input that is gone
+        return replace(source, graph=graph)
+
+    def run(arrays: Mapping[str, Array]) -> Sequence[Array | None]:
+        """Pick from what the model's Python code returns."""
+        results = code.run(arrays)
+        return [None if position is None else results[position] for position in positions]
+
+    return replace(source, graph=graph, code=PythonCode(graph, run))
 
 
 def announce(source: Source, change: str) -> Source:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.naming import Names
-from mx2onnx.exporter.rewrites.editing import announce, call, new_input, replace_inputs
+from mx2onnx.exporter.rewrites.editing import announce, call, new_input, replace_inputs, replace_outputs
 from mx2onnx.exporter.source import Source
 from symbols.core.errors import GraphError, listing, require, suggestion
 from symbols.core.graph import Graph
@@ -32,7 +32,7 @@ def rename(source: Source, inputs: Sequence[Input], new_names: Mapping[str, str]
     # Every output gets a node of its own, so that one which is not renamed keeps its suffix, as in `relu_1`.
     heads = [call("identity", renamed.get(name, name), head) for head, name in zip(source.graph.heads, output_names)]
     change = ", ".join(f"{old!r} to {new!r}" for old, new in renamed.items())
-    source = announce(replace(source, graph=Graph(heads)), f"renamed {change}")
+    source = announce(replace_outputs(source, Graph(heads), source.graph.heads), f"renamed {change}")
     return source, [replace(each, name=renamed.get(each.name, each.name)) for each in inputs]
 
 

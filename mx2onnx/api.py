@@ -1,4 +1,4 @@
-"""`export_model`: the Python interface to the export pipeline, with the arguments of MXNet's own exporter."""
+"""`export_model` and `verify`: the Python interface to the pipeline."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from mx2onnx.exporter.loading.request import InputShapes, InputTypes, Model, Par
 from mx2onnx.exporter.model import ModelOptions
 from mx2onnx.exporter.rewrites.options import Rewrites
 from mx2onnx.ir import opsets
-from mx2onnx.pipeline import ExportOptions, ExportResult, export
+from mx2onnx.pipeline import ExportOptions, ExportResult, export, verify_file
+from mx2onnx.precision import Precision
 from mx2onnx.verification.options import Arrays, VerifyOptions
-from mx2onnx.verification.report import VerificationError
+from mx2onnx.verification.report import Report, VerificationError
 from symbols.core.errors import listing
 from symbols.formats.atomic import PathLike
 
@@ -50,6 +51,7 @@ def export_model(
     std: ArrayLike = (),
     rename: Mapping[str, str] | None = None,
     labels: PathLike | Sequence[str] | None = None,
+    precision: Precision = "float32",
     verify: bool = False,
     samples: Arrays | None = None,
     expect: Arrays | None = None,
@@ -92,8 +94,11 @@ def export_model(
         std: Then divide by this.
         rename: New names for inputs and outputs, by their old names.
         labels: Class names, or a file with one on each line, to store under the metadata key `labels`.
+        precision: `"float16"`, or `"int8"`, which is calibrated on `samples`. Inputs and outputs keep their types.
+            With `verify`, the accuracy that is lost is measured too, and `tolerance` limits that loss.
         verify: Check the file against the model, as `mx2onnx.verify` does, before keeping it.
-        samples: Sample inputs to verify on. Setting this or any of the following arguments turns `verify` on.
+        samples: Sample inputs: a dict, a list, an .npz file, an image or a folder of images. Setting this or any of
+            the following arguments turns `verify` on.
         expect: The outputs that the original model gave for `samples`.
         mxnet: A Python interpreter with real MXNet, in which the original model is run as a further reference.
         tolerance: The largest relative error that passes.
@@ -158,6 +163,7 @@ def export_model(
         external_data=large_model,
         annotate=run_shape_inference,
         labels=labels,
+        precision=precision,
         verify=verify or samples is not None or verification != VerifyOptions(),
         verification=verification,
     )
@@ -172,6 +178,70 @@ def export_model(
     elif not (outputs or inference or no_nms):
         _warn_about_output_order(result)
     return onnx_file_path
+
+
+def verify(
+    sym: Model,
+    params: Params | None = None,
+    onnx_file_path: PathLike = "model.onnx",
+    inputs: Arrays | None = None,
+    *,
+    in_shapes: InputShapes | None = None,
+    outputs: Sequence[str] | None = None,
+    seed: int = 0,
+    expect: Arrays | None = None,
+    mxnet: PathLike | None = None,
+    tolerance: float | None = None,
+    outputs_only: bool = False,
+    strict: bool = False,
+    model: str | None = None,
+) -> Report:
+    """Check that an ONNX file computes the same as the MXNet model that it came from.
+
+    A file that was exported with rewrites, such as `image_input`, or with a `precision`, records them, and they are
+    taken into account.
+
+    Args:
+        sym: The MXNet model, as for `export_model`.
+        params: Its weights, as for `export_model`.
+        onnx_file_path: The file to check. Any exporter may have written it.
+        inputs: Sample inputs: a dict by name, a list in graph order, or an .npz file. The rest are randomly generated.
+        in_shapes: The shapes of the generated inputs, where the file has dynamic axes.
+        outputs: The inner tensors at which the graph was cut for the export.
+        seed: The seed of the generated inputs.
+        expect: The outputs that the original model gave for `inputs`, in the same forms.
+        mxnet: A Python interpreter with real MXNet, in which the original model is run as a further reference.
+        tolerance: The largest relative error that passes.
+        outputs_only: Compare only the outputs, as for a float16 or int8 copy that another tool made.
+        strict: Make the report's `ok` false if the result is inconclusive, too.
+        model: The code that builds the network, as for `export_model`.
+
+    Returns:
+        The report, whose `status` is "verified", "inconclusive" or "failed".
+
+    Raises:
+        FileError: A file is missing or damaged.
+        GraphError: The file or the sample inputs do not fit the model's inputs and outputs.
+        UnsupportedError: The model has an operator that is not supported.
+        MemoryError: There is not enough memory to run the model.
+
+    Example:
+        >>> report = mx2onnx.verify("net-symbol.json", "net-0000.params", "net.onnx", "in.npz", expect="out.npz")
+        >>> report.status
+        'verified'
+    """
+    options = VerifyOptions(
+        samples=inputs,
+        expect=expect,
+        mxnet=mxnet,
+        tolerance=tolerance,
+        outputs_only=outputs_only,
+        strict=strict,
+        seed=seed,
+    )
+    model_options = ModelOptions(model=sym, code=model, params=params, outputs=outputs, shapes=in_shapes)
+    _, report = verify_file(model_options, Path(onnx_file_path), options)
+    return report
 
 
 def _warn_about_output_order(result: ExportResult) -> None:
