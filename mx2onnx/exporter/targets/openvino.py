@@ -2,33 +2,91 @@
 
 from __future__ import annotations
 
-from mx2onnx.exporter.targets.common import QUANTIZATION_OPERATORS, RANDOM_OPERATORS, wrap_narrowing_cast
+from mx2onnx.exporter.ops.ordering import partition_order
+from mx2onnx.exporter.ops.slicing import END
+from mx2onnx.exporter.targets.common import QUANTIZATION_OPERATORS, RANDOM_OPERATORS, compute_in, wrap_narrowing_cast
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Graph, Node, Value
 from mx2onnx.ir.target import Target
+from symbols.core.dims import BOOL, FLOAT16, FLOAT32, INT64, Type
 
 
-def _scan(g: Builder, node: Node) -> list[Value] | None:
-    """OpenVINO cannot load a Scan whose body reads outer tensors, so these become states that never change."""
-    body: Graph = node.attributes["body"]
-    own = {x for graph in body.all_graphs() for x in graph.inputs}
-    own |= {x for inner in body.all_nodes() for x in inner.outputs}
-    outer = [x for x in dict.fromkeys(body.reads()) if x not in own and not x.is_initializer]
-    if not outer:
-        return None
-    states = {x: g.value(x.type, hint="input") for x in outer}
-    body.substitute(states)
-    copies = [Node("Identity", [x], {}, [g.value(x.type, hint="Identity")]) for x in states.values()]
-    body.nodes += copies
-    body.inputs[:0] = states.values()
-    body.outputs[:0] = [copy.outputs[0] for copy in copies]
-    types = [x.type for x in [*outer, *node.outputs]]
-    return g.node("Scan", *outer, *node.inputs, outputs=types, **node.attributes)[len(outer) :]
+def _scan(g: Builder, node: Node) -> list[Value]:
+    """Write a Scan as a Loop. OpenVINO cannot load some Scans, and mixes up the states and outputs of others."""
+    scan_body: Graph = node.attributes["body"]
+    inputs, count = [x for x in node.inputs if x is not None], node.attributes["num_scan_inputs"]
+    states, sequences = inputs[:-count], inputs[-count:]
+    is_reversed = "scan_input_directions" in node.attributes  # translations reverse all inputs and outputs, or none
+
+    def in_order(x: Value) -> Value:
+        return g.shaped(g.Slice(x, [-1], [-END], [0], [-1]), x.shape) if is_reversed else x
+
+    def step(number: Value, running: Value, *current: Value) -> list[Value]:
+        scan_body.substitute(dict(zip(scan_body.inputs, [*current, *(g.Gather(x, number) for x in sequences)])))
+        g.graph.nodes += scan_body.nodes
+        return [running, *scan_body.outputs]
+
+    sequences = [in_order(x) for x in sequences]
+    body = g.subgraph([Type((), INT64), Type((), BOOL), *(x.type for x in scan_body.inputs[:-count])], step)
+    results = g.node("Loop", g.size(sequences[0], 0), True, *states, body=body, outputs=[x.type for x in node.outputs])
+    return results[: len(states)] + [in_order(x) for x in results[len(states) :]]
+
+
+def _stable_top_k(g: Builder, node: Node) -> list[Value]:
+    """OpenVINO's TopK returns equal elements in any order, where ONNX and MXNet put the lower index first."""
+    x, k, axis = node.input(0), node.input(1), node.attributes["axis"] % node.input(0).ndim
+    x, last, largest = g.moveaxis(x, axis, -1), x.ndim - 1, node.attributes.get("largest", 1)
+
+    def unstable_top_k(data: Value, largest: int) -> list[Value]:
+        types = [Type([*data.shape[:-1], node.outputs[0].shape[axis]], dtype) for dtype in (data.dtype, INT64)]
+        return g.append(Node("TopK", [data, k], {"axis": last, "largest": largest}, [g.value(t) for t in types]))
+
+    # Select the right elements: all that beat the last value, and then the first of those that equal it.
+    cutoff = g.Slice(unstable_top_k(x, largest)[0], [-1], [END], [last])
+    is_better, is_tied = (x > cutoff if largest else x < cutoff), g.Equal(x, cutoff)
+    places_left = g.cast(k, FLOAT32) - g.ReduceSum(g.cast(is_better, FLOAT32), axes=[last])
+    is_selected = is_better | (is_tied & (g.CumSum(g.cast(is_tied, FLOAT32), last) <= places_left))
+    selected = g.Slice(partition_order(g, is_selected), [0], k, [last])
+
+    # Sort them, and then sort again by a key that has no ties: the number of the distinct value, then the position.
+    values, order = unstable_top_k(g.GatherElements(x, selected, axis=last), largest)
+    previous = g.Concat(g.Slice(values, [0], [1], [last]), g.Slice(values, [0], [-1], [last]), axis=last)
+    keys = g.CumSum(g.cast(~g.Equal(values, previous), INT64), last) * k + order
+    order = g.GatherElements(order, unstable_top_k(keys, largest=0)[1], axis=last)
+    return [g.moveaxis(each, -1, axis) for each in (values, g.GatherElements(selected, order, axis=last))]
+
+
+def _batch_norm(g: Builder, node: Node) -> list[Value] | None:
+    """OpenVINO does not accept float16 data with float32 statistics."""
+    return compute_in(g, node, {FLOAT16: FLOAT32})
+
+
+def _recurrent(g: Builder, node: Node) -> None:
+    """OpenVINO ignores peepholes, and ignores sequence lengths in the reverse direction if the shape is dynamic."""
+    _, _, _, _, lengths, _, _, peepholes = [*node.inputs, *[None] * 5][:8]
+    if peepholes is not None:
+        g.target.refuse("LSTM with peepholes")
+    if lengths is not None and node.attributes["direction"] != "forward" and not node.input(0).type.is_static:
+        g.target.refuse(
+            "sequence lengths in a bidirectional layer with a dynamic shape", "give the inputs fixed shapes"
+        )
+
+
+def _squeeze(g: Builder, node: Node) -> None:
+    if node.setting("axes", 1) is None:
+        g.target.refuse("squeeze without an axis on a dynamic shape", "give the inputs fixed shapes")
 
 
 OPENVINO = Target(
     name="OpenVINO",
     # Its int8 kernels saturate on processors without VNNI, whether the weights are signed or not.
-    missing={*RANDOM_OPERATORS, *QUANTIZATION_OPERATORS, "Det"},
-    rules={"Cast": wrap_narrowing_cast, "Scan": _scan},
+    missing={*RANDOM_OPERATORS, *QUANTIZATION_OPERATORS, "DFT", "Det", "Unique"},
+    rules={
+        **dict.fromkeys(["GRU", "LSTM", "RNN"], _recurrent),
+        "BatchNormalization": _batch_norm,
+        "Cast": wrap_narrowing_cast,
+        "Scan": _scan,
+        "Squeeze": _squeeze,
+        "TopK": _stable_top_k,
+    },
 )
