@@ -95,7 +95,9 @@ def _read_array(reader: Reader, budget: UnpackingBudget) -> Array:
     if storage == _DENSE:
         return reader.array(dtype, shape)
     index_types = [(_read_dtype(reader), _read_shape(reader)) for _ in range(storage)]
-    values = reader.array(dtype, stored_shape)
+    # MXNet saves the first size of the values before they are computed, so it may be 0. There is one for each index.
+    _, index_shape = index_types[-1]
+    values = reader.array(dtype, index_shape[:1] + stored_shape[1:])
     *starts, indices = (reader.array(*each) for each in index_types)
     return densify(shape, values, indices, starts[0] if starts else None, budget)
 

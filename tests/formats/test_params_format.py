@@ -31,9 +31,9 @@ def listed(*records, names=(b"w",)):
     return struct.pack("<QQQ", 0x112, 0, len(records)) + b"".join(records) + struct.pack("<Q", len(names)) + counted
 
 
-def sparse(storage, values, *indices, dense=MATRIX.shape):
+def sparse(storage, values, *indices, dense=MATRIX.shape, stored=None):
     values, indices = np.array(values, np.float32), [np.array(each, np.int64) for each in indices]
-    head = struct.pack("<Ii", 0xF993FAC9, storage) + shape(*values.shape) + shape(*dense) + CPU_FLOAT32
+    head = struct.pack("<Ii", 0xF993FAC9, storage) + shape(*(stored or values.shape)) + shape(*dense) + CPU_FLOAT32
     kinds = b"".join(struct.pack("<i", 6) + shape(len(each)) for each in indices)
     return head + kinds + b"".join(each.tobytes() for each in (values, *indices))
 
@@ -50,6 +50,7 @@ FORMS = {
     "version 2": listed(struct.pack("<Ii", 0xF993FAC9, 0) + shape(4, 3) + CPU_FLOAT32 + MATRIX.tobytes()),
     "version 3": listed(struct.pack("<Ii", 0xF993FACA, 0) + shape(4, 3) + CPU_FLOAT32 + MATRIX.tobytes()),
     "row sparse": listed(sparse(1, MATRIX[[1, 3]], [1, 3])),
+    "row sparse, saved before it was computed": listed(sparse(1, MATRIX[[1, 3]], [1, 3], stored=(0, 3))),
     "csr": listed(sparse(2, [1, 2, 3], [0, 0, 2, 2, 3], [0, 2, 1])),
     "npz": npz(w=MATRIX),
     "npz, compressed": npz(np.savez_compressed, w=MATRIX),
