@@ -71,7 +71,7 @@ def _report_parts(command: str, report: ReportFields) -> Iterator[str | _Table]:
         yield _Table(("operator", "aliases"), ((op["name"], " ".join(op["aliases"])) for op in report["operators"]))
         yield f"{len(report['operators'])} operators at opset {report['opset']}"
     if command == "export-all":
-        yield _Table(("model", "result", "output error", "file"), map(_model_row, report["models"]))
+        yield _Table(("model", "result", "output error"), map(_model_row, report["models"]))
         yield ", ".join(f"{count} {status}" for status, count in report["counts"].items()) or "every model was skipped"
     if "inputs" in report:
         tensors = [("input", x) for x in report["inputs"]] + [("output", x) for x in report["outputs"]]
@@ -91,11 +91,11 @@ def _report_parts(command: str, report: ReportFields) -> Iterator[str | _Table]:
         yield f"wrote {written}" if written else "wrote nothing; use --no-verify to write the model anyway"
 
 
-def _model_row(model: ReportFields) -> tuple[str, str, str, str]:
+def _model_row(model: ReportFields) -> tuple[str, str, str]:
     verification = model.get("verification")
     error = verification["max_error"] if verification else None
     status = f"{model['status']} (unchanged)" if model["unchanged"] else model["status"]
-    return model["name"], status, "" if error is None else format_error(error), ", ".join(model.get("files", []))
+    return model["name"], status, "" if error is None else format_error(error)
 
 
 def _inspection_parts(report: ReportFields) -> Iterator[str | _Table]:

@@ -106,5 +106,5 @@ def _digest(text: str, paths: Iterable[Path]) -> str:
 def _files_on_disk(path: Path) -> list[Path]:
     """The files that hold `path`: those in a folder, the file itself, the archive that it is in, or none."""
     if path.is_dir():
-        return [file.path for file in files_below(path)]
+        return [file.path for file in files_below(path) if file.path.exists()]
     return [each for each in (path, *path.parents) if each.is_file()]
