@@ -17,6 +17,7 @@ from symbols.module.base_module import DEFAULT_INITIALIZER, BaseModule, PerDevic
 from symbols.module.module import InputShapes, Module
 from symbols.name import NameManager
 from symbols.ndarray import NDArray
+from symbols.runtime.threads import PerThread, setup_lock
 from symbols.symbol import Symbol
 
 GraphBuilder: TypeAlias = Callable[..., tuple[Symbol, Sequence[str] | None, Sequence[str] | None]]
@@ -49,7 +50,8 @@ class BucketingModule(BaseModule):
         super().__init__(logger)
         self._sym_gen, self._state_names = sym_gen, state_names
         self._buckets: dict[Hashable, Module] = {}
-        self._default = self._current = self._bucket(default_bucket_key)
+        self._default = self._bucket(default_bucket_key)
+        self._selected = PerThread(self._default)
 
     @staticmethod
     def load(
@@ -75,6 +77,7 @@ class BucketingModule(BaseModule):
         return self._buckets[key]
 
     # These describe the graph that is in use.
+    _current = property(lambda self: self._selected.get())
     symbol = property(lambda self: self._current.symbol)
     data_names = property(lambda self: self._current.data_names)
     output_names = property(lambda self: self._current.output_names)
@@ -94,17 +97,19 @@ class BucketingModule(BaseModule):
     ) -> None:
         """Bind the default graph, as `Module.bind` does. The others are bound when they are first used."""
         self._default.bind(data_shapes, label_shapes, for_training, force_rebind=force_rebind)
-        self._current, self.binded, self.for_training = self._default, True, self._default.for_training
+        self._selected.set(self._default)
+        self.binded, self.for_training = True, self._default.for_training
 
     def switch_bucket(
         self, bucket_key: Hashable, data_shapes: InputShapes, label_shapes: InputShapes | None = None
     ) -> None:
         """Use the graph for `bucket_key` from now on."""
         require(self.binded, "the module is not bound to input shapes yet; call bind first")
-        bucket = self._bucket(bucket_key)
-        bucket.bind(data_shapes, label_shapes, shared_module=self._default)
+        with setup_lock:
+            bucket = self._bucket(bucket_key)
+            bucket.bind(data_shapes, label_shapes, shared_module=self._default)
         bucket.for_training, bucket.params_initialized = self.for_training, self.params_initialized
-        self._current = bucket
+        self._selected.set(bucket)
 
     def init_params(
         self,
@@ -130,7 +135,8 @@ class BucketingModule(BaseModule):
 
     def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None:
         require(data_batch.bucket_key is not None, "the batch has no bucket_key; pass one to DataBatch")
-        names = self._bucket(data_batch.bucket_key).data_names
+        with setup_lock:
+            names = self._bucket(data_batch.bucket_key).data_names
         shapes = data_batch.provide_data or [DataDesc(name, x.shape) for name, x in zip(names, data_batch.data)]
         self.switch_bucket(data_batch.bucket_key, shapes, data_batch.provide_label)
         self._current.forward(data_batch, is_train)

@@ -17,6 +17,7 @@ from symbols.initializer import Fill, InitDesc
 from symbols.io import DataBatch, DataDesc
 from symbols.module.base_module import DEFAULT_INITIALIZER, BaseModule, PerDevice, Weights
 from symbols.ndarray.ndarray import NDArray, as_ndarray, type_of
+from symbols.runtime.threads import PerThread, setup_lock
 from symbols.symbol.symbol import Symbol, declared_type, graph_of, known_shape
 
 InputShapes: TypeAlias = Iterable[DataDesc | tuple[str, Sequence[int]]]
@@ -73,7 +74,7 @@ class Module(BaseModule):
         self._run = Runner(self._graph)
         self._weights: dict[str, NDArray] = {}
         self._inputs: dict[str, NDArray] = {}
-        self._outputs: list[NDArray] = []
+        self._outputs = PerThread[list[NDArray]]([])
 
     @staticmethod
     def load(
@@ -218,19 +219,26 @@ class Module(BaseModule):
         data = dict(zip((each.name for each in self.data_shapes), data_batch.data))
         all_labels = zip(self.label_names, getattr(data_batch, "label", None) or ())
         labels = {name: array for name, array in all_labels if name in self._graph.input_names}
-        if any(array.shape != self._inputs[name].shape for name, array in (data | labels).items()):
-            self.reshape(self._describe(data), self._describe(labels))
-        for name, array in (data | labels).items():
-            as_ndarray(array).copyto(self._inputs[name])
-        self._outputs = self._run(self._weights | self._inputs)
+        # Another thread may call `forward` at the same time, so this call keeps its inputs in local variables.
+        bound = self._inputs
+        given = {name: as_ndarray(x).astype(bound[name].dtype, copy=False) for name, x in (data | labels).items()}
+        is_reshaped = any(array.shape != bound[name].shape for name, array in given.items())
+        if is_reshaped and any(name in bound and name not in given for name in self._graph.input_names):
+            with setup_lock:  # the shapes of the states follow from those of the data
+                self.reshape(self._describe(data), self._describe(labels))
+                bound = self._inputs
+        self._outputs.set(self._run(self._weights | bound | given))
+        if is_reshaped:
+            self._inputs = bound | given
+            self.data_shapes, self.label_shapes = self._describe(data), self._describe(labels) or None
 
     def _describe(self, arrays: Weights) -> list[DataDesc]:
         """The arrays' shapes, with the element types that the module was bound to."""
         return [DataDesc(name, array.shape, self._inputs[name].dtype) for name, array in arrays.items()]
 
     def get_outputs(self, merge_multi_context: bool = True) -> PerDevice:
-        require(self._outputs, "the module has no outputs yet; call forward first")
-        return _per_device(self._outputs, merge_multi_context)
+        require(self._outputs.get(), "the module has no outputs yet; call forward first")
+        return _per_device(self._outputs.get(), merge_multi_context)
 
 
 def _per_device(arrays: list[NDArray], merge: bool) -> PerDevice:

@@ -14,7 +14,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from queue import Empty, SimpleQueue
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -34,6 +34,22 @@ def hold_during_fork(lock: AbstractContextManager[object]) -> None:
     Locks are taken in the order of these calls, after ``setup_lock``.
     """
     _fork_locks.append(lock)
+
+
+class PerThread(Generic[T]):
+    """A value that each thread sets for itself. A thread that has not set it gets the value that was set last."""
+
+    def __init__(self, value: T) -> None:
+        self._latest, self._local = value, threading.local()
+
+    def __reduce__(self) -> tuple[type[PerThread[T]], tuple[T]]:
+        return PerThread, (self.get(),)  # a `threading.local` cannot be copied or pickled
+
+    def get(self) -> T:
+        return getattr(self._local, "value", self._latest)
+
+    def set(self, value: T) -> None:
+        self._latest = self._local.value = value
 
 
 class _Pool:

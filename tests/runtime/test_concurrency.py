@@ -116,6 +116,35 @@ def test_threads_share_an_executor():
     assert executor.outputs[0].shape == (8, 64)
 
 
+def test_threads_share_a_module():
+    symbol, weights = scaling_layer()
+    module = mx.mod.Module(symbol, label_names=None)
+    module.bind([("data", (1, 64))], for_training=False)
+    module.set_params(weights, {})
+
+    def work(number):
+        x = mx.nd.full((1 + number % 3, 64), number)
+        for _ in range(30):
+            module.forward(mx.io.DataBatch([x]))
+            assert np.array_equal(module.get_outputs()[0].asnumpy(), 2 * x.asnumpy())
+
+    in_threads(work)
+    assert module.get_outputs()[0].shape[1] == 64  # a thread that has not called `forward` sees the latest outputs
+
+
+def test_threads_share_a_bucketing_module():
+    module = mx.mod.BucketingModule(lambda key: (mx.sym.var("data") * key, ["data"], []), default_bucket_key=1)
+    module.bind([("data", (1, 4))], for_training=False)
+    module.init_params()
+
+    def work(number):
+        for _ in range(30):
+            module.forward(mx.io.DataBatch([mx.nd.ones((1, 4))], bucket_key=number % 3))
+            assert module.get_outputs()[0].asnumpy().tolist() == [[number % 3] * 4]
+
+    in_threads(work)
+
+
 def test_threads_run_parallel_kernels_at_the_same_time():
     x = mx.nd.array(np.random.default_rng(0).normal(size=(600, 600)))
     exponentials = np.exp(x.asnumpy())

@@ -21,7 +21,7 @@ from support.layers import (
     residual,
     rnn,
 )
-from symbols.runtime.tuned import planner
+from symbols.runtime.tuned import bands, planner
 
 ACTIVATIONS = ("relu", "sigmoid", "tanh", "leaky", "rrelu", "gelu")
 WINOGRAD = residual(lambda x: norm(conv(x, 37, 37, pad=(1, 1)), 37), "N,37,13,15", "tanh")
@@ -66,6 +66,12 @@ TUNED = [
     case("Pad", "N,21,H,W", mode="constant", pad_width=(0, 0, 0, 0, 0, 1, 3, 2)),
     case("dot", "T,N", "67,T", transpose_a=True, transpose_b=True),
     case("_npi_matmul", "N,3,T,9", "N,3,9,M"),
+    case("repeat", conv("N,3,H,W", 3, 19), repeats=2, axis=-1),
+    case("repeat", "N,T", repeats=3, axis=0),
+    case("UpSampling", conv("N,3,H,W", 3, 19), scale=3, sample_type="nearest"),
+    case("tile", conv("N,3,H,W", 3, 5), reps=(2, 1, 2, 1, 3)),
+    case("tile", "N,T,37", reps=(2,)),
+    case("Concat", "2,70,41", "1,70,41", dim=0),
     case("Concat", "N,T,1", "N,T,3", "N,T,37", dim=2),
     act(norm("N,21,H,W", 21), "relu"),
     act(norm("N,21,H,W", 21, act_type="tanh"), "relu"),
@@ -116,6 +122,31 @@ def test_kernels_agree_with_the_reference_engine(each, monkeypatch):
 @pytest.mark.parametrize("each", MIXED, ids=lambda each: each.op)
 def test_graphs_with_untuned_nodes_agree_with_the_reference_engine(each):
     assert_engines_agree(each)
+
+
+def inverted_residual(data):
+    expanded = act(norm(conv(data, 5, 19, (1, 1)), 19), "relu")
+    return conv(act(conv(expanded, 19, 19, groups=19, pad=(1, 1)), "tanh"), 19, 5, (1, 1))
+
+
+CHAINS = [
+    residual(inverted_residual, "N,5,23,7"),
+    inverted_residual(inverted_residual(conv("N,3,45,9", 3, 5, stride=(2, 2), pad=(1, 1)))),
+    conv(conv(conv("N,17,31,6", 17, 18, pad=(2, 1)), 18, 18, groups=18, stride=(2, 1), pad=(1, 0)), 18, 6, groups=3),
+    conv(conv("N,6,29,8", 6, 6, groups=6, pad=(4, 1)), 6, 6, groups=6, dilate=(2, 1), pad=(3, 1), stride=(3, 1)),
+    conv(conv("N,4,200", 4, 8, (5,), pad=(2,)), 8, 8, (3,), groups=8, pad=(1,)),
+]
+
+
+@pytest.mark.parametrize("band_size", [1, 500])
+@pytest.mark.parametrize("each", CHAINS)
+def test_chains_of_layers_run_band_by_band(each, band_size, monkeypatch):
+    monkeypatch.setattr(bands, "_BAND_SIZE", band_size)
+    monkeypatch.setattr(bands, "_MAX_OVERLAP", np.inf)
+    lengths, add_chain = [], bands.add_chain
+    monkeypatch.setattr(bands, "add_chain", lambda *args: lengths.append(len(args[1])) or add_chain(*args))
+    assert_engines_agree(each)
+    assert max(lengths) > 1
 
 
 @pytest.mark.parametrize("seed", range(10))

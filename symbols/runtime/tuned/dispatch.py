@@ -40,8 +40,8 @@ def behaves_as(op: Operator, declared: type[Op]) -> TypeGuard[Op]:
 def rule(*classes: type[Operator]) -> Callable[[Rule], Rule]:
     """Register ``function(planner, node, op, *operands)`` as the fast way to run operators of these classes.
 
-    A rule is offered only nodes whose inputs and outputs are float32 and not empty, and whose weights are constant. It
-    either adds the node's steps and returns true, or returns false without changing the planner.
+    A rule is offered only nodes that pass ``Planner.suits_kernels``. It either adds the node's steps and returns true,
+    or returns false without changing the planner.
     """
 
     def register(function: Rule) -> Rule:

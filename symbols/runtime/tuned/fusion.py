@@ -102,7 +102,7 @@ class Fusion:
         """
         planner, constants = self._planner, self._planner.constants
         sources = [weight] if bias is None else [weight, bias]
-        reader = self._next_node()
+        reader = self.next_node()
         norm = as_channel_scaling(planner, reader, channel_axis) if reader else None
         if reader and norm:
             sources += reader.operands[1:]
@@ -122,18 +122,23 @@ class Fusion:
 
     def destination(self, channels_last: bool = False, residual: Output | None = None) -> Destination:
         """Fuse a following sum and activation, and allocate the result. A node that is a sum passes ``residual``."""
-        activation = self._activation
-        if residual is None and activation is None:
+        if residual is None and self._activation is None:
             residual = self._fuse_sum()
-        if activation is None and (reader := self._next_node()) and (activation := as_activation(reader.op)):
-            self._fuse(reader)
+        activation = self.activation()
         added = self._planner.contiguous(residual, channels_last) if residual else None
-        result = self._planner.allocate(self._result, channels_last)
-        return epilogue.destination(result, added, activation or epilogue.IDENTITY)
+        return epilogue.destination(self._planner.allocate(self._result, channels_last), added, activation)
+
+    def activation(self) -> Activation:
+        """Fuse a following activation, unless there already is one, and return it."""
+        if self._activation is None and (reader := self.next_node()):
+            self._activation = as_activation(reader.op)
+            if self._activation is not None:
+                self._fuse(reader)
+        return self._activation or epilogue.IDENTITY
 
     def _fuse_sum(self) -> Output | None:
         """If the result is added to a tensor that is already computed, fuse the sum and return that tensor."""
-        planner, reader = self._planner, self._next_node()
+        planner, reader = self._planner, self.next_node()
         if reader is None or not is_addition(reader.op):
             return None
         (other,) = (each for each in reader.operands if each != self._result)
@@ -144,7 +149,7 @@ class Fusion:
         self._fuse(reader)
         return other
 
-    def _next_node(self) -> Node | None:
+    def next_node(self) -> Node | None:
         """Return the only reader of the result, skipping any Dropout that does nothing."""
         reader = self._planner.only_reader(self._result)
         while reader and behaves_as(reader.op, Dropout) and not reader.op.is_random():

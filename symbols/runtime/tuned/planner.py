@@ -114,6 +114,18 @@ class Planner:
         self._assign(tensor, array)
         return in_memory_order(array, channels_last)
 
+    def has_channels_last(self, tensor: Output) -> bool:
+        return tensor in self.arrays and is_channels_last(self.arrays[tensor])
+
+    def suits_kernels(self, node: Node) -> bool:
+        """Return whether a node's inputs and outputs are float32 and not empty, and its weights are constant."""
+        typed = [each for name, each in zip(node.op.input_names(), node.operands) if name not in node.op.any_dtype]
+        return (
+            all(self.types[each].dtype == FLOAT32 for each in (*(typed or node.operands), *node.outputs))
+            and all(math.prod(self.shape(each)) for each in (*node.operands, *node.outputs))
+            and all(each in self.constants for each in node.weight_operands.values())
+        )
+
     def only_reader(self, tensor: Output) -> Node | None:
         """Return the node that reads a tensor, if there is exactly one and the tensor is not an output."""
         readers = self._readers[tensor]
@@ -145,15 +157,7 @@ class Planner:
 
     def _try_rule(self, node: Node, op: Operator) -> bool:
         rule = find_rule(op)
-        if rule is None:
-            return False
-        typed = [each for name, each in zip(op.input_names(), node.operands) if name not in op.any_dtype]
-        return (
-            all(self.types[each].dtype == FLOAT32 for each in (*(typed or node.operands), *node.outputs))
-            and all(math.prod(self.shape(each)) for each in (*node.operands, *node.outputs))
-            and all(each in self.constants for each in node.weight_operands.values())
-            and rule(self, node, op, *op.spread(node.operands))
-        )
+        return rule is not None and self.suits_kernels(node) and rule(self, node, op, *op.spread(node.operands))
 
     def _try_views(self, node: Node, op: Operator) -> bool:
         if not may_return_views(op):

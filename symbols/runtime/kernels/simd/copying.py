@@ -6,11 +6,15 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from symbols.core.dims import Array
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets
 from symbols.runtime.kernels.simd.memory import offsets, steps
 from symbols.runtime.kernels.simd.processor import LANES
 from symbols.runtime.kernels.simd.vector import load, store, zeros
+
+_LONG_RUN = 1024  # runs are not merged beyond this length, so that threads can still divide them
 
 
 class _Side(NamedTuple):
@@ -19,6 +23,8 @@ class _Side(NamedTuple):
     values: Floats
     outer: Offsets
     inner: Offsets
+    step: int
+    """The distance between the elements of a run."""
 
 
 class _Copy(NamedTuple):
@@ -33,25 +39,35 @@ def copy(target: Array, source: Array, scale: float) -> Job:
     """Compute ``target[...] = source * scale``. Both arrays have the same shape."""
     order = sorted(range(target.ndim), key=lambda axis: -target.strides[axis])
     target, source = target.transpose(order).squeeze(), source.transpose(order).squeeze()
-    is_contiguous = steps(target)[-1:] == steps(source)[-1:] == (1,)
-    shape, length = (target.shape[:-1], target.shape[-1]) if is_contiguous else (target.shape, 1)
-    # Split the axes so that both tables have about the same length.
+
+    # A run covers the last axes, for as long as its elements are evenly spaced in both arrays.
+    shape, length = list(target.shape), 1
+    run_steps = [steps(x)[-1] if shape else 1 for x in (target, source)]
+    while shape and length < _LONG_RUN:
+        if [steps(x)[len(shape) - 1] for x in (target, source)] != [length * step for step in run_steps]:
+            break
+        length *= shape.pop()
+
+    # Split the other axes so that both tables have about the same length.
     cut = next(axis for axis in range(len(shape) + 1) if math.prod(shape[:axis]) ** 2 >= math.prod(shape))
     to, origin = (
-        _Side(x, offsets(shape[:cut], steps(x)[:cut]), offsets(shape[cut:], steps(x)[cut : len(shape)]))
-        for x in (target, source)
+        _Side(x, offsets(shape[:cut], steps(x)[:cut]), offsets(shape[cut:], steps(x)[cut : len(shape)]), step)
+        for x, step in zip((target, source), run_steps)
     )
     return Job(_copy, _Copy(to, origin, scale, len(to.inner), length), len(to.outer))
 
 
 def _copy(jobs: Sequence[_Copy], start: int, stop: int) -> None:
     job = jobs[0]
-    target, source = job.target, job.source
+    target, source, length, scale = job.target, job.source, job.length, np.float32(job.scale)
+    use_vectors = target.step == 1 and source.step == 1 and length >= LANES
     for task in range(start, stop):
         for run in range(job.runs):
             to, origin = target.outer[task] + target.inner[run], source.outer[task] + source.inner[run]
-            if job.length == 1:
-                target.values[to] = source.values[origin] * job.scale
-                continue
-            for at in range(0, job.length, LANES):
-                store(target.values, to + at, load(source.values, origin + at, zeros(1)) * job.scale, job.length - at)
+            if use_vectors:
+                for at in range(0, length, LANES):
+                    at = min(at, length - LANES)  # the last vector overlaps the one before, so it needs no mask
+                    store(target.values, to + at, load(source.values, origin + at, zeros(1)) * scale, LANES)
+            else:
+                for at in range(length):
+                    target.values[to + at * target.step] = source.values[origin + at * source.step] * scale

@@ -32,6 +32,10 @@ class Axis(NamedTuple):
     pad: int = 0
     """The padding before the image. The padding after it follows from the size of the result."""
 
+    @property
+    def extent(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
 
 class Taps(NamedTuple):
     """The pixels that each pixel of the result reads.

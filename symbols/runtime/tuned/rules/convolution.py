@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from symbols.core.dims import Array
@@ -11,7 +13,8 @@ from symbols.runtime.kernels.simd import product, window, winograd
 from symbols.runtime.kernels.simd.epilogue import Destination, destination
 from symbols.runtime.kernels.simd.memory import allocate, offsets, padded_copy, steps
 from symbols.runtime.kernels.simd.processor import LANES
-from symbols.runtime.tuned.dispatch import rule
+from symbols.runtime.tuned import bands
+from symbols.runtime.tuned.dispatch import behaves_as, rule
 from symbols.runtime.tuned.fusion import Fusion
 from symbols.runtime.tuned.planner import Planner
 from symbols.runtime.tuned.rules.channelwise import shift_image
@@ -29,25 +32,75 @@ def convolution(
 ) -> bool:
     if channel_axis(op.layout) != 1:
         return False
-    fusion, channels = Fusion(planner, node), planner.shape(data)[1]
-    batch, _, *space = planner.shape(Output(node))
-    if op.num_group == op.num_filter == channels:
-        filters = fusion.pack_weights(_pack_depthwise, "depthwise", weight, bias)
-        image, out = planner.contiguous(data, channels_last=True), fusion.destination(channels_last=True)
-        taps = window.taps(image, list(map(window.Axis, op.kernel, op.stride, op.dilate, op.pad)), out.values)
-        planner.add(window.weighted_sum(image, taps, filters, out))
-    elif (
-        (op.kernel, op.stride, op.dilate, op.num_group) == ((3, 3), (1, 1), (1, 1), 1)
-        and winograd.tile_count(batch, *space) >= _WINOGRAD_MIN_TILES
-        and channels >= _WINOGRAD_MIN_CHANNELS
-    ):
+    fusion = Fusion(planner, node)
+    if _suits_winograd(planner, node, op):
         matrices, shift = fusion.pack_weights(_pack_winograd, "winograd", weight, bias)
         image = planner.contiguous(data, channels_last=True)
         _add_winograd(planner, op, image, matrices, shift, fusion.destination(channels_last=True))
+        return True
+    is_depthwise = _is_depthwise(planner, node, op)
+    image = planner.contiguous(data, channels_last=True) if is_depthwise else _padded(planner, op, data)
+    chain = [_layer(planner, fusion, node, op)]
+    while (reader := fusion.next_node()) and behaves_as(reader.op, Convolution):
+        if not _continues_chain(planner, chain, reader, reader.op):
+            break
+        planner.fuse(reader)
+        fusion = Fusion(planner, reader)
+        chain.append(_layer(planner, fusion, reader, reader.op))
+    bands.add_chain(planner, chain, image, fusion.destination(channels_last=True))
+    return True
+
+
+def _is_depthwise(planner: Planner, node: Node, op: Convolution) -> bool:
+    return op.num_group == op.num_filter == planner.shape(node.operands[0])[1]
+
+
+def _suits_winograd(planner: Planner, node: Node, op: Convolution) -> bool:
+    batch, _, *space = planner.shape(Output(node))
+    return (
+        (op.kernel, op.stride, op.dilate, op.num_group) == ((3, 3), (1, 1), (1, 1), 1)
+        and winograd.tile_count(batch, *space) >= _WINOGRAD_MIN_TILES
+        and planner.shape(node.operands[0])[1] >= _WINOGRAD_MIN_CHANNELS
+    )
+
+
+def _axes(op: Convolution) -> list[window.Axis]:
+    return list(map(window.Axis, op.kernel, op.stride, op.dilate, op.pad))
+
+
+def _image_shape(planner: Planner, node: Node) -> tuple[int, ...]:
+    _, channels, *space = planner.shape(Output(node))
+    return *space, channels
+
+
+def _continues_chain(planner: Planner, chain: list[bands.Layer], node: Node, op: Convolution) -> bool:
+    if channel_axis(op.layout) != 1 or not planner.suits_kernels(node) or _suits_winograd(planner, node, op):
+        return False
+    if any(op.pad) and not _is_depthwise(planner, node, op):  # it would need a padded copy of each band
+        return False
+    weight_count = math.prod(planner.shape(node.operands[1]))
+    return bands.should_extend(chain, _axes(op)[0], _image_shape(planner, node), weight_count)
+
+
+def _layer(planner: Planner, fusion: Fusion, node: Node, op: Convolution) -> bands.Layer:
+    """Pack a convolution's weights. Unless it is depthwise, the layer expects an image that is already padded."""
+    weight, bias = node.operands[1], None if op.no_bias else node.operands[2]
+    first_axis, *other_axes = _axes(op)
+    if _is_depthwise(planner, node, op):
+        filters = fusion.pack_weights(_pack_depthwise, "depthwise", weight, bias)
+
+        def add(image: Array, pad: int, out: Destination) -> None:
+            taps = window.taps(image, [first_axis._replace(pad=pad), *other_axes], out.values)
+            planner.add(window.weighted_sum(image, taps, filters, out))
+
     else:
         matrices = fusion.pack_weights(lambda w, b: _pack_patches(w, b, op.num_group), "patches", weight, bias)
-        _add_patch_product(planner, op, _padded(planner, op, data), matrices, fusion.destination(channels_last=True))
-    return True
+        first_axis = first_axis._replace(pad=0)
+
+        def add(image: Array, pad: int, out: Destination) -> None:
+            _add_patch_product(planner, op, image, matrices, out)
+
+    return bands.Layer(add, first_axis, _image_shape(planner, node), fusion.activation())
 
 
 def _pack_depthwise(weight: Array, bias: Array) -> window.Filters:

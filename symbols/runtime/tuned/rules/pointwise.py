@@ -9,7 +9,6 @@ from symbols.core.graph import Node, Output
 from symbols.core.registry import Operator
 from symbols.ops.activation import Activation, LeakyReLU
 from symbols.ops.binary import Broadcast, Elementwise
-from symbols.ops.joining import Concat
 from symbols.ops.normalization import LayerNorm
 from symbols.ops.softmax import Softmax
 from symbols.ops.unary import Clip, Relu, Sigmoid, Tanh
@@ -17,18 +16,13 @@ from symbols.runtime.kernels.simd import rows
 from symbols.runtime.tuned.dispatch import rule
 from symbols.runtime.tuned.fusion import Fusion, as_activation, is_addition
 from symbols.runtime.tuned.planner import Planner
-from symbols.runtime.tuned.workspace import is_channels_last
-
-
-def _has_channels_last(planner: Planner, tensor: Output) -> bool:
-    return tensor in planner.arrays and is_channels_last(planner.arrays[tensor])
 
 
 @rule(Activation, LeakyReLU, Clip, Relu, Sigmoid, Tanh)
 def activate(planner: Planner, node: Node, op: Operator, data: Output, *gamma: Output | None) -> bool:
     if as_activation(op) is None:
         return False
-    channels_last = _has_channels_last(planner, data)
+    channels_last = planner.has_channels_last(data)
     planner.add(
         rows.pointwise(
             planner.contiguous(data, channels_last),
@@ -42,23 +36,12 @@ def activate(planner: Planner, node: Node, op: Operator, data: Output, *gamma: O
 def add(planner: Planner, node: Node, op: Operator, lhs: Output, rhs: Output) -> bool:
     if not is_addition(op) or planner.shape(lhs) != planner.shape(rhs):
         return False
-    channels_last = _has_channels_last(planner, lhs) or _has_channels_last(planner, rhs)
+    channels_last = planner.has_channels_last(lhs) or planner.has_channels_last(rhs)
     planner.add(
         rows.pointwise(
             planner.contiguous(lhs, channels_last), Fusion(planner, node).destination(channels_last, residual=rhs)
         )
     )
-    return True
-
-
-@rule(Concat)
-def concat(planner: Planner, node: Node, op: Concat, *data: Output) -> bool:
-    if op.dim is None:
-        return False
-    planner.allocate(Output(node), any(_has_channels_last(planner, each) for each in data))
-    ends = np.cumsum([planner.shape(each)[op.dim] for each in data])
-    for each, part in zip(data, np.split(planner.arrays[Output(node)], ends[:-1], op.dim)):
-        planner.copy(part, planner.read(each))
     return True
 
 
