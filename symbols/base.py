@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 
+from symbols.compat.training import add_placeholders
 from symbols.core.errors import Error as MXNetError
 from symbols.dsl.arithmetic import NUMBER_TYPES as numeric_types
 
@@ -19,3 +20,6 @@ def data_dir() -> str:
     """Returns the folder in which MXNet keeps downloaded models and data sets."""
     default = os.path.expandvars(r"%APPDATA%\mxnet") if sys.platform == "win32" else os.path.expanduser("~/.mxnet")
     return os.environ.get("MXNET_HOME", default)
+
+
+add_placeholders(__name__)

@@ -3,6 +3,7 @@
 import importlib
 from types import ModuleType
 
+from symbols.compat.training import add_placeholders
 from symbols.ndarray import contrib as ndarray
 from symbols.symbol import contrib as symbol
 
@@ -15,3 +16,6 @@ def __getattr__(name: str) -> ModuleType:
     if name != "onnx":
         raise AttributeError(f"mx.contrib.{name} is not supported")
     return importlib.import_module("mx2onnx")
+
+
+add_placeholders(__name__)

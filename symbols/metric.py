@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from symbols import ndarray
+from symbols.compat.training import Placeholder, add_placeholders
 from symbols.core.dims import Array
 from symbols.core.errors import ShapeError
 from symbols.dsl.nesting import as_list
@@ -182,3 +183,15 @@ class RMSE(_RegressionError):
     """The root of the mean squared error."""
 
     _error = staticmethod(lambda difference: np.sqrt(np.square(difference).mean()))
+
+
+class _MetricPlaceholder(Placeholder, EvalMetric):
+    """Raises an error only when it is updated, because libraries create their metrics in advance."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        EvalMetric.__init__(self, type(self).__name__.lower())
+
+    update = Placeholder._refuse
+
+
+add_placeholders(__name__, _MetricPlaceholder)

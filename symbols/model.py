@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from numpy.typing import ArrayLike
 
 from symbols import ndarray, symbol
+from symbols.compat.training import add_placeholders
 from symbols.core.dims import Array
 from symbols.core.errors import FileError, require
 from symbols.core.graph import Graph
@@ -111,3 +112,6 @@ class FeedForward:
         require(len(inputs) == 1, f"FeedForward needs a graph with one input, but this one has {inputs}; use Module")
         outputs = [each.asnumpy() for each in self._run(weights | {inputs[0]: ndarray.array(X)})]
         return outputs[0] if len(outputs) == 1 else outputs
+
+
+add_placeholders(__name__)

@@ -51,6 +51,9 @@ def install_as_mxnet() -> None:
         return
     if existing is not None:
         raise Error("mxnet has already been imported; call symbols.install_as_mxnet() before anything imports it")
+    package = sys.modules["symbols"]
+    for name in package.__all__:
+        getattr(package, name)  # imports the submodules that are loaded on first use
     # The submodules are shared, not imported twice, so `mxnet.nd.NDArray` and `symbols.nd.NDArray` are one class.
     for name, module in list(sys.modules.items()):
         if name.startswith("symbols."):

@@ -38,3 +38,16 @@ def decode_image(data: bytes, mode: Literal["RGB", "L"] | None, *, upright: bool
         raise FileError("the data is not an image; use a format such as JPEG or PNG") from None
     except (OSError, Image.DecompressionBombError) as error:
         raise FileError(f"the image cannot be decoded: {error}") from None
+
+
+def encode_image(pixels: Array, suffix: str, quality: int) -> bytes:
+    """Return the contents of an image file of the format that `suffix` names. `quality` applies only to JPEG."""
+    from PIL import Image
+
+    image_format = Image.registered_extensions().get(suffix.lower())
+    if image_format is None:
+        raise FileError(f"{suffix!r} is not the suffix of an image format; use '.jpg' or '.png'")
+    is_grey = pixels.shape[2:] == (1,)
+    file = io.BytesIO()
+    Image.fromarray((pixels[..., 0] if is_grey else pixels).astype(np.uint8)).save(file, image_format, quality=quality)
+    return file.getvalue()

@@ -1,9 +1,10 @@
-"""The base class of losses. MXNet's own losses are placeholders, which `symbols.compat.training` adds."""
+"""`gluon.loss`: the base class of losses. MXNet's own losses are only placeholders."""
 
 from __future__ import annotations
 
 from types import ModuleType
 
+from symbols.compat.training import Placeholder, add_placeholders
 from symbols.dsl.tensor import Tensor
 from symbols.gluon.block import HybridBlock
 from symbols.gluon.parameter import ParameterDict
@@ -34,3 +35,15 @@ def _apply_weighting(
 
 def _reshape_like(F: ModuleType, x: Tensor, y: Tensor) -> Tensor:
     return F.reshape_like(x, y)
+
+
+class _LossPlaceholder(Placeholder, Loss):
+    """Raises an error only when it is called, because models create their losses in `__init__`."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        Loss.__init__(self, None, 0)
+
+    forward = Placeholder._refuse
+
+
+add_placeholders(__name__, _LossPlaceholder)

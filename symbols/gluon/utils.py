@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from symbols import ndarray
+from symbols.compat.training import add_placeholders
 from symbols.context import Context
 from symbols.core.errors import FileError, ShapeError
 from symbols.formats.atomic import PathLike
@@ -80,3 +81,6 @@ def _get_repo_file_url(namespace: str, filename: str) -> str:
 def _indent(text: str, spaces: int) -> str:
     """Indents every line but the first."""
     return text.replace("\n", "\n" + " " * spaces)
+
+
+add_placeholders(__name__)

@@ -1,5 +1,6 @@
 """`mx.image`: reading, resizing and cropping images, which are arrays of shape (height, width, channels)."""
 
+from symbols.compat.training import add_placeholders
 from symbols.image.augmenters import (
     Augmenter,
     CastAug,
@@ -43,3 +44,6 @@ __all__ = [
     "resize_short",
     "scale_down",
 ]
+
+
+add_placeholders(__name__)

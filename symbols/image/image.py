@@ -15,9 +15,9 @@ import numpy as np
 
 from symbols import ndarray
 from symbols.core.dims import Array
-from symbols.core.errors import FileError, located, require
+from symbols.core.errors import located, require
 from symbols.dsl.numpy.mode import in_current_mode
-from symbols.formats.atomic import PathLike
+from symbols.formats.atomic import PathLike, file_errors
 from symbols.formats.images import decode_image
 from symbols.ndarray import NDArray
 from symbols.ops.image import AREA, CUBIC, LANCZOS, LINEAR, NEAREST
@@ -31,10 +31,8 @@ _BORDER_MODES: Final = ("constant", "edge", "symmetric", "wrap", "reflect")
 
 def imread(filename: PathLike, flag: int = 1, to_rgb: bool = True, out: NDArray | None = None) -> NDArray:
     """Reads an image file. The other arguments are those of `imdecode`."""
-    try:
+    with file_errors(filename):
         data = Path(filename).read_bytes()
-    except OSError as error:
-        raise FileError(f"cannot read the image {filename}: {error.strerror}") from None
     with located(filename):
         return imdecode(data, flag, to_rgb, out)
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from symbols.core.dims import FLOAT32, Array
 from symbols.core.errors import FileError, GraphError, ShapeError
-from symbols.formats.atomic import PathLike
+from symbols.formats.atomic import PathLike, file_errors
 from symbols.image.augmenters import Augmenter, CreateAugmenter, SequentialAug
 from symbols.image.image import imdecode, imread
 from symbols.io.io import DataDesc, IndexedIter
@@ -75,9 +75,9 @@ class ImageIter(IndexedIter):
 def _read_list(path: PathLike) -> list[list[ArrayLike]]:
     """Read a `.lst` file. Each line has an index, one or more labels and a path, separated by tabs."""
     try:
-        rows = [line.strip().split("\t") for line in Path(path).read_text("utf-8-sig").splitlines() if line.strip()]
+        with file_errors(path):
+            lines = Path(path).read_text("utf-8-sig").splitlines()
+        rows = [line.strip().split("\t") for line in lines if line.strip()]
         return [[float(first), *map(float, rest), name] for _, first, *rest, name in rows]
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from None
     except ValueError:
         raise FileError(f"{path} is not an image list: each line must have an index, labels and a path") from None

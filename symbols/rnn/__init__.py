@@ -1,5 +1,6 @@
 """`mx.rnn`: the recurrent cells from before Gluon, which build symbols, and their checkpoints."""
 
+from symbols.compat.training import add_placeholders
 from symbols.rnn.checkpoints import load_rnn_checkpoint, save_rnn_checkpoint
 from symbols.rnn.compound_cells import (
     BidirectionalCell,
@@ -20,6 +21,7 @@ from symbols.rnn.rnn_cell import (
     RNNCell,
     RNNParams,
 )
+from symbols.rnn.vocabulary import encode_sentences
 
 __all__ = [
     "BaseRNNCell",
@@ -37,6 +39,10 @@ __all__ = [
     "ResidualCell",
     "SequentialRNNCell",
     "ZoneoutCell",
+    "encode_sentences",
     "load_rnn_checkpoint",
     "save_rnn_checkpoint",
 ]
+
+
+add_placeholders(__name__)

@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from mx2onnx.exporter.loading.python.code import load_code
-from mx2onnx.exporter.loading.python.gluonts import load_predictor
 from mx2onnx.exporter.loading.request import Request
 from mx2onnx.exporter.loading.sagemaker import load_sagemaker_arrays, log_serving_advice
 from mx2onnx.exporter.loading.weights import given_weights, read_weights, weights_file
-from mx2onnx.exporter.loading.zoo import load_zoo_model
 from mx2onnx.exporter.source import Source
 from symbols.formats.atomic import PathLike
 from symbols.formats.checkpoint import Checkpoint, find_checkpoint
 from symbols.formats.symbol_json import read_graph
-
-_GRAPH_BUILDERS: tuple[Callable[[Checkpoint, Request], Source | None], ...] = (load_sagemaker_arrays, load_zoo_model)
-"""Each recognises one kind of weights that are saved without a graph, and returns `None` for any other."""
 
 
 @contextlib.contextmanager
@@ -29,15 +23,8 @@ def open_files(path: PathLike, request: Request) -> Iterator[Source]:
 
 
 def _load_checkpoint(checkpoint: Checkpoint, request: Request) -> Source:
-    if request.code is not None:
-        return load_code(checkpoint, request)
-    if checkpoint.symbol is None and (network_file := checkpoint.file_named("prediction_net-network.json")):
-        return load_predictor(checkpoint, request, network_file)
-    if checkpoint.symbol is None:
-        for build in _GRAPH_BUILDERS:
-            if source := build(checkpoint, request):
-                return source
-        raise checkpoint.missing_graph_error()
+    if request.code is not None or checkpoint.symbol is None:
+        return _build_graph(checkpoint, request)
     graph = read_graph(checkpoint.symbol.path, checkpoint.symbol.name)
     log_serving_advice(checkpoint)
     has_arrays = request.params is not None and weights_file(request.params) is None
@@ -45,3 +32,20 @@ def _load_checkpoint(checkpoint: Checkpoint, request: Request) -> Source:
     files = {"symbol": checkpoint.symbol, "params": weights, "shapes": checkpoint.shapes}
     saved = read_weights(weights) if weights else given_weights(request.params)
     return Source(graph, saved, {role: file for role, file in files.items() if file})
+
+
+def _build_graph(checkpoint: Checkpoint, request: Request) -> Source:
+    """Load weights whose graph is not in a symbol file."""
+    # These import Gluon, which takes a noticeable part of the time to convert a small checkpoint.
+    from mx2onnx.exporter.loading.python.code import load_code
+    from mx2onnx.exporter.loading.python.gluonts import load_predictor
+    from mx2onnx.exporter.loading.zoo import load_zoo_model
+
+    if request.code is not None:
+        return load_code(checkpoint, request)
+    if network_file := checkpoint.file_named("prediction_net-network.json"):
+        return load_predictor(checkpoint, request, network_file)
+    source = load_sagemaker_arrays(checkpoint, request) or load_zoo_model(checkpoint, request)
+    if source is None:
+        raise checkpoint.missing_graph_error()
+    return source

@@ -46,7 +46,8 @@ def load_zoo_model(checkpoint: Checkpoint, request: Request) -> Source | None:
         choices = "".join(f"\n  --model '{match}'" for match in matches)
         raise FileError(f"the weights in {file.name} fit several networks; choose one of them:{choices}")
     (match,) = matches
-    logger.info("recognised %s as %s", file.name, match)
+    assumption = f"assumed the network {match}, from the names and shapes of the weights"
+    logger.info("%s", assumption)
 
     net = _build(match.name, match.options)
     for name, parameter in net.collect_params().items():
@@ -55,7 +56,7 @@ def load_zoo_model(checkpoint: Checkpoint, request: Request) -> Source | None:
     shape = 1, first_kernel.shape[1], net.image_size, net.image_size
     with NameManager():
         scores = net(symbol.var("data", shape=shape, dtype=first_kernel.dtype))
-    return Source(graph_of(scores), match.weights, {"params": file})
+    return Source(graph_of(scores), match.weights, {"params": file}, assumptions=[assumption])
 
 
 def _build(name: str, options: Mapping[str, object]) -> Classifier:

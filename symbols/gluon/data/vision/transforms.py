@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from symbols import image
+from symbols.compat.training import Placeholder, add_placeholders
 from symbols.dsl.tensor import Tensor
 from symbols.gluon.nn import Block, HybridBlock, Sequential
 from symbols.ndarray import NDArray
@@ -94,3 +95,15 @@ class CenterCrop(Block):
 
     def forward(self, x: NDArray) -> NDArray:
         return image.center_crop(x, self._size, self._interpolation)[0]
+
+
+class _RandomTransformPlaceholder(Placeholder, HybridBlock):
+    """Raises an error only when it is called, because scripts define the transforms for training in advance."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        HybridBlock.__init__(self)
+
+    forward = Placeholder._refuse
+
+
+add_placeholders(__name__, _RandomTransformPlaceholder)

@@ -44,6 +44,11 @@ def _conv(channels: int, kernel: int, stride: int = 1, use_bias: bool = False) -
     return nn.Conv2D(channels, kernel, stride, padding=kernel // 2, use_bias=use_bias)
 
 
+def _conv3x3(channels: int, stride: int, in_channels: int) -> nn.HybridBlock:
+    """Published variants of ResNet import this helper of MXNet's."""
+    return _conv(channels, 3, stride)
+
+
 class _ResidualBlock(nn.HybridBlock):
     """Adds its input to the result of its convolutions. With `downsample`, the input is projected to fit."""
 
