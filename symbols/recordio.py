@@ -120,9 +120,7 @@ class MXIndexedRecordIO(MXRecordIO):
                 rows = [line.split("\t") for line in self.idx_path.read_text("utf-8-sig").splitlines() if line.strip()]
                 self.idx = {self.key_type(key): int(offset) for key, offset in rows}
             except ValueError:
-                raise FileError(
-                    f"{self.idx_path} is not an index: a line needs a key, a tab and an offset"
-                ) from None
+                raise FileError(f"{self.idx_path} is not an index: a line needs a key, a tab and an offset") from None
         self.keys = list(self.idx)
 
     def seek(self, idx: Hashable) -> None:

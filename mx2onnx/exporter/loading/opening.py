@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mx2onnx.exporter.loading.files import open_files
-from mx2onnx.exporter.loading.python.blocks import open_block
 from mx2onnx.exporter.loading.request import Request
 from mx2onnx.exporter.loading.weights import given_weights, weights_file
 from mx2onnx.exporter.plugins import load_installed_plugins
@@ -45,4 +44,6 @@ def _open(request: Request) -> contextlib.AbstractContextManager[Source]:
     files = {"params": file} if file else {}
     if isinstance(model, Symbol):
         return contextlib.nullcontext(Source(graph_of(model), given_weights(request.params), files))
+    from mx2onnx.exporter.loading.python.blocks import open_block  # imports Gluon, which checkpoints do not need
+
     return open_block(model, request, files)
