@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Hold operators against MXNet's recorded results: run eagerly, and exported with fixed and with dynamic shapes."""
+"""Compare operators with MXNet's recorded results: in the engine, and exported with fixed and dynamic shapes."""
 
 import argparse
 import sys
@@ -20,8 +20,8 @@ from symbols.core.errors import Error, UnsupportedError
 from symbols.core.registry import lookup
 
 
-def judge(cases: list[tuple[str, Case]], opset: int) -> tuple[float, str]:
-    """The largest error, and the verdict."""
+def check_cases(cases: list[tuple[str, Case]], opset: int) -> tuple[float, str]:
+    """Return the largest error among the cases, and "right", "refused" or "WRONG" with the details."""
     largest, verdict = 0.0, "right"
     for family, case in cases:
         try:
@@ -49,7 +49,7 @@ def main() -> int:
 
     table, is_right = Table("operator", "cases", "largest error", "verdict", box=None), True
     for name in track(names, "checking", console=Console(stderr=True), transient=True):
-        largest, verdict = judge(by_operator[name], args.opset)
+        largest, verdict = check_cases(by_operator[name], args.opset)
         table.add_row(name, str(len(by_operator[name])), f"{largest:.1e}", Text(verdict))
         is_right &= not verdict.startswith("WRONG")
     Console().print(table)

@@ -1,11 +1,15 @@
 #!/usr/bin/env python3
-"""Rewrite the table in docs/operators.md from the registry."""
+"""Rewrite the generated part of docs/operators.md from the table of operators and the test cases."""
 
 import inspect
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from cases import cases_of, families
 from mx2onnx import get_operator_support
 from mx2onnx.ir.opsets import OPSETS
 from symbols.core.registry import OPERATORS, Operator
@@ -14,20 +18,36 @@ PAGE = Path(__file__).parent.parent / "docs" / "operators.md"
 MARKER = "<!-- The rest is written by scripts/write_operator_docs.py. -->\n"
 
 
+def recorded_operators() -> set[type[Operator]]:
+    """The operators that occur in at least one case that was recorded from MXNet."""
+    recorded = [case for family in families() for case in cases_of(family) if not case.reference]
+    return {OPERATORS[name] for case in recorded for name in case.operators()}
+
+
+def label(operator: type[Operator], *, is_recorded: bool) -> str:
+    aliases = ", ".join(f"`{alias}`" for alias in operator.aliases)
+    return f"`{operator.name}`" + ("" if is_recorded else " †") + (f" ({aliases})" if aliases else "")
+
+
+def description(operator: type[Operator], opsets: list[int]) -> str:
+    text = " ".join((inspect.getdoc(operator) or "").split()).replace("|", r"\|")
+    return text if len(opsets) == len(OPSETS) else f"{text} Opsets {opsets[0]} to {opsets[-1]}."
+
+
 def lines() -> Iterator[str]:
+    operators, recorded = dict.fromkeys(OPERATORS.values()), recorded_operators()
     support = {opset: set(get_operator_support(opset)) for opset in OPSETS}
-    families: dict[str, dict[str, list[type[Operator]]]] = defaultdict(lambda: defaultdict(list))
-    for operator in dict.fromkeys(OPERATORS.values()):
-        meaning = " ".join((inspect.getdoc(operator) or "").split()).replace("|", r"\|")
-        opsets = [opset for opset in OPSETS if operator.name in support[opset]]
-        meaning += f" Opsets {opsets[0]} to {opsets[-1]}." * (len(opsets) < len(OPSETS))
-        families[operator.__module__.rpartition(".")[2]][meaning].append(operator)
-    yield f"There are {len(set(OPERATORS.values()))} operators, under {len(OPERATORS)} names. Aliases are in brackets."
-    for family, rows in sorted(families.items()):
+    # Operators of a family that have the same description share a row.
+    tables: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for operator in operators:
+        text = description(operator, [opset for opset in OPSETS if operator.name in support[opset]])
+        family = operator.__module__.rpartition(".")[2]
+        tables[family][text].append(label(operator, is_recorded=operator in recorded))
+    yield f"There are {len(operators)} operators, under {len(OPERATORS)} names. Aliases are in brackets."
+    yield f"The {len(operators.keys() - recorded)} operators marked † have no recording from MXNet."
+    for family, rows in sorted(tables.items()):
         yield from ("", f"### {family.replace('_', ' ').capitalize()}", "", "| operators | meaning |", "|---|---|")
-        for meaning, operators in rows.items():
-            names = (f"`{x.name}`" + f" (`{'`, `'.join(x.aliases)}`)" * bool(x.aliases) for x in operators)
-            yield f"| {', '.join(names)} | {meaning} |"
+        yield from (f"| {', '.join(labels)} | {text} |" for text, labels in rows.items())
 
 
 def page() -> str:

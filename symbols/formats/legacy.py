@@ -10,6 +10,14 @@ from symbols.core.registry import OPERATORS
 UNVERSIONED = 800
 """The version assumed for a file that states none. MXNet has written its version since 0.9."""
 
+SAVED_VERSION = "__mxnet_version__"
+"""The annotation that keeps the file's version on a node whose operator had another meaning in that version."""
+
+_REVERSED_SCALAR_OPERATORS = {
+    "_MinusScalar": "_RMinusScalar",
+    "_DivScalar": "_RDivScalar",
+    "_PowerScalar": "_RPowerScalar",
+}
 _TRAINING_HINTS = ("ctx_group", "force_mirroring", "lr_mult", "mirror_stage", "wd_mult")
 
 _RENAMED = {
@@ -40,6 +48,12 @@ def upgrade(node: Node, version: int) -> None:
         _from_version_2(node)
     if version < 905 and node.op_name in ("argmax", "argmin") and node.attrs.get("axis") == "-1":
         del node.attrs["axis"]  # before 0.9.5, -1 meant all axes
+    if version < 10500 and node.op_name.endswith("MultiBoxPrior"):
+        node.attrs.setdefault(SAVED_VERSION, str(version))
+    if node.op_name.endswith("Scalar") and node.attrs.pop("scalar_on_left", "").lower() in ("true", "1"):
+        node.op_name = _REVERSED_SCALAR_OPERATORS.get(node.op_name, node.op_name)  # these were added in April 2016
+    if node.op_name == "Activation" and node.attrs.get("act_type") == "softplus":
+        node.attrs["act_type"] = "softrelu"  # renamed in November 2015
     if node.is_supported and (declared := OPERATORS[node.kind]).auxiliary:
         implied = tuple(declared.parameters())[len(node.inputs) :]
         if implied == declared.auxiliary:  # before 0.9, auxiliary states were not listed as inputs

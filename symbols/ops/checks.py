@@ -23,12 +23,11 @@ class AllClose(Operator):
 
     def infer(self, a: Type, b: Type) -> Shape:
         common_shape(a, b)
-        return () if self.numpy_shapes else (1,)
+        return ()
 
     def run(self, a: Array, b: Array) -> Array:
         dtype = np.promote_types(a.dtype, FLOAT32)
-        is_close = np.allclose(a.astype(dtype), b.astype(dtype), self.rtol, self.atol, self.equal_nan)
-        return np.array(is_close, ndmin=0 if self.numpy_shapes else 1)
+        return np.array(np.allclose(a.astype(dtype), b.astype(dtype), self.rtol, self.atol, self.equal_nan))
 
 
 @operator("_npx_constraint_check")

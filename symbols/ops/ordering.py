@@ -37,7 +37,7 @@ class Rotate90(Composite):
     """Rotates by `k` quarter turns, from the first of two axes towards the second."""
 
     k: int = 1
-    axes: Ints = (0, 1)
+    axes: Ints
 
     def compose(self, F: Composer, data: TensorLike) -> TensorLike:
         require(len(self.axes) == 2, "attribute 'axes' must name two axes")

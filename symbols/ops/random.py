@@ -103,6 +103,7 @@ class _Gamma(Sampler):
 
 class _Exponential(Sampler):
     distribution = "exponential"
+    attribute_aliases: ClassVar = {"lambda": "lam"}  # its name in MXNet 0.9
 
     lam: float = 1.0
 
@@ -112,6 +113,7 @@ class _Exponential(Sampler):
 
 class _Poisson(Sampler):
     distribution = "poisson"
+    attribute_aliases: ClassVar = {"lambda": "lam"}
 
     lam: float = 1.0
 

@@ -153,6 +153,7 @@ class BilinearSampler(Operator):
     """Samples zero-padded images at a grid of x and y coordinates, where -1 and 1 are the outermost pixels."""
 
     floats_only = True
+    checks_attributes = True
 
     def infer(self, data: Type, grid: Type) -> Shape:
         batch, channels, *sizes = data.expect(None, None, None, None)

@@ -158,6 +158,11 @@ def case(
     return Case(op, inputs, attrs, tuple(subgraphs), tolerance, reference, numpy_mode, recorded_with)
 
 
+def row_sparse(source):
+    """An input in sparse storage, for the operators that MXNet runs only on that."""
+    return case("cast_storage", source, stype="row_sparse")
+
+
 def _document(heads, variables):
     nodes, positions = [], {}
 

@@ -10,7 +10,7 @@ def log_sigmoid(x):
 
 
 def mean_slope(x):
-    """MXNet also lists a mask, which it does not fill at inference."""
+    """`rrelu` cannot be recorded: MXNet has a second output, a mask, which it leaves uninitialised at inference."""
     return [np.maximum(x, x * 0.3)]
 
 

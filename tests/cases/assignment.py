@@ -1,4 +1,4 @@
-from cases import case, given, integers
+from cases import case, given, integers, row_sparse
 
 MASK = given([[1, 0, 1], [0, 0, 1]], "bool")
 
@@ -17,11 +17,7 @@ CASES = [
         shape=(3, 2),
     ),
     case("fill_element_0index", "N,T", "N", integers("N", 0, 5), recorded_with="call"),
-    case(
-        "cast_storage",
-        case("_sparse_retain", case("cast_storage", "T,N", stype="row_sparse"), given([0, 3])),
-        stype="default",
-    ),
+    case("_sparse_retain", row_sparse("T,N"), given([0, 3])),
     in_place("_npi_boolean_mask_assign_scalar", "N,T", integers("N,T", 0, 2, "bool"), value=2.5),
     in_place(
         "_npi_boolean_mask_assign_scalar",

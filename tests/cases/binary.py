@@ -37,7 +37,7 @@ CASES = [
     *(case(f"_npi_r{name}_scalar", "N,3", scalar=2.5) for name in ("subtract", "true_divide", "mod", "power")),
     *(case(f"_npi_{name}", signs("N,C"), signs("C")) for name in NUMPY_TESTS),
     *(case(f"_npi_{name}_scalar", signs("N,C", "int64"), scalar=0) for name in NUMPY_TESTS),
-    # These are MXNet 2's.
+    # Only MXNet 2 has these operators.
     *(
         case(f"_npi_{name}", signs("N,C"), signs("C"), reference=lambda a, b, name=name: [getattr(np, name)(a, b)])
         for name in LOGIC

@@ -4,7 +4,7 @@ from cases import Input, case, given, normal, uniform
 
 
 def boxes(shape, dtype="float32", low=0.0):
-    """Corners, close enough for many to overlap."""
+    """Boxes as corners, close enough together that many overlap."""
 
     def draw(rng, size):
         start = rng.uniform(low, 0.4, (*size[:-1], 2))

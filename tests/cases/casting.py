@@ -16,7 +16,8 @@ CASES = [
     case("Cast", given([300, -1, 128], "int32"), dtype="int8"),
     case("amp_cast", "N,3", dtype="float16"),
     case("amp_cast", integers("N,3", 0, 9, "int32"), dtype="float16"),
-    # MXNet's oneDNN build has no float16 here.
+    case("amp_multicast", "N,3", "2", num_outputs=2),
+    # MXNet's oneDNN build cannot run this operator on float16.
     case("amp_multicast", *mixed, num_outputs=3, reference=lambda a, b, c: [a.astype("float32"), b, c]),
     case("amp_multicast", *mixed, num_outputs=3, cast_narrow=True, reference=lambda a, b, c: [a, b.astype(a.dtype), c]),
 ]

@@ -6,7 +6,7 @@ x, y, h, w, count, limit = map(variable, ("x", "y", "h", "w", "count", "limit"))
 
 
 def variables(*heads):
-    """Those of a subgraph, in the order in which its locations count them."""
+    """The variables of a subgraph, in the order that the `*_locs` attributes refer to."""
     found = (variables(*head.inputs) if isinstance(head, Case) else [head] for head in heads)
     return list(dict.fromkeys(each for group in found for each in group))
 
@@ -15,7 +15,7 @@ def locations(wanted, among):
     return [list(among).index(each) for each in wanted]
 
 
-# In these, `data`, `states` and `reads` give the operand that each variable of the subgraphs stands for.
+# In the next three functions, `data`, `states` and `reads` map each variable of the subgraphs to its operand.
 
 
 def foreach(data, states, reads, outputs, following, **options):
@@ -87,13 +87,13 @@ def doubling(steps, outputs, following, start=None, **options):
 
 
 def stopped_early(steps, first, start):
-    """MXNet leaves the rows that no step reached as it finds them in memory."""
+    """A reference is needed because MXNet leaves the rows after the last step uninitialised."""
     rows = [start * 2**step * (step < steps[0]) for step in range(4)]
     return [np.stack(rows), steps, start * 2 ** steps[0]]
 
 
 def onnx_loop(steps, going):
-    """Doubles its state and stacks the numbers of the steps, until the count has reached 3."""
+    """A loop that doubles its state and stacks the step numbers, until the count reaches 3."""
     heads = [case("_lesser_scalar", count, scalar=3), case("_copy", count), scaled(h, 2)]
 
     def reference(steps, going, start):

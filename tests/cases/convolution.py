@@ -56,7 +56,7 @@ CASES = [
     deconv("N,4,D,M", "4,1,3,2", 2, stride=(3, 2), dilate=(1, 2), pad=(1, 0), adj=(2, 1), no_bias=False),
     deconv("N,2,T", "2,3,1", stride=(3,), adj=(2,)),
     deconv("N,2,2,M,2", "2,1,2,2,3", stride=(2, 1, 2), pad=(0, 0, 1)),
-    # In float64, which keeps it from oneDNN: that ignores target_shape.
+    # In float64, so that MXNet does not use oneDNN, which ignores target_shape.
     case("Deconvolution", normal("N,2,D,M", "float64"), weight("2,1,3,3", "float64"), **TARGETED),
     deconv("N,2,3,3", "2,1,2,2", target_shape=(0, 0)),
     case("Deconvolution", "N,D,M,3", weight("3,1,2,2"), **LAST, stride=(1, 2), reference=transposed_channels_last),

@@ -4,7 +4,7 @@ from cases import case, integers, normal, weight
 
 
 def corner(large):
-    """Keeps small the recording of a tensor that is too large to be folded."""
+    """Slice a tensor that is too large for constant folding, so that its recording stays small."""
     return case("slice", large, begin=(-3,), end=(None,))
 
 

@@ -8,7 +8,7 @@ def detect(classes="4", **attrs):
 
 
 def detect_on_map(**attrs):
-    """As a detector has it, with the number of anchors following the image's size."""
+    """The operators as a detector uses them: the number of anchors depends on the image's size."""
     image = uniform("N,4,H,W", 0, 1)
     scores, offsets = (case("Reshape", image, shape=shape) for shape in ((0, 0, -1), (0, -1)))
     return case(

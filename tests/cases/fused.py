@@ -60,7 +60,7 @@ CASES = [
         **dict.fromkeys(("with_bn", "with_sum", "with_postsum_relu", "quantized"), True),
         **POSITIVE,
     ),
-    # A channel of next to no weight, whose bias would overflow int32.
+    # A channel with tiny weights, whose quantised bias would overflow int32.
     fused_conv(
         signed("N,3,3,3"), weight(normal("2,3,3,3", scale=1e-9)), BIAS, *ends(-1, 1), quantized=True, **CALIBRATED
     ),

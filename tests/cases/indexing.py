@@ -1,18 +1,11 @@
-from cases import case, given, integers, normal, uniform, weight
+from cases import case, given, integers, normal, row_sparse, uniform, weight
 
 CASES = [
     case("Embedding", uniform("N,T", -2, 8), weight("5,3"), input_dim=5, output_dim=3),
     case(
         "Embedding", integers("N", 0, 5, "int32"), weight("5,3", "float16"), input_dim=5, output_dim=3, dtype="float16"
     ),
-    case(
-        "_contrib_SparseEmbedding",
-        integers("N", 0, 5),
-        weight("5,3"),
-        input_dim=5,
-        output_dim=3,
-        reference=lambda data, table: [table[data.astype(int)]],
-    ),
+    case("_contrib_SparseEmbedding", integers("N", 0, 5), row_sparse(weight("5,3")), input_dim=5, output_dim=3),
     case("take", "T,2", uniform("N,M", -9, 9)),
     case("take", "N,T", integers("M", -19, 19, "int32"), axis=-1, mode="wrap"),
     case("take", "N,T", integers("M", 0, 5, "int64"), axis=1, mode="raise"),

@@ -1,4 +1,4 @@
-"""MXNet lacks these operators, so NumPy is the reference. tests/test_properties_import.py has more of Resize."""
+"""MXNet lacks these operators, so NumPy is the reference. tests/importer has more tests of Resize."""
 
 import numpy as np
 

@@ -62,7 +62,6 @@ CASES = [
     propose("_contrib_MultiProposal", "N", rpn_pre_nms_top_n=60, rpn_post_nms_top_n=12, output_score=True),
     propose("_contrib_MultiProposal", "N", rpn_pre_nms_top_n=9, rpn_post_nms_top_n=12, threshold=0.2, iou_loss=True),
     custom(stride=8, ratios=(0.5, 1), min_size=5, threshold=0.7, before=40, after=30),
-    custom(
-        stride=12, ratios=(0.5, 2), min_size=2, threshold=0.3, before=12, after=3
-    ),  # a height of 8.5 is rounded down
+    # One anchor is 8.5 high before rounding, which gives 8 here and 9 in `_contrib_Proposal`.
+    custom(stride=12, ratios=(0.5, 2), min_size=2, threshold=0.3, before=12, after=3),
 ]

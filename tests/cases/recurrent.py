@@ -11,7 +11,7 @@ def sigmoid(x):
 
 
 def one_step(mode, x, hidden, h, c, low, high):
-    """From a step's input and hidden products to the next states, with gates in MXNet's order."""
+    """Compute the next states from a step's input and hidden products. The gates are in MXNet's order."""
     if mode == "gru":
         reset, update = sigmoid(x + hidden).reshape(3, -1)[:2]
         return (1 - update) * np.tanh(x[-SIZE:] + reset * hidden[-SIZE:]) + update * h, c
@@ -23,7 +23,7 @@ def one_step(mode, x, hidden, h, c, low, high):
 
 
 def as_on_a_gpu(mode, bidirectional=False, projection_size=0, use_sequence_length=False, **clipping):
-    """One layer, a sequence at a time. MXNet on a CPU ignores lengths and clipping."""
+    """Make a reference for one layer. It is needed because MXNet on a CPU ignores lengths and clipping."""
     rows, count, out_size = GATES[mode] * SIZE, 1 + bidirectional, projection_size or SIZE
     limits = clipping.get("lstm_state_clip_min", -np.inf), clipping.get("lstm_state_clip_max", np.inf)
 
@@ -64,7 +64,7 @@ def rnn(mode, layers=1, dtype="float32", saved=True, state=None, lengths=None, g
 
 
 def zeros(shape):
-    """The first state that Gluon makes, whose batch size is left to inference."""
+    """The initial state as Gluon creates it, with a batch size that must be inferred."""
     return case("_zeros", shape=f"({shape.replace('N', '0')})")
 
 

@@ -1,16 +1,12 @@
 import numpy as np
 
-from cases import case, given, integers, normal, uniform
+from cases import case, given, integers, normal, row_sparse, uniform
 
 gaps = given([[1.5, np.nan, 2], [np.nan, np.nan, np.nan]])
 
 
 def ties(shape, dtype="float32"):
     return integers(shape, -1, 2, dtype)
-
-
-def square_sum(x):
-    return [np.square(x).sum(1)]
 
 
 CASES = [
@@ -27,7 +23,8 @@ CASES = [
     case("prod", integers("3,N,3", 1, 99, "int8"), axis=(0, 2), keepdims=True),
     case("_np_prod", integers("N,M", 1, 5, "int32")),
     case("max", "T", axis=0),
-    case("_square_sum", "N,M", axis=1, reference=square_sum),  # MXNet has it for sparse arrays only
+    case("_square_sum", row_sparse("N,M"), axis=1),
+    case("_square_sum", row_sparse("N,M"), axis=0, keepdims=True),
     case("norm", "N,M"),
     case("norm", "N,M", ord=1, axis=0, keepdims=True),
     case("moments", "N,3,M", axes=(0, 2)),

@@ -32,7 +32,7 @@ def test_only_the_size_that_a_loop_changes_becomes_unknown():
     assert isinstance(state.shape[1], Size)
 
 
-def test_a_loop_over_nothing_gives_its_first_state():
+def test_loop_over_an_empty_sequence_returns_the_initial_state():
     op = operator_of(foreach({x: "T,N,3"}, {h: "N,3"}, {w: "3,3"}, [scaled(CELL, 2)], [CELL]))
     stacked, state = op.compute(np.zeros((0, 2, 3)), np.ones((2, 3)), np.ones((3, 3)))
     assert stacked.shape == (0, 2, 3)
@@ -51,7 +51,7 @@ def test_a_constant_condition_leaves_only_its_branch(tmp_path, flag, expected):
     assert op_types(export(branches, tmp_path / "model.onnx"))[-1] == expected
 
 
-def test_branches_of_different_rank_run_and_are_not_exported():
+def test_branches_of_different_rank_run_but_cannot_be_exported():
     branches = cond({x: "2,3,4", y: given([0])}, case("_copy", y), [scaled(x, 2)], [case("Flatten", x)])
     assert operator_of(branches).compute(*branches.arrays(0).values())[0].shape == (2, 12)
     with pytest.raises(UnsupportedError, match="a rank that varies"):

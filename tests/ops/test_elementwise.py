@@ -1,11 +1,11 @@
-"""What the table of cases cannot show of the elementwise operators and reductions: refusals, and the graphs written."""
+"""Elementwise operators and reductions: errors and the form of the export. tests/cases covers their values."""
 
 import math
 
 import numpy as np
 import pytest
 
-from cases import case, normal
+from cases import case, given, normal
 from support.harness import export, op_types, results
 from symbols.core.dims import Size, Type
 from symbols.core.errors import GraphError, UnsupportedError
@@ -14,7 +14,7 @@ from symbols.runtime import kernels
 
 BAD = [
     (case("elemwise_add", "2,3", "3"), GraphError, "is expected"),
-    (case("elemwise_add", "2", normal("2", "float16")), GraphError, "has element type float16"),
+    (case("elemwise_add", "2", normal("2", "float16")), GraphError, "type float16"),
     (case("broadcast_add", "2,3", "2"), GraphError, "cannot be broadcast"),
     (case("where", "3", "2,3", "2,3"), GraphError, "is expected"),
     (case("clip", "2", a_min="nan", a_max=1), GraphError, "must be numbers"),
@@ -25,12 +25,18 @@ BAD = [
     (case("_np_sum", "2", initial=1), UnsupportedError, "initial"),
     (case("_npi_norm", "2,2", ord=3), GraphError, "no norm of order"),
     (case("_npi_norm", "2,2", axis=(0, 1), flag=2), UnsupportedError, "spectral and nuclear"),
+    (case("_npi_average", "2,3", "3"), GraphError, "a vector along a single axis"),
+    (case("_npi_diff", "2", n=10**9), GraphError, "'n' must be between"),
+    (case("_histogram", "2", bin_cnt=2), GraphError, "'range' must hold"),
+    (case("_linalg_maketrian", "4"), GraphError, "do not form a triangle"),
+    (case("_npi_choice", a=2, size=3, replace=False), GraphError, "cannot choose 3 of only 2"),
+    (case("_npi_boolean_mask_assign_scalar", "2,3", "3", value=1), GraphError, "is expected"),
 ]
 
 
 @pytest.mark.parametrize("engine", ["eager", "fixed"])
 @pytest.mark.parametrize(("bad", "error", "cause"), BAD, ids=[str(row[0]) for row in BAD])
-def test_refusals_name_their_cause(bad, error, cause, engine):
+def test_errors_name_their_cause(bad, error, cause, engine):
     with pytest.raises(error, match=cause):
         results(bad, engine)
 
@@ -45,16 +51,24 @@ def test_refusals_name_their_cause(bad, error, cause, engine):
     ],
     ids=str,
 )
-def test_no_stray_nodes(graph, written, tmp_path):
+def test_export_has_no_redundant_nodes(graph, written, tmp_path):
     assert op_types(export(graph, tmp_path / "model.onnx", dynamic=True)) == written
 
 
-def test_equal_shapes_are_tied_both_ways():
+def test_elementwise_inputs_infer_sizes_from_each_other():
     lhs, rhs = Type((Size(), 3)), Type((2, Size()))
     lookup("elemwise_add")().result_types(lhs, rhs)
     assert lhs.shape == rhs.shape == (2, 3)
 
 
-def test_erf_is_right_to_the_last_bits():
+def test_erf_is_accurate_to_float32_precision():
     x = np.linspace(-6, 6, 4001, dtype=np.float32)
     np.testing.assert_allclose(kernels.unary.erf(x), [math.erf(each) for each in x], rtol=2e-7)
+
+
+def test_violated_constraint_stops_the_engine_and_the_export():
+    check = case("_npx_constraint_check", given([1, 0], "bool"), msg="scale must be positive")
+    with pytest.raises(GraphError, match="scale must be positive"):
+        results(check, "eager")
+    with pytest.raises(Exception, match="out of data bounds"):
+        results(check, "fixed")

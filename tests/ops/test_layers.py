@@ -1,4 +1,4 @@
-"""What the table of cases cannot show of the layers: the exported graph's form, refusals, and sampling."""
+"""Layers: the form of the export, errors and dropout. tests/cases covers their values."""
 
 import numpy as np
 import onnx
@@ -39,7 +39,7 @@ def optimized_op_types(model, path):
         (QUANTIZED_CONV[0], ["DequantizeLinear"] * 3 + ["Conv", "QuantizeLinear"]),
     ],
 )
-def test_open_axes_add_no_nodes(layer, nodes, tmp_path):
+def test_dynamic_axes_add_no_nodes(layer, nodes, tmp_path):
     written = op_types(export(layer, tmp_path / "model.onnx", dynamic=True))
     assert [each for each in written if each != "Identity"] == nodes
 
@@ -50,7 +50,7 @@ def test_onnxruntime_fuses_gelu(opset, tmp_path):
     assert optimized_op_types(model, tmp_path / "optimized.onnx") == ["Gelu"]
 
 
-def test_a_layer_that_was_left_unquantised_keeps_its_real_weights():
+def test_unquantised_layer_keeps_its_float_weights():
     real = case("_contrib_dequantize", integers("N,3,D,M", 0, 256, "uint8"), *ends(0, 1))
     rounded = case("_contrib_quantize_v2", conv(real, "4,3,3,3"), min_calib_range=0, max_calib_range=4, out_type="auto")
     assert_engines_agree(case("_contrib_dequantize", *all_three(rounded)))
@@ -71,17 +71,17 @@ def test_the_weight_fixes_the_rank_and_channels_of_the_data(layer, shape):
 
 
 @pytest.mark.parametrize("layer", [conv("3,2,H,W", "4,1,3,2", num_group=2, pad=(1, 2)), deconv("3,2,D,M", "2,2,3,2")])
-def test_windows_are_laid_out_in_batches(layer, monkeypatch):
+def test_convolution_is_right_when_its_buffer_holds_only_some_windows(layer, monkeypatch):
     monkeypatch.setattr(kernels.convolution, "_BUFFER_ELEMENTS", 250)
     assert_engines_agree(layer)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_dropout_that_always_samples(engine):
+def test_dropout_in_mode_always_is_random(engine):
     out = results(case("Dropout", given(np.ones((4000, 3))), p=0.75, mode="always", axes=(1,)), engine)[0][0]
     assert set(np.unique(out)) == {0, 4}
     assert (out == out[:, :1]).all()
-    assert out.mean() == pytest.approx(1, abs=0.2)  # seven deviations
+    assert out.mean() == pytest.approx(1, abs=0.2)  # seven standard deviations
 
 
 @pytest.mark.parametrize(
@@ -106,6 +106,6 @@ def test_dropout_that_always_samples(engine):
         (case("_sg_mkldnn_conv", "1,3,5,5", FILTERS), "must have one subgraph"),
     ],
 )
-def test_refusals(layer, message):
+def test_errors_name_their_cause(layer, message):
     with pytest.raises(GraphError, match=message):
         results(layer, "eager")

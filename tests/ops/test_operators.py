@@ -1,4 +1,4 @@
-"""Every case of the table, on every engine, against what MXNet computed."""
+"""Compare every case in tests/cases with its expected results, in the reference engine and in the export."""
 
 import pytest
 
@@ -11,6 +11,15 @@ from symbols.core.registry import OPERATORS
 every_case = pytest.mark.parametrize(("family", "case"), ALL_CASES, ids=[f"{f}:{c}"[:150] for f, c in ALL_CASES])
 
 
+def is_refused_from_opset_22(family, case):
+    """The only cases that may be refused: onnxruntime has no kernels for the ONNX operators that they need."""
+    return (
+        family in ("random", "choices")
+        or case.op in ("ROIPooling", "_contrib_ROIAlign")
+        or (case.op == "Dropout" and case.attrs.get("mode") == "always")
+    )
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 @every_case
 def test_case(family, case, engine):
@@ -20,10 +29,11 @@ def test_case(family, case, engine):
 @pytest.mark.parametrize("opset", [OPSETS[0], 21, OPSETS[-1]])
 @every_case
 def test_case_at_other_opsets(family, case, opset):
-    try:
+    if opset >= 22 and is_refused_from_opset_22(family, case):
+        with pytest.raises(UnsupportedError, match="an opset from 12 to 21"):
+            check(family, case, "dynamic", opset)
+    else:
         check(family, case, "dynamic", opset)
-    except UnsupportedError as refusal:
-        assert opset > 21 and "an opset from 12" in str(refusal), "only a kernel that onnxruntime dropped excuses this"
 
 
 def test_every_operator_has_a_case():

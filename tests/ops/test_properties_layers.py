@@ -1,4 +1,4 @@
-"""Convolution and pooling over drawn shapes and attributes: inference, the engine and onnxruntime must agree."""
+"""Convolution and pooling with random shapes and attributes: inference, the engine and onnxruntime must agree."""
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,7 +18,7 @@ def numbers(rank, low, high):
 
 
 def sizes(rank):
-    """Open and fixed axes, each of at least 5."""
+    """Dynamic and fixed axes, each of size 5 or more."""
     return st.tuples(*[st.sampled_from(["T", "H", "W", "5", "6"])] * rank)
 
 

@@ -1,4 +1,4 @@
-"""Reductions and broadcasting over drawn shapes and attributes: inference, the engine and onnxruntime must agree."""
+"""Reductions and broadcasting with random shapes and attributes: inference, the engine and onnxruntime must agree."""
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,12 +13,12 @@ dtypes = st.sampled_from(["float32", "float64", "int32", "int64"])
 
 
 def shapes(min_rank):
-    """Lists of axes, with sizes of 1 and open axes among them."""
+    """Lists of axes, including dynamic axes and axes of size 1."""
     return st.lists(st.sampled_from(["1", "2", "3", "N", "M"]), min_size=min_rank, max_size=4)
 
 
 def small_numbers(shape, dtype):
-    """Whole, so that there are ties, and zeros."""
+    """Whole numbers, so that ties and zeros occur."""
     return integers(",".join(shape), -2, 3, dtype)
 
 
@@ -30,7 +30,7 @@ def axis_tuples(draw, rank):
 
 @st.composite
 def broadcastable(draw, count):
-    """Shapes that are each the end of one shape, with some of its axes set to 1."""
+    """Shapes that broadcast: each is a suffix of one shape, with some axes set to 1."""
     full = draw(shapes(1))
     tails = [full[draw(st.integers(0, len(full) - 1)) :] for _ in range(count)]
     return [[draw(st.sampled_from([axis, axis, "1"])) for axis in tail] for tail in tails]

@@ -1,4 +1,4 @@
-"""Reshape codes, slicing and padding over drawn settings: inference, the engine and onnxruntime must agree."""
+"""Reshape codes, slicing and padding with random settings: inference, the engine and onnxruntime must agree."""
 
 from hypothesis import given, settings
 from hypothesis import strategies as st

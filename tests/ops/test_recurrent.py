@@ -21,7 +21,7 @@ def test_a_layer_is_one_node_with_its_weights_rearranged_and_no_zero_state(tmp_p
     assert len(model.graph.node[0].input) == 4
 
 
-def test_the_packed_weights_tell_the_size_of_the_input():
+def test_input_size_is_inferred_from_the_packed_weights():
     data, state = Type(dtype=FLOAT32), Type(dtype=FLOAT32)
     RNN(mode="gru", state_size=4, num_layers=1).result_types(data, Type([3 * 4 * (7 + 4 + 2)]), state)
     assert data.shape[2] == 7
@@ -66,7 +66,7 @@ def test_an_empty_sequence_gives_zeros(attrs, engine):
         (OnnxRecurrent, {"mode": "rnn", "hidden_size": 2, "activations": ("Affine",)}, "activation_beta is missing"),
     ],
 )
-def test_attributes_that_make_no_sense_are_refused(declared, attrs, message):
+def test_invalid_attributes_are_refused(declared, attrs, message):
     with pytest.raises(GraphError, match=message):
         declared(**attrs)
 

@@ -1,10 +1,12 @@
-"""The samplers, by their statistics, on the engine and exported."""
+"""The distributions of the random operators, in the reference engine and in the export."""
+
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
 import pytest
 
-from cases import case, given
+from cases import case, given, integers
 from support.harness import results
 from symbols.runtime import rng
 
@@ -21,7 +23,7 @@ def seeded():
 
 
 def uniform(low, high):
-    """The mean, variance and skewness of a distribution, as for those below."""
+    """Like the functions below, return the mean, variance and skewness of the distribution."""
     return (np.add(low, high) / 2, np.subtract(high, low) ** 2 / 12, 0)
 
 
@@ -35,6 +37,20 @@ def gamma(alpha, beta):
 
 def poisson(lam):
     return (lam, lam, 1 / np.sqrt(lam))
+
+
+def gumbel(loc, scale):
+    return (np.add(loc, np.euler_gamma * scale), (np.pi * scale) ** 2 / 6, 1.13955)
+
+
+def negative_binomial(k, p):
+    k, p = np.array(k), np.array(p)
+    return (k * (1 - p) / p, k * (1 - p) / p**2, (2 - p) / np.sqrt(k * (1 - p)))
+
+
+def bernoulli(p):
+    p = np.array(p)
+    return (p, p * (1 - p), (1 - 2 * p) / np.sqrt(p * (1 - p)))
 
 
 DISTRIBUTIONS = [
@@ -56,6 +72,18 @@ DISTRIBUTIONS = [
     (case("_sample_poisson", given([10.1, 1e6]), shape=COUNT), poisson([10.1, 1e6])),
     (case("_npi_uniform", given([[2], [5]]), low=1, size=ROWS), uniform(1, [2, 5])),
     (case("_npi_normal", given([[2], [5]]), scale=3, size=ROWS), normal([2, 5], 3)),
+    (case("_npi_gumbel", given([[2], [5]]), scale=3, size=ROWS), gumbel([2, 5], 3)),
+    (case("_random_negative_binomial", k=3, p=0.4, shape=ROWS), negative_binomial(3, 0.4)),
+    (
+        case("_sample_negative_binomial", given([1, 40]), given([0.7, 0.2]), shape=COUNT),
+        negative_binomial([1, 40], [0.7, 0.2]),
+    ),
+    (case("_random_generalized_negative_binomial", mu=6, alpha=0.5, shape=ROWS), negative_binomial(2, 0.25)),
+    (case("_sample_generalized_negative_binomial", given([2, 30]), given([0, 0]), shape=COUNT), poisson([2, 30])),
+    (case("_npi_bernoulli", prob=0.2, size=ROWS), bernoulli(0.2)),
+    (case("_npi_bernoulli", logit=np.log(3), size=ROWS), bernoulli(0.75)),
+    (case("_npi_bernoulli", given([[0.1], [0.7]]), size=ROWS), bernoulli([0.1, 0.7])),
+    (case("_npi_bernoulli", given(np.log([[3], [0.25]])), is_logit=True, size=ROWS), bernoulli([0.75, 0.2])),
 ]
 
 
@@ -80,7 +108,7 @@ def test_integers_cover_their_range_evenly(engine):
 
 
 @both_engines
-def test_poisson_counts_nothing_without_a_positive_mean(engine):
+def test_poisson_gives_zero_unless_the_mean_is_positive(engine):
     ((samples,),) = results(case("_sample_poisson", given([0, -1, np.nan]), shape=100), engine)
     assert not samples.any()
 
@@ -94,13 +122,61 @@ def test_multinomial_follows_each_row(engine):
 
 
 @both_engines
-def test_equal_nodes_draw_independently(engine):
+def test_negative_binomial_gives_zero_when_no_trial_can_fail(engine):
+    ((samples,),) = results(case("_sample_negative_binomial", given([0, 3]), given([0.5, 1]), shape=100), engine)
+    assert not samples.any()
+
+
+@both_engines
+def test_shuffle_moves_whole_rows_to_random_places(engine):
+    rows = np.arange(2000).reshape(1000, 2)
+    ((shuffled,),) = results(case("_shuffle", given(rows)), engine)
+    np.testing.assert_array_equal(shuffled[shuffled[:, 0].argsort()], rows)
+    assert abs(np.corrcoef(shuffled[:, 0], rows[:, 0])[0, 1]) < 5 / np.sqrt(len(rows))
+
+
+@both_engines
+@pytest.mark.parametrize(
+    ("choice", "expected"),
+    [
+        (case("_npi_choice", a=3, size=COUNT), [1 / 3] * 3),
+        (case("_npi_choice", "2,2", size=COUNT), [1 / 4] * 4),
+        (case("_npi_choice", "3", given([0.2, 0, 0.8]), size=COUNT, weighted=True), [0.2, 0, 0.8]),
+    ],
+)
+def test_choice_with_replacement(choice, expected, engine):
+    ((chosen,),) = results(choice, engine)
+    np.testing.assert_allclose(np.bincount(chosen) / COUNT, expected, atol=0.015)
+
+
+@both_engines
+@pytest.mark.parametrize("weighted", [False, True])
+def test_choice_without_replacement(weighted, engine):
+    weights = replace(integers(str(COUNT), 0, 1), draw=lambda rng, shape: np.resize([1, 3], shape) / (2 * COUNT))
+    choice = case("_npi_choice", *[weights][:weighted], a=COUNT, size=1000, replace=False, weighted=weighted)
+    ((chosen,),) = results(choice, engine)
+    assert len(set(chosen)) == len(chosen)
+    assert np.mean(chosen % 2) == pytest.approx(0.75 if weighted else 0.5, abs=0.07)
+
+
+@both_engines
+@pytest.mark.parametrize("inputs", [{"pvals": (0.2, 0, 0.1)}, {}])
+def test_multinomial_counts_give_the_remainder_to_the_last_outcome(inputs, engine):
+    tensors = [] if inputs else [given([0.2, 0, 0.1])]
+    ((counts,),) = results(case("_npi_multinomial", *tensors, n=10, size=COUNT, **inputs), engine)
+    assert (counts.sum(1) == 10).all()
+    np.testing.assert_allclose(counts.mean(0), [2, 0, 8], atol=0.05)
+    np.testing.assert_allclose(counts.var(0), [1.6, 0, 1.6], atol=0.1)
+
+
+@both_engines
+def test_identical_nodes_sample_independently(engine):
     difference = case("elemwise_sub", case("_random_normal", shape=COUNT), case("_random_normal", shape=COUNT))
     ((samples,),) = results(difference, engine)
     assert samples.var() == pytest.approx(2, rel=0.05)
 
 
-def test_a_seed_repeats_the_draws():
+def test_seed_makes_samples_repeatable():
     sampler = case("_random_uniform", shape=4)
     first, second = results(sampler, "eager"), results(sampler, "eager")
     rng.seed(0)

@@ -1,4 +1,4 @@
-"""What the table of cases cannot show of the operators that move elements: refusals, inference and the graph's form."""
+"""Operators that move elements: errors, inference and the form of the export. tests/cases covers their values."""
 
 import numpy as np
 import pytest
@@ -59,12 +59,12 @@ def test_the_size_of_a_packed_rnn_weight_is_shared_between_two_directions():
     assert shapes[:2] == [(4, 3), (4, 3)]
 
 
-def test_concat_works_out_one_part_from_the_whole():
+def test_concat_infers_the_size_of_one_input_from_the_result():
     graph = case("elemwise_add", case("Concat", "1", "1"), "1")
     assert inferred_inputs(graph, None, (2, 3), (2, 8))[0] == (2, 5)
 
 
-def test_reshape_works_out_a_size_beside_an_open_batch():
+def test_reshape_infers_a_size_when_the_batch_axis_is_dynamic():
     batch = Size("N")
     assert inferred_inputs(case("Reshape", "1", shape=(0, 3, 4)), (batch, Size(), 2)) == [(batch, 6, 2)]
 
@@ -92,7 +92,7 @@ def test_a_plain_reshape_reads_no_shape_at_run_time(codes, tmp_path):
     assert set(op_types(model)) <= {"Reshape", "Identity"}
 
 
-def test_squeeze_without_axes_removes_an_open_axis_that_is_one(tmp_path):
+def test_squeeze_without_axes_removes_a_dynamic_axis_of_size_one(tmp_path):
     session = open_session(export(case("squeeze", "N,1,3"), tmp_path / "model.onnx", dynamic=True))
     assert session.run(None, {"x0": np.zeros((1, 1, 3), "float32")})[0].shape == (3,)
 

@@ -1,4 +1,4 @@
-"""What the table of cases cannot show of the vision operators: the graph's form, refusals, and degenerate inputs."""
+"""Vision operators: the form of the export, errors and degenerate inputs. tests/cases covers their values."""
 
 import numpy as np
 import pytest
@@ -53,12 +53,12 @@ def test_regions_outside_give_zeros(op, attrs):
 
 
 @pytest.mark.parametrize(("op", "attrs"), POOLINGS)
-def test_there_may_be_no_regions(op, attrs):
+def test_empty_list_of_regions(op, attrs):
     [[out]] = results(case(op, "2,4,5,5", rois(0), **attrs), "eager")
     assert (len(out), *out.shape[2:]) == (0, 2, 2)
 
 
-def test_engines_agree_on_boxes_of_no_shape():
+def test_engines_agree_on_degenerate_boxes():
     assert_engines_agree(case("_contrib_box_nms", integers("N,60,6", -1, 4), id_index=0, overlap_thresh=0.25))
 
 
@@ -82,7 +82,7 @@ def test_engines_agree_on_boxes_of_no_shape():
         (case("_image_normalize", "2,3,3", mean=(1, 2, 3)), "is expected"),
     ],
 )
-def test_bad_input_is_named(layer, message):
+def test_errors_name_their_cause(layer, message):
     with pytest.raises(GraphError, match=message):
         results(layer, "eager")
 
@@ -94,6 +94,6 @@ def test_bad_input_is_named(layer, message):
         (case("_image_resize", "H,W,3", size=4, interp=3), "fixed height and width"),
     ],
 )
-def test_what_onnx_cannot_say_is_refused(layer, message):
+def test_settings_that_onnx_cannot_express_are_refused(layer, message):
     with pytest.raises(UnsupportedError, match=message):
         results(layer, "dynamic")

@@ -11,13 +11,12 @@ from symbols.ops import checks as ops
 
 @register(ops.AllClose)
 def all_close(g: Builder, op: ops.AllClose, a: Value, b: Value) -> Value:
-    shape = op.infer(a.type, b.type)
     a, b = g.widened(a), g.widened(b)
     # With an infinity, the subtraction gives NaN, so only equal infinities are close.
     is_close = g.Equal(a, b) | (g.Abs(a - b) - (g.Abs(b) * op.rtol + op.atol) <= 0)
     if op.equal_nan:
         is_close = is_close | (g.IsNaN(a) & g.IsNaN(b))
-    return g.reshape(g.mx._np_all(is_close), shape)
+    return g.mx._np_all(is_close)
 
 
 @register(ops.ConstraintCheck)
