@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mx2onnx.exporter.class_names import class_names_metadata, read_class_names
 from mx2onnx.exporter.caveats import warn_about_caveats
+from mx2onnx.exporter.class_names import class_names_metadata, read_class_names
 from mx2onnx.exporter.convert import convert
 from mx2onnx.exporter.inputs.spec import Input, require_weights
 from mx2onnx.exporter.model import ModelOptions, given_inputs, open_model
@@ -81,7 +81,7 @@ def export(options: ExportOptions) -> ExportResult:
     with open_model(options.model) as loaded:
         exportable = exportable_part(loaded, options.model)
         model = _prepare(exportable, options)
-        warn_about_caveats(source, inputs)
+        warn_about_caveats(model.source, model.inputs)
         logger.debug("translating")
         graph = convert(model.source, model.inputs, opset)
         metadata = _metadata(model, options)

@@ -74,7 +74,8 @@ class Histogram(Operator):
 
     def equal_edges(self) -> Array:
         """The edges that the attributes describe, in float64. An empty range is widened to 1."""
-        (low, high), count = self.range or (0, 0), self.bin_cnt or 1
+        assert self.range and self.bin_cnt  # `validate` has checked them, unless the edges are an input
+        (low, high), count = self.range, self.bin_cnt
         if low == high:
             low, high = low - 0.5, high + 0.5
         steps = np.arange(count + 1)

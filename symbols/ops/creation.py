@@ -141,7 +141,7 @@ class IdentityMatrix(Composite):
 
     def compose(self, F: Composer) -> TensorLike:
         require(len(self.shape) == 2 and self.shape[0] == self.shape[1], "attribute 'shape' must be that of a square")
-        return F._npi_eye(N=self.shape[0], dtype=self.dtype)
+        return F._npi_eye(N=self.shape[0])
 
 
 class Progression(Operator):
@@ -209,8 +209,8 @@ class Linspace(Progression):
     dtype: DType = FLOAT32
 
     def terms(self, dtype: DType) -> tuple[Array, Array, int]:
-        steps = self.num - self.endpoint
-        return np.array(self.start, FLOAT64), np.array((self.stop - self.start) / steps if steps > 0 else 0.0), 1
+        steps = max(self.num - self.endpoint, 1)
+        return np.array(self.start, FLOAT64), np.array((self.stop - self.start) / steps), 1
 
     def infer(self) -> Shape:
         return (self.num,)
@@ -265,7 +265,7 @@ class Indices(Composite):
 
     def compose(self, F: Composer) -> TensorLike:
         if not self.dimensions:
-            return F._arange(start=0, dtype=self.dtype)
+            return F._arange(start=0)
         grid = F(lookup("_zeros")().sized(self.dimensions))
         coordinates = F._np_moveaxis(F._contrib_index_array(grid), source=(-1,), destination=(0,))
         return F.Cast(coordinates, dtype=self.dtype)

@@ -37,7 +37,7 @@ class MultiBoxPrior(Operator):
     def has_steps(self) -> bool:
         return min(self.steps) > 0
 
-    def reaches(self) -> Array:
+    def corner_offsets(self) -> Array:
         """The corners (A, 4) of a pixel's anchors, relative to their centre, in a square image."""
         sizes = np.array([*self.sizes, *self.sizes[:1] * (len(self.ratios) - 1)])
         roots = np.sqrt([*self.ratios[:1] * len(self.sizes), *self.ratios[1:]])
@@ -53,7 +53,7 @@ class MultiBoxPrior(Operator):
         height, width = data.shape[2:4]
         steps = np.array(self.steps if self.has_steps else (1 / height, 1 / width), FLOAT32)
         centres = (np.indices((height, width), FLOAT32).reshape(2, -1).T + np.array(self.offsets, FLOAT32)) * steps
-        boxes = centres[:, None, [1, 0, 1, 0]] + self.reaches() * np.array([height / width, 1] * 2, FLOAT32)
+        boxes = centres[:, None, [1, 0, 1, 0]] + self.corner_offsets() * np.array([height / width, 1] * 2, FLOAT32)
         return (boxes.clip(0, 1) if self.clip else boxes).reshape(1, -1, 4)
 
 

@@ -149,7 +149,7 @@ class ColumnStack(Composite):
     checks_attributes = True
 
     def compose(self, F: Composer, *data: TensorLike) -> TensorLike:
-        return F.Concat(*(F.transpose(_at_least(F, x, 2)) if x.ndim < 2 else x for x in data), dim=1)
+        return F._npi_hstack(*(F.transpose(_at_least(F, x, 2)) if x.ndim < 2 else x for x in data))
 
 
 @operator("stack", "_npi_stack")

@@ -156,7 +156,7 @@ class Calibrated(Quantized):
 
     def calibration(self, F: Composer) -> list[TensorLike]:
         bounds = self.min_calib_range, self.max_calib_range
-        return [F._full(shape=(1,), dtype=FLOAT32, value=end) for end in bounds]
+        return [F._full(shape=(1,), value=end) for end in bounds]
 
 
 class _Conversion(Quantized):
@@ -261,7 +261,7 @@ class _InSameRange(Quantized):
 
     def compose(self, F: Composer, data: TensorLike, min_data: TensorLike, max_data: TensorLike) -> Results:
         # With a scale of 1, a mean that falls half way between two integers does so exactly, in every runtime.
-        one = F._full(shape=(1,), dtype=FLOAT32, value=1.0)
+        one = F._ones(shape=(1,))
         return [F(ToIntegers(dtype=data.dtype), self.in_float(F, F(ToReals(), data, one)), one), min_data, max_data]
 
 
@@ -311,7 +311,7 @@ class QuantizedEmbedding(Quantized):
         return expect_integers(tensors[1])
 
     def in_float(self, F: Composer, data: TensorLike, weight: TensorLike) -> TensorLike:
-        return F.Embedding(data, weight, input_dim=self.input_dim, output_dim=self.output_dim, dtype=INT8)
+        return F.Embedding(data, weight, input_dim=self.input_dim, output_dim=self.output_dim)
 
     def compose(
         self, F: Composer, data: TensorLike, weight: TensorLike, min_weight: TensorLike, max_weight: TensorLike

@@ -79,7 +79,7 @@ class Window(Composite):
 
     def compose(self, F: Composer) -> TensorLike:
         if self.M == 1:
-            return F._ones(shape=(1,), dtype=self.dtype)
+            return F._ones(shape=(1,))
         terms = []
         for k, coefficient in enumerate(self.coefficients):
             angles = F._linspace(start=-k * math.pi, stop=k * math.pi, num=max(self.M, 0), dtype=FLOAT64)

@@ -43,4 +43,5 @@ CASES = [
     case("LeakyReLU", "2,3,T", weight("2"), act_type="prelu"),
     case("LeakyReLU", "4", weight("4"), act_type="prelu"),
     case("LeakyReLU", normal("N,T", scale=2), act_type="gelu_tanh", reference=gelu_tanh),
+    case("LeakyReLU", "N,3", weight(""), act_type="prelu", reference=lambda x, gamma: [np.where(x > 0, x, x * gamma)]),
 ]

@@ -32,4 +32,5 @@ CASES = [
     in_place("_npi_boolean_mask_assign_tensor", "N,2,3,M", MASK, "N,M", start_axis=1),
     in_place("_npi_boolean_mask_assign_tensor", "2,3,M", MASK, "1,M"),
     in_place("_npi_boolean_mask_assign_tensor", "2", given([0, 0], "bool"), "0"),
+    case("_sparse_retain", row_sparse("T,N"), given([1, 2, 4], "int64")),
 ]

@@ -83,4 +83,5 @@ CASES = [
     case(
         "col2im", "N,C,6", output_size=(3, 1, 2), kernel=(1, 1, 1), reference=lambda x: [x.reshape(len(x), -1, 3, 1, 2)]
     ),
+    case("col2im", "N,4,4", output_size=(6, 5), kernel=(2, 2), stride=(3, 3)),
 ]

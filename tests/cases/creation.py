@@ -43,4 +43,8 @@ CASES = [
     case("_npi_indices", dimensions=(100, 120), dtype="uint8"),
     case("_npi_logspace", start=-1, stop=2.5, num=5),
     case("_npi_logspace", start=0, stop=6, num=6, endpoint=False, base=3, dtype="int32"),
+    case("_npi_indices", dimensions=()),
+    case("_npi_logspace", start=0, stop=290, num=4, dtype="float64", tolerance=1e-9),
+    case("_linspace", start=2, stop=5, num=2),
+    case("_linspace", start=2, stop=5, num=1),
 ]

@@ -28,4 +28,5 @@ CASES = [
     detect(threshold=2),
     detect_on_map(nms_threshold=0.45, nms_topk=60),
     case("_contrib_MultiBoxDetection", *HALF_COVERED),
+    detect(threshold=0.8, nms_threshold=1.5),
 ]

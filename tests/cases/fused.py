@@ -86,4 +86,8 @@ CASES = [
     attention("qk", "T,N,12"),
     attention("qk", signed("T,N,12"), *ends(-1, 1), quantized=True, **CALIBRATED),
     attention("valatt", signed("T,1,12"), unsigned("2,T,T"), *ends(-1, 1), *ends(0, 1), **REAL),
+    fused_conv(signed("N,3,D,M"), FILTERS, *ends(-1, 1), no_bias=True, quantized=True, **CALIBRATED),
+    fused_dense(
+        unsigned("N,4"), weight(normal("3,4", scale=1e-9)), weight("3"), *ends(0, 2), channel_wise_quantize=True, **REAL
+    ),
 ]

@@ -24,4 +24,6 @@ CASES = [
     case("_image_flip_left_right", integers("H,8,3", 0, 256, "uint8")),
     case("_image_flip_top_bottom", "C,W,1"),
     case("_image_flip_left_right", "N,H,7,3", reference=lambda images: [images[:, :, ::-1]]),
+    case("_image_normalize", "N,3,M,D", mean=(0.1, 0.2, 0.2), std=(2, 2, 2)),
+    case("_image_resize", "7,W,1", size=5, keep_ratio=True),
 ]

@@ -32,4 +32,5 @@ CASES = [
         integers("2,N", -3, 3, "int64"),
         reference=lambda x, at: [x[tuple(at)]],
     ),
+    case("_npi_advanced_indexing", "T,N", given([-1, 2, -3], "int64"), reference=lambda x, at: [x[at]]),
 ]

@@ -35,4 +35,9 @@ CASES = [
     case("_npi_hsplit", "N,T,2", indices=(0, 1, 3)),
     case("_npi_hsplit", "C", indices=(), sections=2),
     case("_npi_dsplit", "N,2,T", indices=(0, 2), axis=2),
+    case("_npi_concatenate", "N,2", "N,T", num_args=2, axis=1),
+    case("_npi_hstack", "N,M", "N,T", num_args=2),
+    case("_npi_hstack", "N,2", num_args=1),
+    case("_split_v2", "N,T", indices=(), sections=1),
+    case("_npi_hsplit", "N,T", indices=(0, 2)),
 ]

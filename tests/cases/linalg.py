@@ -24,4 +24,5 @@ CASES = [
     case("_linalg_sumlogdiag", uniform("T,T", 0.5, 2)),
     case("khatri_rao", "N,T", "M,T", "2,T", num_args=3),
     case("khatri_rao", normal("N,T", "float64"), num_args=1),
+    case("_linalg_gemm", "T,C", "C,2", "T,2", beta=2),
 ]

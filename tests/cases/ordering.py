@@ -20,4 +20,6 @@ CASES = [
     case("topk", "T,N", k=2, axis=0, ret_typ="mask"),
     case("topk", "N,T", k=4, axis=None, ret_typ="mask"),
     *(case("_npi_rot90", "N,2,T", k=k, axes=(-1, 0)) for k in (-1, 0, 1, 6)),
+    case("_npi_rot90", "N,2,T", k=1, axes=(1, 2)),
+    case("_npi_rot90", "N,2,T", k=2, axes=(0, 1)),
 ]

@@ -37,4 +37,5 @@ CASES = [
     case("_contrib_AdaptiveAvgPooling2D", "N,2,H,W", output_size=3),
     case("_contrib_AdaptiveAvgPooling2D", "N,2,6,4", output_size=(2, 2)),
     case("_contrib_AdaptiveAvgPooling2D", "N,1,M,W", output_size=(5, 1)),
+    pooling("N,2,H,W", "sum", kernel=(2, 2), p_value=2),
 ]

@@ -36,4 +36,5 @@ CASES = [
     sampler("_random_generalized_negative_binomial", mu=3, alpha=0, shape=(2, 3), dtype="float16"),
     sampler("_random_generalized_negative_binomial_like", "N,3"),
     sampler("_sample_generalized_negative_binomial", uniform("N", 1, 5), uniform("N", 0, 1)),
+    sampler("elemwise_add", "N,3", case("_random_normal", shape=(-1, 3)), numpy_mode=True),
 ]

@@ -59,4 +59,11 @@ CASES = [
     case("_npi_average", integers("N,T,M", 0, 9, "int32"), axis=(0, 2), weighted=False, returned=True),
     case("_npi_average", "N,T,M", uniform("N,T,M", 1, 2), axis=(-1,), returned=True),
     case("_npi_average", "N,T,M", uniform("T", 1, 2), axis=(1,), returned=True),
+    case("_npi_norm", "N,2,M", ord=1),
+    case("_npi_norm", "N,M", ord=1, flag=-2),
+    case("_npi_norm", "N,M", axis=(0, 1), ord=1, flag=1),
+    case("_npi_norm", "N,M", axis=(1, 0), ord="inf"),
+    case("_npi_var", uniform("N,T", 100, 101), axis=1, dtype="float64"),
+    case("_npi_average", normal("N,T", "float64"), weighted=False, tolerance=1e-9),
+    case("_npi_average", "N,T,M", uniform("M", 1, 2), axis=(2,)),
 ]

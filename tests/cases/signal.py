@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cases import case, integers, normal, weight
+from cases import case, given, integers, normal, weight
 
 
 def waves(length):
@@ -44,4 +44,12 @@ CASES = [
     case("_npi_hamming", M=0),
     case("_npi_blackman", M=6),
     case("_npi_blackman", M=3, dtype="int32"),
+    case(
+        "_contrib_count_sketch",
+        normal("N,3", "float64"),
+        given([[1, 1, 3]], "float64"),
+        normal("1,3", "float64"),
+        out_dim=4,
+        reference=count_sketch,
+    ),
 ]

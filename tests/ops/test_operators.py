@@ -16,7 +16,7 @@ def is_refused_from_opset_22(family, case):
     return (
         family in ("random", "choices")
         or case.op in ("ROIPooling", "_contrib_ROIAlign")
-        or (case.op == "Dropout" and case.attrs.get("mode") == "always")
+        or ("Dropout" in case.operators() and "mode=always" in repr(case) and "p=0 " not in repr(case))
     )
 
 

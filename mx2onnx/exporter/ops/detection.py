@@ -17,7 +17,7 @@ def multibox_prior(g: Builder, op: ops.MultiBoxPrior, data: Value) -> Value:
     steps = op.steps[::-1] * 2 if op.has_steps else 1 / g.cast([width, height] * 2, FLOAT32)
     centres = (pixel_corners(g, data) + op.offsets[::-1] * 2) * steps
     aspect = g.cast([height, 1] * 2, FLOAT32) / g.cast([width, 1] * 2, FLOAT32)
-    boxes = g.reshape(centres + aspect * op.reaches(), [1, -1, 4])
+    boxes = g.reshape(centres + aspect * op.corner_offsets(), [1, -1, 4])
     return g.Clip(boxes, 0, 1) if op.clip else boxes
 
 
