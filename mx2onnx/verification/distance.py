@@ -81,15 +81,13 @@ def typical_magnitude(x: Array) -> float:
 
 
 def _errors(got: Array, want: Array, scale: Array | None, slack: Array | float) -> Array:
-    excess = difference(got, want)
+    if scale is None:
+        return np.maximum(difference(got, want) - slack, 0)
     with np.errstate(all="ignore"):
-        if np.any(slack):
-            excess = np.maximum(excess - slack, 0)
-        if scale is None:
-            return excess
-        errors = np.asarray(excess / (np.abs(want) + scale))
-    undefined = np.isnan(errors)  # where the right value is not finite
-    return np.where(undefined, excess, errors) if undefined.any() else errors
+        excess = np.abs(np.subtract(got, want, dtype=scale.dtype))
+        errors = (np.maximum(excess - slack, 0) if np.any(slack) else excess) / (np.abs(want) + scale)
+    undefined = np.isnan(errors)  # where a value is not finite
+    return np.where(undefined, difference(got, want), errors) if undefined.any() else np.asarray(errors)
 
 
 def _scale(got: Array, want: Array) -> Array | None:

@@ -12,7 +12,7 @@ from symbols.core.dims import Array
 # With this many values from each side, an error of 2% in a normal distribution's deviation is detected.
 _VALUES_WANTED = 200_000
 # With fewer runs on each side, no statistic could reach the limit below.
-_FEWEST_RUNS, _MOST_RUNS = 64, 4000
+FEWEST_RUNS, MOST_RUNS = 64, 4000
 _MOST_ELEMENTS = 2048
 # In standard deviations. With 4,000 statistics, equal distributions exceed it less than once in a million tests.
 _SIGNIFICANCE_LIMIT = 6.5
@@ -20,9 +20,7 @@ _SIGNIFICANCE_LIMIT = 6.5
 Draw = Callable[[], list[Array]]
 
 
-def find_distribution_mismatch(
-    draw_file: Draw, draw_engine: Draw, operator_count: int, resolution: float
-) -> str | None:
+def find_distribution_mismatch(draw_file: Draw, draw_engine: Draw, most_runs: int, resolution: float) -> str | None:
     """Draw from both sides many times, and describe how their distributions differ, if they do.
 
     It is a permutation test on ranks, with a whole run as the unit. So it assumes nothing about the distribution: each
@@ -31,7 +29,7 @@ def find_distribution_mismatch(
     Args:
         draw_file: Runs the operator in onnxruntime.
         draw_engine: Runs it in the reference engine, on the same inputs.
-        operator_count: The number of random operators in the graph, which share the budget of runs.
+        most_runs: How many runs of each side can be afforded.
         resolution: Values whose relative difference is well below this count as equal.
     """
     sizes = [x.size for x in draw_engine()]
@@ -39,7 +37,7 @@ def find_distribution_mismatch(
         return None
     rng = np.random.default_rng(0)
     chosen = [rng.permutation(size)[:_MOST_ELEMENTS] for size in sizes]
-    runs = max(_FEWEST_RUNS, min(_VALUES_WANTED // sum(map(len, chosen)), _MOST_RUNS // operator_count))
+    runs = max(FEWEST_RUNS, min(_VALUES_WANTED // sum(map(len, chosen)), most_runs))
 
     def sample(draw: Draw) -> list[Array]:
         # "wrap" is for a loop whose number of steps is itself random.

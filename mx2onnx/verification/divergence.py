@@ -18,11 +18,11 @@ from symbols.core.registry import Operator
 from symbols.runtime.reference import compute
 
 # onnxruntime computes these by adding or subtracting 1 at some step, so their error does not shrink with their result.
-# The tests measure it, and hold it below APPROXIMATION_ERROR.
-APPROXIMATED = {"Celu", "Elu", "GRU", "HardSigmoid", "LSTM", "LogSoftmax", "RNN", "Selu", "Sigmoid", "Softplus"}
+# It measures up to 1.5e-7, and a test keeps the limit true.
+APPROXIMATED = {"Celu", "Elu", "GRU", "LSTM", "LogSoftmax", "Selu", "Sigmoid"}
 APPROXIMATION_ERROR = 3e-7
 # These multiply such a value by their input, and so its error too. Erf does in a GELU that is written out.
-_GATED = {"Erf", "Gelu", "HardSwish", "Mish", "Swish"}
+_GATED = {"Erf", "Gelu", "Swish"}
 
 _MOST_MERGED = 4  # that a message names
 

@@ -25,7 +25,7 @@ from mx2onnx.verification.distance import (
     same_type,
     tolerance_for,
 )
-from mx2onnx.verification.distributions import find_distribution_mismatch
+from mx2onnx.verification.distributions import FEWEST_RUNS, MOST_RUNS, find_distribution_mismatch
 from mx2onnx.verification.divergence import Cause, FileTensor, Step, approximation_slack
 from mx2onnx.verification.evaluator import RuntimeFailure
 from mx2onnx.verification.onnx_file import OnnxFile, names_read
@@ -211,11 +211,11 @@ class NodeChecker:
         if node in self._settings.sampled or self._report.problem is not None:
             return None
         self._settings.sampled.add(node)
-        names = pairing.onnx_outputs(node)
+        names, random_nodes = pairing.onnx_outputs(node), sum(each.op.samples() for each in pairing.graph.steps)
         return find_distribution_mismatch(
             open_part(self._settings.file, pairing.segment(node), self._kept_values(node), list(filter(None, names))),
             lambda: [x for x, name in zip(compute(node, step.op, step.file_operands), names) if name],
-            operator_count=sum(each.op.samples() for each in pairing.graph.steps),
+            most_runs=FEWEST_RUNS if node.subgraphs else MOST_RUNS // random_nodes,  # a loop is slow to run
             resolution=_LOOP_RESOLUTION if node.subgraphs else tolerance_for(step.results, NODE_TOLERANCE),
         )
 

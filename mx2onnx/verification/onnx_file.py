@@ -48,7 +48,7 @@ class OnnxFile:
         self.output_names = [info.name for info in graph.output]
         self.opset = next((each.version for each in self.model.opset_import if not each.domain), None)
         self.is_ours = self.model.producer_name == "mx2onnx"
-        self.is_random = _seed_random_operators(graph.node, seed)
+        self.random_seeds = _seed_random_operators(graph.node, seed)
 
     def weight(self, name: str) -> Array | None:
         """The initializer of that name, or `None` if there is none with one of MXNet's element types."""
@@ -72,6 +72,16 @@ class OnnxFile:
     def uses_float16(self) -> bool:
         casts = (x.i for node in all_nodes(self.model.graph.node) if node.op_type == "Cast" for x in node.attribute)
         return onnx.TensorProto.FLOAT16 in {*casts, *(tensor.data_type for tensor in self.initializers.values())}
+
+    def find_shared_seed(self) -> str | None:
+        """Describe two random operators that draw the same numbers, which a test of each one alone would miss."""
+        first_users: dict[float, str] = {}
+        for name, seed in self.random_seeds:
+            if first_users.setdefault(seed, name) != name:
+                return (
+                    f"the random values {first_users[seed]!r} and {name!r} have one seed, so they are not independent"
+                )
+        return None
 
     def is_quantised(self) -> bool:
         return any("QuantizeLinear" in node.op_type for node in all_nodes(self.model.graph.node))
@@ -134,14 +144,14 @@ def _reference(tensor: onnx.TensorProto) -> dict[str, str]:
     return {entry.key: entry.value for entry in tensor.external_data}
 
 
-def _seed_random_operators(nodes: Iterable[onnx.NodeProto], seed: int) -> bool:
-    """Give each random operator a seed unless it has one, and return whether there are any."""
-    rng = np.random.default_rng(seed)
+def _seed_random_operators(nodes: Iterable[onnx.NodeProto], seed: int) -> list[tuple[str, float]]:
+    """Give each random operator its own seed unless it has one. Return their outputs' names with their seeds."""
     random_nodes = [node for node in all_nodes(nodes) if node.op_type.startswith(_RANDOM_OPERATORS)]
-    for node in random_nodes:
+    spare_seeds = np.random.default_rng(seed).choice(_SEED_LIMIT, len(random_nodes), replace=False) + 1
+    for node, spare in zip(random_nodes, spare_seeds):
         if all(attribute.name != "seed" for attribute in node.attribute):
-            node.attribute.append(helper.make_attribute("seed", float(rng.integers(1, _SEED_LIMIT))))
-    return bool(random_nodes)
+            node.attribute.append(helper.make_attribute("seed", float(spare)))
+    return [(node.output[0], x.f) for node in random_nodes for x in node.attribute if x.name == "seed"]
 
 
 def _declared_input(info: onnx.ValueInfoProto) -> Input:

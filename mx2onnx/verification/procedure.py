@@ -107,6 +107,8 @@ class Verification:
                 raise  # after a failure, though, the engine may be given values that it cannot take
         for node, problem in self._wrong_weights.items():
             report.fail(f"{node} differs: {problem}")
+        if not self.is_import and (problem := self.file.find_shared_seed()):
+            report.fail(problem)
         if report.outputs_only and not self.options.outputs_only:
             report.note("the file's inner tensors do not have the graph's names, so only the outputs were compared")
         return attempt

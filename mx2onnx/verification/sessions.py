@@ -27,6 +27,7 @@ _NATIVE_ERRORS: tuple[type[Exception], ...] = (
 )
 _OUT_OF_MEMORY = re.compile(r"bad.alloc|Failed to allocate|Cannot allocate memory|pthread_create failed")
 _MESSAGE_LENGTH = 600
+_MOST_THREADS = 8  # a session runs only once or twice, so more would take longer to start than they save
 
 # A chunk ends at either limit. They bound the memory of its weights and results, and the time to load it.
 _CHUNK_BYTES = 1 << 25
@@ -38,7 +39,7 @@ def run_whole(file: OnnxFile, feeds: Sequence[Mapping[str, Array]], optimise: bo
     session, results = None, []
     with _translating_errors():
         for feed in feeds:
-            if session is None or file.is_random:  # only a new session repeats the first draws of its seeds
+            if session is None or file.random_seeds:  # only a new session repeats the first draws of its seeds
                 session = _open_session(file, file.model, optimise)
             inputs = {each.name: feed[each.name].astype(each.dtype, copy=False) for each in file.inputs}
             results.append(session.run(None, inputs))
@@ -136,7 +137,7 @@ def _open_session(file: OnnxFile, model: onnx.ModelProto, optimise: bool) -> onn
     options.log_severity_level = 4  # errors also arrive as exceptions
     options.enable_cpu_mem_arena = False  # otherwise one result keeps all the memory of its run
     if sys.platform == "linux":  # by default it takes every core of the machine, even those that we may not use
-        options.intra_op_num_threads = len(os.sched_getaffinity(0))
+        options.intra_op_num_threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.fsencode(file.folder))
     return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=0)

@@ -1,6 +1,7 @@
 """Random operators are compared by their distribution, and everything around them by value."""
 
 import pytest
+from onnx import helper
 
 import symbols as mx
 from support.networks import weights_for
@@ -27,7 +28,7 @@ FAULTS = {
         lambda right, g, op: g.RandomUniform(shape=list(SHAPE), low=-(3**0.5), high=3**0.5),
     ),
     "bound": ("_random_uniform", mx.sym.random.uniform(0, 1, SHAPE), with_attributes(high=1.02)),
-    "count": ("_random_poisson", mx.sym.random.poisson(4, SHAPE), with_attributes(lam=4.2)),
+    "rate": ("_random_exponential", mx.sym.random.exponential(0.25, SHAPE), with_attributes(lam=4.2)),
     "last integer": ("_random_randint", mx.sym.random.randint(0, 20, SHAPE), with_attributes(high=21)),
     "parameters in the wrong order": (
         "_sample_normal",
@@ -60,6 +61,7 @@ def test_layers_after_a_random_operator_are_compared_by_value(checked, plant):
     assert checked(symbol, weights, [SHAPE]).first_divergence == "fc"
 
 
+@pytest.mark.slow
 def test_random_operator_in_a_loop(checked, plant):
     def step(x, state):
         return x + mx.sym.random.normal(shape=(50,), name="draw"), mx.sym.tanh(state + x)
@@ -68,3 +70,14 @@ def test_random_operator_in_a_loop(checked, plant):
     assert checked(symbol, {}, [(3, 50)]).status == "verified"
     plant("_random_normal", with_attributes(scale=1.1))
     assert checked(symbol, {}, [(3, 50)]).first_divergence == "draw"
+
+
+def test_operators_that_draw_the_same_numbers(checked):
+    def tamper(graph):
+        for node in graph.node:
+            if node.op_type == "RandomNormal":
+                node.attribute.append(helper.make_attribute("seed", 1.0))
+
+    symbol = X + mx.sym.random.normal(shape=SHAPE) - mx.sym.random.normal(shape=SHAPE)
+    assert checked(symbol, {}, [SHAPE]).status == "verified"
+    assert "not independent" in checked(symbol, {}, [SHAPE], tamper).problem

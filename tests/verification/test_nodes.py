@@ -152,8 +152,7 @@ def test_tiny_probabilities_pass_but_not_their_logarithms(checked):
     [
         ("Sigmoid", lambda x: 1 / (1 + np.exp(-x))),
         ("Elu", np.expm1),
-        ("Softplus", lambda x: np.log1p(np.exp(x))),
-        ("HardSigmoid", lambda x: (np.float32(0.2) * x + 0.5).clip(0, 1)),
+        ("Selu", lambda x: 1.7580993408473766 * np.expm1(x)),
     ],
 )
 def test_stated_accuracy_of_onnxruntime(op_type, function):
