@@ -6,6 +6,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from symbols.core.errors import GraphError
+
 if TYPE_CHECKING:
     from mx2onnx.verification.options import VerifyOptions
 
@@ -35,6 +37,8 @@ def add_verification_flags(parser: argparse.ArgumentParser) -> None:
 def verification_options(args: argparse.Namespace) -> VerifyOptions:
     from mx2onnx.verification.options import VerifyOptions  # imports NumPy, which --help does not need
 
+    if not getattr(args, "verify", True) and (args.expect or args.mxnet or args.strict):
+        raise GraphError("--expect, --mxnet and --strict have no effect with --no-verify; remove one or the other")
     return VerifyOptions(
         samples=args.sample,
         expect=args.expect,

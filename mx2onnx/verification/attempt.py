@@ -66,7 +66,7 @@ class Attempt:
         self.report.input_shapes = [{name: x.shape for name, x in feed.arrays.items()} for feed in self.feeds]
         for position, feed in enumerate(self.feeds):
             nodes = self._check_nodes(feed)
-            engine = nodes.engine if nodes else evaluate(self.source.graph, {**self.source.weights, **feed.arrays})
+            engine = nodes.engine if nodes else self._run_engine(feed)
             logger.debug("comparing the outputs")
             try:
                 outputs = optimised.result()[position]
@@ -88,6 +88,8 @@ class Attempt:
 
     def check_reference(self, reference: Recording) -> None:
         """Compare onnxruntime's outputs with those of a further reference."""
+        if reference.caveat:
+            self.report.note(reference.caveat)
         for run, want in zip(self._runs, reference.runs):
             run.checker.compare(ONNXRUNTIME, run.onnxruntime, reference.name, want)
 
@@ -128,10 +130,16 @@ class Attempt:
         checker = NodeChecker(self._pairing(feed), self.settings, self.report, self.file.output_names)
         try:
             return checker.run()
+        except RuntimeFailure:
+            self._run_engine(feed)  # if this raises too, the inputs are at fault and not the file
+            raise
         finally:
             self.saw_nan |= checker.saw_nan
             self.report.tensors_compared += len(checker.rows)
             self._add_rows(checker, is_failure=self.report.problem is not None)
+
+    def _run_engine(self, feed: Feed) -> list[Array]:
+        return evaluate(self.source.graph, {**self.source.weights, **feed.arrays})
 
     def _add_rows(self, checker: NodeChecker, is_failure: bool) -> None:
         self.report.max_node_error = max([self.report.max_node_error, *(row.own_error for row in checker.rows)])

@@ -40,6 +40,8 @@ class Recording:
     name: str
     runs: Sequence[Sequence[Array | None]]
     version: str | None = None
+    caveat: str | None = None
+    """What limits its value as a reference, for the report's notes."""
 
 
 class RuntimeFailure(Error):

@@ -50,14 +50,7 @@ class Verification:
         # Hashing and the run of the whole file release the GIL, so they overlap with the reference engine's work.
         with _background_thread() as background:
             hashes = background.submit(file_hashes, self.source, self.file, self.options, self.is_fresh)
-            attempt = self._attempt(feeds, background)
-            # A logarithm or a root of normal noise is NaN, which hides whatever follows it.
-            can_retry = len(samples) < len(inputs) and not self._invalid_weights
-            if attempt.saw_nan and attempt.report.problem is None and can_retry:
-                feeds = make_feeds(self.source, inputs, samples, self.options.seed, positive=True)
-                second = self._attempt(feeds, background)
-                if attempt.report.doubts or second.report.status != "inconclusive":
-                    attempt = second
+            attempt = self._best_attempt(feeds, inputs, samples, background)
             attempt.report.hashes = hashes.result()
         if not self.is_import:  # an ONNX loop has no limit on its steps, and might never end on odd inputs
             attempt.check_edge_cases()
@@ -86,6 +79,29 @@ class Verification:
         parts = [[x] * batches if x is None or not x.ndim else np.array_split(x, batches) for x in outputs]
         return [Recording("the expected outputs", list(zip(*parts)))]
 
+    def _best_attempt(
+        self, feeds: Sequence[Feed], inputs: Sequence[Input], samples: Mapping[str, Array], background: Executor
+    ) -> Attempt:
+        """Try positive inputs too if normal noise gives NaN, which hides what follows it, or breaks a constraint."""
+        if len(samples) == len(inputs):
+            return self._attempt(feeds, background)
+        first = None
+        with contextlib.suppress(GraphError):
+            first = self._attempt(feeds, background)
+        if first and (not first.saw_nan or first.report.problem is not None or self._invalid_weights):
+            return first
+        try:
+            second = self._attempt(
+                make_feeds(self.source, inputs, samples, self.options.seed, positive=True), background
+            )
+        except GraphError as error:
+            if first:
+                return first
+            raise GraphError(
+                f"cannot verify the model on random inputs; give real ones with --sample\n{error}"
+            ) from None
+        return first if first and not first.report.doubts and second.report.status == "inconclusive" else second
+
     def _attempt(self, feeds: Sequence[Feed], background: Executor) -> Attempt:
         optimised = background.submit(run_whole, self.file, [feed.arrays for feed in feeds], self.optimise)
         report = Report(doubts=list(self._invalid_weights))
@@ -107,8 +123,8 @@ class Verification:
                 raise  # after a failure, though, the engine may be given values that it cannot take
         for node, problem in self._wrong_weights.items():
             report.fail(f"{node} differs: {problem}")
-        if not self.is_import and (problem := self.file.find_shared_seed()):
-            report.fail(problem)
+        if not self.is_import and (shared_seed := self.file.find_shared_seed()):
+            report.fail(shared_seed)
         if report.outputs_only and not self.options.outputs_only:
             report.note("the file's inner tensors do not have the graph's names, so only the outputs were compared")
         return attempt
@@ -157,7 +173,7 @@ class Verification:
                 attempt.check_runtime(recordings[-1])
             except RuntimeFailure as failure:
                 report.fail(str(failure))
-        report.versions = {each.name.split(" (")[0].lower(): each.version for each in recordings if each.version}
+        report.versions = {each.name.lower(): each.version for each in recordings if each.version}
 
 
 @contextlib.contextmanager

@@ -55,7 +55,8 @@ def run_in_mxnet(python: PathLike, source: Source, feeds: Sequence[Mapping[str, 
         _run_worker(python, folder)
         runs = [_read_outputs(folder / f"{run}-out.npz") for run in range(len(feeds))]
         version = (folder / "version.txt").read_text(encoding="utf-8")
-    return Recording("MXNet" if outputs is not None else "MXNet (on the graph as mx2onnx built it)", runs, version)
+    caveat = "MXNet ran the graph that mx2onnx built, not the original files" if outputs is None else None
+    return Recording("MXNet", runs, version, caveat)
 
 
 def _outputs_in_original(source: Source) -> list[str] | None:

@@ -17,6 +17,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as native
 
 from mx2onnx.verification.evaluator import RuntimeFailure
 from mx2onnx.verification.onnx_file import OnnxFile, names_read
+from symbols.core import limits
 from symbols.core.dims import FLOAT16, Array, Type
 
 # onnxruntime's exceptions have no common base class of their own.
@@ -59,7 +60,9 @@ def open_part(
     model.graph.initializer.extend(file.initializers[name] for name in sorted(reads & file.initializers.keys()))
     for name, x in inputs.items():
         element_type = helper.np_dtype_to_tensor_dtype(x.dtype)
-        model.graph.input.append(helper.make_tensor_value_info(name, element_type, [None] * x.ndim))
+        # Resize needs the length of a vector of sizes. Other shapes stay unknown: a branch not taken may reject them.
+        shape = x.shape if x.ndim == 1 and x.size <= limits.RANK else [None] * x.ndim
+        model.graph.input.append(helper.make_tensor_value_info(name, element_type, shape))
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
     with _translating_errors():
         session = _open_session(file, model, optimise=False)

@@ -132,6 +132,12 @@ def test_large_model_runs_in_chunks_that_keep_little(tmp_path, monkeypatch):
         assert stream.take(name) is not None and len(stream.values) <= 1
 
 
+def test_sizes_that_cross_from_one_chunk_to_the_next(checked, monkeypatch):
+    monkeypatch.setattr(sessions, "_CHUNK_NODES", 1)
+    symbol = mx.sym.contrib.BilinearResize2D(X, height=9, width=7)
+    assert checked(symbol, {}, [("N", 2, "H", "W")]).status == "verified"
+
+
 def test_running_out_of_memory_is_not_a_failed_verification(checked, plant):
     plant("sin", lambda right, g, op, x: x + g.ReduceSum(g.Expand(x, [2**45, 1, 1]), axes=[0], keepdims=0))
     with pytest.raises(MemoryError, match="onnxruntime"):

@@ -6,7 +6,7 @@ import pytest
 from onnx import numpy_helper
 
 import symbols as mx
-from mx2onnx import VerificationError, export_model
+from mx2onnx import GraphError, VerificationError, export_model
 from mx2onnx.verification import procedure
 from mx2onnx.verification.evaluator import RuntimeFailure
 from support.networks import cnn, noise
@@ -153,3 +153,15 @@ def test_positive_inputs_are_generated_where_others_give_nan(checked, plant):
     assert (report.status, report.notes) == ("verified", [])
     plant("relu", lambda right, g, op, x: x * 1.01)
     assert checked(symbol, {}, [(4, 5)]).status == "failed"
+
+
+def test_positive_inputs_are_generated_where_others_break_a_constraint(checked):
+    def scale_must_exceed(limit):
+        return mx.sym.broadcast_mul(
+            X,
+            mx.sym.Cast(mx.sym._internal._npx_constraint_check(mx.sym.Cast(limit < X, dtype="bool")), dtype="float32"),
+        )
+
+    assert checked(scale_must_exceed(0), {}, [(4, 5)]).status == "verified"
+    with pytest.raises(GraphError, match="give real ones with --sample"):
+        checked(scale_must_exceed(5), {}, [(4, 5)])

@@ -141,15 +141,19 @@ def test_mxnet_finds_a_fault_that_both_sides_share(cli, tmp_path, mxnet_python, 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("flags", "reference"),
-    [
-        (["--output", "fc1"], "MXNet"),
-        (["--image-input", "--mean", "100", "--rename", "softmax=p"], "MXNet (on the graph as mx2onnx built it)"),
-    ],
+    ("flags", "is_rewritten"),
+    [(["--output", "fc1"], False), (["--image-input", "--mean", "100", "--rename", "softmax=p"], True)],
 )
-def test_mxnet_with_a_changed_graph(cli, tmp_path, mxnet_python, flags, reference):
-    report = cli("export", saved(tmp_path, SYMBOL, WEIGHTS), *flags, "--mxnet", mxnet_python, "--json").json
-    assert report["ok"] and report["verification"]["checks"][-1]["reference"] == reference
+def test_mxnet_with_a_changed_graph(cli, tmp_path, mxnet_python, flags, is_rewritten):
+    outcome = cli("export", saved(tmp_path, SYMBOL, WEIGHTS), *flags, "--mxnet", mxnet_python, "--json")
+    report = outcome.json["verification"]
+    assert report["status"] == "verified" and report["checks"][-1]["reference"] == "MXNet"
+    assert any("not the original files" in note for note in report["notes"]) == is_rewritten
+
+
+def test_reference_is_never_silently_skipped(cli, tmp_path):
+    outcome = cli("export", saved(tmp_path, SYMBOL, WEIGHTS), "--no-verify", "--mxnet", sys.executable)
+    assert outcome.status == 2 and "--no-verify" in outcome.err
 
 
 def test_interpreter_that_cannot_run_mxnet(cli, tmp_path, monkeypatch):
