@@ -46,6 +46,21 @@ def _layer_norm(g: Builder, node: Node) -> list[Value] | None:
     return compute_in(g, node, {FLOAT16: FLOAT32})
 
 
+def _instance_norm(g: Builder, node: Node) -> Value | None:
+    """After a convolution, OpenCV normalises only tensors with four axes."""
+    x = node.input(0)
+    if x.ndim == 4:
+        return None
+    images = g.Reshape(x, [0, 0, -1, 1])
+    return g.reshape(g.InstanceNormalization(images, *node.inputs[1:], **node.attributes), g.sizes(x))
+
+
+def _prelu(g: Builder, node: Node) -> Value | None:
+    """After a convolution, OpenCV's PRelu takes only tensors with four axes."""
+    x, slope = node.input(0), node.input(1)
+    return None if x.ndim == 4 else g.Where(x < 0, x * slope, x)
+
+
 def _softplus(g: Builder, node: Node) -> Value:
     """OpenCV's Softplus overflows above 88."""
     x = node.input(0)
@@ -171,10 +186,12 @@ OPENCV = Target(
         "Einsum": _einsum,
         "Equal": booleans_as_integers,
         "GatherND": _gather_nd,
+        "InstanceNormalization": _instance_norm,
         "LayerNormalization": _layer_norm,
         "LogSoftmax": _log_softmax,
         "Loop": _loop,
         "MaxRoiPool": max_roi_pool,
+        "PRelu": _prelu,
         "ReduceMean": _integer_mean,
         "NonMaxSuppression": _non_max_suppression,
         "Resize": _resize,
