@@ -49,10 +49,12 @@ def _layer_norm(g: Builder, node: Node) -> list[Value] | None:
 def _instance_norm(g: Builder, node: Node) -> Value | None:
     """After a convolution, OpenCV normalises only tensors with four axes."""
     x = node.input(0)
-    if x.ndim == 4:
+    if x.ndim == 4 or x.produced_by("Reshape"):
         return None
-    images = g.Reshape(x, [0, 0, -1, 1])
-    return g.reshape(g.InstanceNormalization(images, *node.inputs[1:], **node.attributes), g.sizes(x))
+    axes = list(range(2, x.ndim))
+    centred = x - g.ReduceMean(x, axes=axes)
+    deviation = g.Sqrt(g.ReduceMean(centred * centred, axes=axes) + node.attributes["epsilon"])
+    return centred * (g.along(node.input(1), 1, x.ndim) / deviation) + g.along(node.input(2), 1, x.ndim)
 
 
 def _prelu(g: Builder, node: Node) -> Value | None:
