@@ -6,6 +6,7 @@ import logging
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,6 +41,7 @@ def export_model(
     *,
     model: str | None = None,
     opset_version: int | None = opsets.DEFAULT_OPSET,
+    target: Literal["onnxruntime", "openvino", "opencv", "tensorrt"] = "onnxruntime",
     outputs: Sequence[str] | None = None,
     inference: bool = False,
     ignore_attributes: str | Sequence[str] = (),
@@ -83,6 +85,7 @@ def export_model(
         large_model: Store the weights in `<onnx_file_path>.data`. This is automatic above 2 GB.
         model: The code that builds the network, such as `"my_net.py:Net(4)"`, if `sym` is a path to weights alone.
         opset_version: The ONNX opset, from 12 to 28.
+        target: The runtime to write the file for. Verification also runs the file in OpenVINO or OpenCV, if installed.
         outputs: Tensors, such as `"fc1_output"`, to export in place of the graph's own outputs.
         inference: Keep only a training graph's predictions. This is automatic if unsupported operators read labels.
         ignore_attributes: Attributes that MXNet does not have, such as those of a fork, to ignore.
@@ -159,6 +162,7 @@ def export_model(
         ),
         path=Path(onnx_file_path),
         opset=opset_version,
+        target=target,
         dynamic=dynamic,
         external_data=large_model,
         annotate=run_shape_inference,

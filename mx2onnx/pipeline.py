@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mx2onnx.exporter.caveats import warn_about_caveats
 from mx2onnx.exporter.class_names import class_names_metadata, read_class_names
@@ -17,6 +18,7 @@ from mx2onnx.exporter.preparation import PreparedModel, exportable_part, prepare
 from mx2onnx.exporter.record import record_rewrites, with_recorded_rewrites
 from mx2onnx.exporter.rewrites.options import Rewrites
 from mx2onnx.exporter.source import Source
+from mx2onnx.exporter.targets import DEFAULT_TARGET, find_target, record_target, recorded_target
 from mx2onnx.ir import opsets
 from mx2onnx.ir.external_data import drafting_model
 from mx2onnx.ir.graph import Graph
@@ -30,6 +32,9 @@ from symbols.core.errors import FileError, listing, require
 from symbols.formats.atomic import PathLike
 from symbols.formats.checkpoint import prefix_of
 
+if TYPE_CHECKING:
+    from mx2onnx.verification.onnx_file import OnnxFile
+
 logger = logging.getLogger(__name__)
 
 
@@ -41,6 +46,8 @@ class ExportOptions:
     path: Path | None = None
     """The file to write. By default it is named after the model, in the current folder."""
     opset: int | None = None
+    target: str = DEFAULT_TARGET
+    """The name of the runtime to write the file for."""
     precision: Precision = "float32"
     dynamic: bool = True
     """Whether a shape that the graph declares is only an example, so that its axes may be dynamic."""
@@ -65,6 +72,7 @@ class ExportResult:
     source: Source
     graph: Graph
     opset: int
+    target: str
     assumptions: list[str]
     """What was assumed about the inputs, in words."""
     is_derived: bool
@@ -76,14 +84,14 @@ class ExportResult:
 
 def export(options: ExportOptions) -> ExportResult:
     """Export a model. The output file is replaced only when the new one is complete and has not failed verification."""
-    opset = opsets.chosen(options.opset)
+    opset, target = opsets.chosen(options.opset), find_target(options.target)
     class_names = None if options.labels is None else read_class_names(options.labels)
     with open_model(options.model) as loaded:
         exportable = exportable_part(loaded, options.model)
         model = _prepare(exportable, options)
         warn_about_caveats(model.source, model.inputs)
         logger.debug("translating")
-        graph = convert(model.source, model.inputs, opset)
+        graph = convert(model.source, model.inputs, opset, target)
         metadata = _metadata(model, options)
         if class_names:
             metadata |= class_names_metadata(class_names, graph)
@@ -102,6 +110,7 @@ def export(options: ExportOptions) -> ExportResult:
         source=model.source,
         graph=graph,
         opset=opset,
+        target=options.target,
         assumptions=model.assumptions,
         is_derived=exportable is not loaded,
         files=files,
@@ -114,7 +123,7 @@ def verify_file(model: ModelOptions, path: Path, options: VerifyOptions) -> tupl
     from mx2onnx.verification.onnx_file import OnnxFile  # imports onnx, which is slow
 
     file = OnnxFile(path)
-    metadata = {each.key: each.value for each in file.model.metadata_props}
+    metadata = file.metadata
     recorded = with_recorded_rewrites(model, metadata)
     with open_model(recorded) as source:
         source = exportable_part(source, recorded)
@@ -125,7 +134,7 @@ def verify_file(model: ModelOptions, path: Path, options: VerifyOptions) -> tupl
         prepared = prepare(source, inputs, recorded.rewrites, dynamic=True)
         precision = metadata.get(PRECISION_KEY)
         if precision in ("float16", "int8") and not options.outputs_only:
-            return prepared.source, _verify_reduced(prepared, path, opsets.chosen(file.opset), precision, options)
+            return prepared.source, _verify_reduced(prepared, file, precision, options)
         return prepared.source, _check(prepared.source, path, prepared.inputs, options, is_fresh=False)
 
 
@@ -146,7 +155,7 @@ def _prepare(source: Source, options: ExportOptions) -> PreparedModel:
 
 
 def _metadata(model: PreparedModel, options: ExportOptions) -> dict[str, str]:
-    metadata = model.source.hashes()
+    metadata = model.source.hashes() | record_target(options.target)
     if options.precision != "float32":
         metadata[PRECISION_KEY] = options.precision
     # A plain export needs no record: `verify` finds the same graph by loading the checkpoint.
@@ -181,21 +190,23 @@ def _write_reduced(
         report = _check(model.source, float32.path, model.inputs, float32.verify_options) if options.verify else None
         if report is not None and report.problem is not None:
             return [], report
-        body, weights = conversion.reduce_precision(float32, options.precision, "onnxruntime", options.annotate)
+        body, weights = conversion.reduce_precision(float32, options.precision, options.target, options.annotate)
         files = save_body(body, weights, opset, draft, metadata, external=options.external_data)
         if report is not None:
-            measuring.measure_accuracy(float32, draft, options.precision, [], report)
+            measuring.measure_accuracy(float32, draft, options.precision, report)
     return files, report
 
 
-def _verify_reduced(model: PreparedModel, path: Path, opset: int, precision: str, options: VerifyOptions) -> Report:
+def _verify_reduced(model: PreparedModel, file: OnnxFile, precision: str, options: VerifyOptions) -> Report:
     """Repeat and verify the float32 export, and measure the file against it."""
     from mx2onnx.precision import baseline, measuring  # these import onnxruntime, which is slow
 
-    with baseline.open_baseline(model, convert(model.source, model.inputs, opset), opset, options) as float32:
+    opset = opsets.chosen(file.opset)
+    graph = convert(model.source, model.inputs, opset, find_target(recorded_target(file.metadata)))
+    with baseline.open_baseline(model, graph, opset, options) as float32:
         report = _check(model.source, float32.path, model.inputs, float32.verify_options)
         if report.problem is None:
-            measuring.measure_accuracy(float32, path, precision, [], report)
+            measuring.measure_accuracy(float32, file.path, precision, report)
     return report
 
 

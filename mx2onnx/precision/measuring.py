@@ -17,6 +17,7 @@ from mx2onnx.verification.outputs import ONNXRUNTIME, outputs_after
 from mx2onnx.verification.record import file_hashes
 from mx2onnx.verification.report import Accuracy, Report
 from mx2onnx.verification.sessions import run_whole
+from mx2onnx.verification.target_runtimes import target_runtimes
 from symbols.core.errors import GraphError, listing
 from symbols.core.registry import Operator
 from symbols.ops.ordering import ArgSort, TopK
@@ -32,9 +33,7 @@ DEFAULT_TOLERANCES = {
 _BATCHES_AT_ONCE = 8  # bounds the memory that the outputs take
 
 
-def measure_accuracy(
-    baseline: Baseline, path: Path, precision: str, runtimes: Sequence[Runtime], report: Report
-) -> None:
+def measure_accuracy(baseline: Baseline, path: Path, precision: str, report: Report) -> None:
     """Complete the float32 file's report, so that it describes the file at `path`."""
     logger.debug("measuring the accuracy")
     file, float32 = OnnxFile(path), OnnxFile(baseline.path)
@@ -48,9 +47,10 @@ def measure_accuracy(
     if mismatch := find_data_mismatch(file.model, path):
         report.fail(mismatch)
         return
-    recorded = {entry.key: entry.value for entry in file.model.metadata_props}
-    if any(recorded.get(entry.key, entry.value) != entry.value for entry in float32.model.metadata_props):
+    if any(file.metadata.get(key, value) != value for key, value in float32.metadata.items()):
         report.doubt(f"{path} was exported from other files, and in {precision} a small difference cannot be seen")
+    runtimes, notes = target_runtimes(file)
+    report.notes += notes
     try:
         report.accuracy = list(_compare(baseline, file, float32, runtimes))
     except RuntimeFailure as failure:

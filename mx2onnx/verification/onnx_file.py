@@ -69,6 +69,10 @@ class OnnxFile:
                 f"{self.path}: cannot read the weight {name!r} ({error}); copy or export the model again"
             ) from None
 
+    @property
+    def metadata(self) -> dict[str, str]:
+        return {entry.key: entry.value for entry in self.model.metadata_props}
+
     def uses_float16(self) -> bool:
         casts = (x.i for node in all_nodes(self.model.graph.node) if node.op_type == "Cast" for x in node.attribute)
         return onnx.TensorProto.FLOAT16 in {*casts, *(tensor.data_type for tensor in self.initializers.values())}

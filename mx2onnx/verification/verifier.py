@@ -15,6 +15,7 @@ from mx2onnx.verification.options import VerifyOptions
 from mx2onnx.verification.procedure import Verification
 from mx2onnx.verification.record import file_hashes, library_versions
 from mx2onnx.verification.report import Report
+from mx2onnx.verification.target_runtimes import target_runtimes
 from symbols.core.errors import GraphError, listing
 from symbols.core.graph import Output
 
@@ -60,7 +61,9 @@ def check(
         )
         if source.code and source.code.graph is source.graph:
             references = [Evaluator("the Python code", source.code.run), *references]
-        report = verification.run(described, references, runtimes)
+        installed, notes = target_runtimes(file)
+        report = verification.run(described, references, [*runtimes, *installed])
+        report.notes += notes
     report.seed, report.strict = options.seed, options.strict
     report.versions = library_versions() | report.versions
     if source.code and source.code.graph is not source.graph:

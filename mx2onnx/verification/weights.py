@@ -11,6 +11,7 @@ import numpy as np
 
 from mx2onnx.exporter.convert import convert
 from mx2onnx.exporter.source import Source
+from mx2onnx.exporter.targets import TARGETS, recorded_target
 from mx2onnx.ir import opsets
 from mx2onnx.ir.graph import Graph, Value
 from mx2onnx.verification.distance import error
@@ -88,7 +89,7 @@ def _export_again(source: Source, file: OnnxFile) -> Graph:
     if not file.is_ours or file.model.producer_version != __version__:
         return Graph()
     try:
-        graph = convert(source, file.inputs, opsets.chosen(file.opset))
+        graph = convert(source, file.inputs, opsets.chosen(file.opset), TARGETS[recorded_target(file.metadata)])
     except Error:  # this only shows that the file was made in another way
         return Graph()
     nodes = [(node.op_type, ["" if x is None else x.name for x in node.inputs]) for node in graph.nodes]

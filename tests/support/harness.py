@@ -38,7 +38,7 @@ def symbol_of(case):
     return mx.sym.load_json(case.json(len(parse_graph(case.json()).heads[0].node.outputs)))
 
 
-def export(case, path, dynamic=False, opset=DEFAULT_OPSET):
+def export(case, path, dynamic=False, opset=DEFAULT_OPSET, **options):
     variables, arrays = case.variables(), case.arrays(0)
     fed = [name for name, source in variables.items() if not source.saved]
     mx2onnx.export_model(
@@ -50,6 +50,7 @@ def export(case, path, dynamic=False, opset=DEFAULT_OPSET):
         dynamic=dynamic,
         dynamic_input_shapes=[variables[name].axes for name in fed] if dynamic else None,
         opset_version=opset,
+        **options,
     )
     return onnx.load(path)
 

@@ -39,6 +39,12 @@ def add_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("the ONNX file")
     arguments.add_opset_argument(group)
     group.add_argument(
+        "--target",
+        default="onnxruntime",
+        metavar="RUNTIME",
+        help="write the file for onnxruntime (the default), openvino, opencv or tensorrt",
+    )
+    group.add_argument(
         "--precision",
         choices=PRECISIONS,
         default="float32",
@@ -59,6 +65,7 @@ def export_options(args: Namespace) -> ExportOptions:
         model=arguments.model_options(args),
         path=args.out,
         opset=args.opset,
+        target=args.target,
         external_data=args.external_data,
         labels=args.labels,
         precision=args.precision,
@@ -91,6 +98,7 @@ def describe_export(result: ExportResult) -> Result:
     return {
         "source": describe_files(result.source),
         "opset": result.opset,
+        "target": result.target,
         "assumptions": result.assumptions,
         "changes": result.source.changes,
         "files": [str(file) for file in result.files],

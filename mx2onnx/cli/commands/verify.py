@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_interface_flags(parser, "By default, the flags that the ONNX file was exported with, which it records.")
     group = parser.add_argument_group("the ONNX file")
     group.add_argument("onnx_file", metavar="ONNX_FILE", type=Path, help="the file to check")
-    for flag in ("--opset", "--precision", "--labels"):
+    for flag in ("--opset", "--target", "--precision", "--labels"):
         group.add_argument(flag, metavar="X", help="ignored, so that the flags of an export can be repeated")
     add_verification_flags(parser)
 

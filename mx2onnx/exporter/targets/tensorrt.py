@@ -61,11 +61,14 @@ def _avoid_float64(g: Builder, node: Node) -> Value | list[Value] | None:
     return compute_in(g, node, {FLOAT64: FLOAT32})
 
 
-def _check_types(g: Builder, node: Node) -> None:
+def _check_types(g: Builder, node: Node) -> list[Value] | None:
+    if node.op_type == "CumSum" and node.input(0).dtype.kind != "f" and node.input(0).source("Cast").dtype == BOOL:
+        return [g.CumSum(g.cast(node.input(0), FLOAT32), node.input(1), **node.attributes)]  # counts stay exact
     if node.op_type in _FLOAT_ONLY and node.input(0).dtype.kind != "f":
         g.target.refuse(f"{node.op_type} on {node.input(0).dtype}", "cast the data to float32 first")
     if node.op_type in RANDOM_OPERATORS and node.outputs[0].dtype == FLOAT64:
         g.target.refuse("the float64 arithmetic that this distribution needs")
+    return None
 
 
 def _clip(g: Builder, node: Node) -> Value | None:
