@@ -60,11 +60,9 @@ COMMON = "box_nms|MultiBoxDetection|_contrib_Proposal|:ROIPooling|_foreach|_whil
 @pytest.mark.parametrize(
     ("target", "in_runtime", "family", "case"),
     runs(
-        *cases_with(
-            "opencv", *COMMON, "SequenceReverse", "gather_nd", "softmax:", "softrelu", "_linalg_potrf", "_tril"
-        ),
-        *cases_with("openvino", *COMMON, "topk", "argsort", "projection_size"),
-        *cases_with("tensorrt", *COMMON, "boolean_mask", ":Embedding", "layout=NWC", "_plus_scalar"),
+        *cases_with("opencv", f"{COMMON}|SequenceReverse|gather_nd|softmax:|softrelu|_linalg_potrf|_tril"),
+        *cases_with("openvino", f"{COMMON}|topk|argsort|projection_size"),
+        *cases_with("tensorrt", f"{COMMON}|boolean_mask|:Embedding|layout=NWC|_plus_scalar"),
     ),
 )
 def test_operator_cases(tmp_path, target, in_runtime, family, case):
