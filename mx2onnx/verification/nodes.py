@@ -192,7 +192,7 @@ class NodeChecker:
         slack = step.op.inner_rounding(*operands) + approximation_slack(self._pairing.segment(step.node), operands)
         if slack and (remaining := error(got, want, slack)) <= tolerance:
             return _Finding(remaining, cause=Cause.APPROXIMATION, slack=slack)
-        remaining = error_beyond_rounding(got, want, step.runner(slot), operands, slack, tolerance)
+        remaining = error_beyond_rounding(got, step, slot, slack, tolerance)
         if remaining <= tolerance:
             return _Finding(remaining, cause=Cause.ROUNDING)
         if has_undefined_operand:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from mx2onnx.exporter.source import Source
 from mx2onnx.verification.distance import difference, element_errors, same_type, typical_magnitude
+from mx2onnx.verification.divergence import Step
 from mx2onnx.verification.feeds import Feed
 from symbols.core.dims import FLOAT16, FLOAT32, Array
 from symbols.core.errors import GraphError
@@ -31,34 +32,30 @@ _TRIALS = 12
 _UNMOVED_SHARE = 0.25
 
 
-def error_beyond_rounding(
-    got: Array,
-    want: Array,
-    run: Callable[[Sequence[Array]], Array],
-    operands: Sequence[Array],
-    slack: float,
-    tolerance: float,
-) -> float:
+def error_beyond_rounding(got: Array, step: Step, slot: int, slack: float, tolerance: float) -> float:
     """The error of one node, less how far its result moves when its operands are rounded differently.
 
     The result moves far where a sum cancels or a near tie decides. An exact tie stays one in every trial, because both
     sides had the same operands and must break it in the same way.
 
     Args:
-        got: The result to judge.
-        want: The right result, which is `run(operands)`.
-        run: Computes the node.
-        operands: The node's inputs.
+        got: The file's result.
+        step: The node, with the file's operands.
+        slot: Which of the node's results this is.
         slack: A difference that is accounted for already.
         tolerance: The trials stop once the remaining error is this small.
     """
+    operands, want, run = step.file_operands, step.local_results[slot], step.runner(slot)
+    thresholds = [value for value in step.op.attributes().values() if isinstance(value, float)]
+    with np.errstate(over="ignore"):
+        ties = [x.dtype.kind == "f" and np.isin(x, np.array(thresholds, x.dtype)) for x in operands]
     rng, spread = np.random.default_rng(0), np.zeros(want.shape)
     for _ in range(_TRIALS):
         phase = rng.random()
-        steps = [_random_steps(x, _NODE_NOISE, rng) for x in operands]
-        rounded = run([_round(x, _NODE_NOISE, phase) for x in operands])
+        moves = [_random_steps(x, _NODE_NOISE, rng) for x in operands]
+        rounded = run([np.where(tied, x, _round(x, _NODE_NOISE, phase)) for x, tied in zip(operands, ties)])
         # Both moves are in the same direction, so they break every exact tie alike.
-        near, far = (run([_move(x, times * step) for x, step in zip(operands, steps)]) for times in (1, 2))
+        near, far = (run([_move(x, times * move) for x, move in zip(operands, moves)]) for times in (1, 2))
         for a, b in ((rounded, want), (near, far)):
             if same_type(a, want) and same_type(b, want):
                 spread = np.maximum(spread, np.nan_to_num(difference(a, b), posinf=0))

@@ -60,6 +60,10 @@ FAULTS = {
         mx.sym.argmax(mx.sym.minimum(X, 0.3), axis=1, name="n"),
         lambda right, g, op, x: g.ArgMax(x, axis=1, keepdims=0, select_last_index=1),
     ),
+    "tie with a threshold": (
+        mx.sym._internal._greater_scalar(mx.sym.minimum(X, 0.3), scalar=0.3, name="n"),
+        lambda right, g, op, x: x >= 0.3,
+    ),
     "half to even": (mx.sym.round(X, name="n"), lambda right, g, op, x: g.Round(x)),
     "before an argmax": (mx.sym.argmax(mx.sym.sin(X, name="n"), axis=1), lambda right, g, op, x: g.Sin(x) * 1.001),
     "large index off by one": (mx.sym.floor(X * 10 + 5e4, name="n"), lambda right, g, op, x: g.Ceil(x)),
