@@ -139,7 +139,7 @@ def _load(path: PathLike) -> onnx.ModelProto:
         except DecodeError:
             model = onnx.ModelProto()
     if not model.graph.output or not model.opset_import:
-        raise FileError(f"{path} is not an ONNX model; give a file in ONNX's binary format")
+        raise FileError(f"{path}: this is not an ONNX model; give a file in ONNX's binary format")
     return model
 
 
