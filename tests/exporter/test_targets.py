@@ -54,7 +54,7 @@ def cases_with(target, pattern):
     return [(target, *row) for row in named if re.search(pattern, row[0]) and not re.search("float64|nan", row[0])]
 
 
-COMMON = "box_nms|MultiBoxDetection|_contrib_Proposal|:ROIPooling|_foreach|_while_loop.*num_out_data=1"
+COMMON = "box_nms|MultiBoxDetection|_contrib_Proposal|:ROIPooling|_foreach|_while_loop(?!.*num_out_data=0)"
 
 
 @pytest.mark.parametrize(
