@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mx2onnx.exporter.inputs.guessing import complete_inputs
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.model import ModelOptions
-from mx2onnx.exporter.rewrites.images import preprocess_images
+from mx2onnx.exporter.rewrites.images import in_model_layout, preprocess_images
 from mx2onnx.exporter.rewrites.inference import derive_inference_model, warn_about_labels
 from mx2onnx.exporter.rewrites.integers import cast_integer_inputs
 from mx2onnx.exporter.rewrites.nms import remove_nms
@@ -41,6 +41,9 @@ def exportable_part(source: Source, options: ModelOptions) -> Source:
 
 def prepare(source: Source, given: Sequence[Input], rewrites: Rewrites, *, dynamic: bool) -> PreparedModel:
     """Complete the inputs' shapes and types, and apply the rewrites that depend on them."""
+    warn_about_labels(source)
+    if rewrites.image_input:
+        given = in_model_layout(source, given)
     source = cast_integer_inputs(source, given)
     original, assumptions = complete_inputs(source, given, open_declared=dynamic)
     inputs = original
@@ -49,7 +52,6 @@ def prepare(source: Source, given: Sequence[Input], rewrites: Rewrites, *, dynam
         inputs = [each for each in inputs if each.name in source.graph.input_names]
     if rewrites.zeros:
         source, inputs = replace_with_zeros(source, inputs, rewrites.zeros)
-    warn_about_labels(source)
     if rewrites.preprocesses_images:
         source, inputs = preprocess_images(source, inputs, rewrites)
     if rewrites.rename:

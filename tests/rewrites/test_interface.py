@@ -37,6 +37,12 @@ def test_image_input_normalises_in_the_channel_order_of_the_model(cli, model, fl
     np.testing.assert_allclose(run("model.onnx", data=PIXELS)[0], want, atol=1e-5)
 
 
+@pytest.mark.parametrize("shape", ["N,3,28,28", "N,28,28,3", "N,28,28,3:uint8"])
+def test_image_input_can_be_described_in_either_layout(cli, model, shape):
+    assert cli("export", model, "--image-input", "--input", shape, "--no-verify").status == 0
+    assert interface("model.onnx") == {"data": ["N", 28, 28, 3]}
+
+
 def test_normalisation_alone_keeps_the_layout_and_type(model, tmp_path):
     path = mx2onnx.export_model(model, onnx_file_path=tmp_path / "m.onnx", mean=127.5, std=np.array([50, 60, 70]))
     x = PIXELS.transpose(0, 3, 1, 2).astype(np.float32)
@@ -201,3 +207,25 @@ def test_no_nms_decodes_like_multibox_detection(tmp_path, clip):
     mx2onnx.export_model(detect(), anchors, [(2, 4, 7), (2, 28)], onnx_file_path=path, no_nms=True, verify=True)
     (want,) = evaluated(detect(threshold=0, nms_threshold=0), anchors, **inputs)
     np.testing.assert_allclose(np.concatenate(run(path, **inputs), axis=-1), want, atol=1e-5)
+
+
+def test_python_code_is_still_a_reference_after_rewrites(cli, tmp_path):
+    (tmp_path / "net.py").write_text(
+        "from mxnet import gluon\n"
+        "class Net(gluon.Block):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.conv = gluon.nn.Conv2D(2, 1, in_channels=3)\n"
+        "    def forward(self, x):\n"
+        "        return self.conv(x).relu(), self.conv(x).sum(axis=1)\n"
+    )
+    mx.nd.save("net.params", {"conv.weight": mx.nd.array(noise(2, 3, 1, 1)), "conv.bias": mx.nd.array(noise(2))})
+    model = "net.params", "--model", "net.py:Net()"
+    flags = "--input", "data=N,3,8,8", "--image-input", "--bgr", "--std", "255", "--rename", "data=image"
+    for command in (
+        ["export", *model, *flags, "--precision", "float16"],
+        ["verify", "net.params", "net.onnx", *model[1:]],
+    ):
+        verification = cli(*command, "--json").json["verification"]
+        assert verification["status"] == "verified" and verification["precision"] == "float16"
+        assert "the Python code" in [check["reference"] for check in verification["checks"]]

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from mx2onnx.exporter.inputs.fitting import Fitter
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.rewrites.editing import announce, call, new_input, replace_inputs
 from mx2onnx.exporter.rewrites.options import Rewrites
@@ -28,6 +29,20 @@ def channel_axis(image: Input) -> int | None:
             if image.shape[axis] == channels:
                 return axis
     return None
+
+
+def in_model_layout(source: Source, given: Sequence[Input]) -> Sequence[Input]:
+    """With `--image-input`, users may describe the new input, as in `N,224,224,3:uint8`, and not the model's own."""
+    as_float = [replace(each, dtype=None) if channel_axis(each) == 3 else each for each in given]
+    channels_first = [
+        replace(each, shape=(each.shape[0], each.shape[3], *each.shape[1:3]))
+        if each.shape and channel_axis(each) == 3
+        else each
+        for each in as_float
+    ]
+    if channels_first == list(given):
+        return given
+    return next((trial for trial in (given, as_float, channels_first) if Fitter(source).try_settle(trial)), given)
 
 
 def preprocess_images(source: Source, inputs: Sequence[Input], options: Rewrites) -> tuple[Source, list[Input]]:
