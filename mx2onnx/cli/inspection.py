@@ -23,13 +23,14 @@ from symbols.core.graph import Graph, Node, Output
 
 _INVALID = "invalid "
 """Put in front of a node's operator, this makes every later step treat the node as unsupported."""
+_PROBLEM = "__problem__"
 _MAX_SHAPE_ERRORS = 10
 
 
 def describe_model(source: Source, options: ModelOptions) -> Result:
     """The graph is listed as it was saved. The blockers are those of the graph that `export` would convert."""
     unsupported, blockers = unsupported_nodes(source.graph), list(attribute_problems(source.graph))
-    source = replace(source, graph=map_nodes(source.graph, lambda node: _made_readable(node, blockers)))
+    source = replace(source, graph=map_nodes(source.graph, _made_readable))
     given = given_inputs(source, options)
     exported = source if options.outputs else derive_inference_model(source, force=False)
     blockers += _blockers(exported, given)
@@ -66,21 +67,23 @@ def describe_model(source: Source, options: ModelOptions) -> Result:
     }
 
 
-def _made_readable(node: Node, problems: list[str]) -> Node:
+def _made_readable(node: Node) -> Node:
     """Drop the node's unknown attributes. If it still cannot be parsed, record why and mark it as invalid."""
     node = without_attributes(node, unknown_attributes(node))
     try:
         if node.is_supported:
             node.op.spread(node.operands)
     except Error as error:
-        problems.append(str(error) if error.place else f"{node}: {error}")
-        return replace(node, op_name=_INVALID + node.kind)
+        problem = str(error) if error.place else f"{node}: {error}"
+        return replace(node, op_name=_INVALID + node.kind, attrs={_PROBLEM: problem})
     return node
 
 
 def _blockers(source: Source, given: Sequence[Input]) -> Iterator[str]:
     for kind, nodes in unsupported_nodes(source.graph).items():
-        if not kind.startswith(_INVALID):
+        if kind.startswith(_INVALID):
+            yield from (node.attrs[_PROBLEM] for node in nodes)
+        else:
             names = listing([node.name for node in nodes])
             yield f"operator {kind!r} at {names} needs a plugin; `mx2onnx export` prints an outline of one"
     try:

@@ -265,7 +265,7 @@ def test_inspect_lists_everything_that_blocks_the_export(cli, tmp_path):
     with_attributes(model, first={"speedy": "True"}, broken={"kernel": "large"})
     outcome = cli("inspect", model, "--input", "1,3,8,8", "--json")
     assert outcome.status == 0 and outcome.json["layers"][0]["outputs"][0]["shape"] == [1, 4, 8, 8]
-    causes = ["--ignore-attribute speedy", "'large'", "'Fork'", "_gamma", "node 'mismatch'"]
+    causes = ["--ignore-attribute speedy", "'Fork'", "'large'", "_gamma", "node 'mismatch'"]
     assert all(cause in blocker for cause, blocker in zip(causes, outcome.json["blockers"], strict=True))
     assert all(cause in cli("inspect", model, "--input", "1,3,8,8").out for cause in causes)
 
