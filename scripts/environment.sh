@@ -8,6 +8,8 @@ install_project() {
   if [ ! "$stamp" -nt "$root/setup.cfg" ]; then
     echo "installing into $root/.venv" >&2
     "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root$extras" >&2
+    # An editable install has no bytecode, and with PYTHONDONTWRITEBYTECODE every run would compile the sources.
+    "$root/.venv/bin/python" -m compileall -q "$root/symbols" "$root/mx2onnx" >&2
     touch "$stamp"
   fi
 }

@@ -1,7 +1,7 @@
 """The `onnx` package, imported when it is first used.
 
-Importing it takes about a second, nearly all of it in `ml_dtypes`. `mx2onnx inspect` loads the translations only to
-see which exist, so every module that they import gets `onnx` from here.
+Importing it is slow: up to a second, depending on the version of `ml_dtypes`. `mx2onnx inspect` loads the translations
+only to see which exist, so every module that they import gets `onnx` from here.
 """
 
 import importlib

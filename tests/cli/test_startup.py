@@ -1,4 +1,4 @@
-"""Commands import only what they need, since onnx alone takes about a second."""
+"""Commands import only what they need, so that they start quickly."""
 
 import subprocess
 import sys
