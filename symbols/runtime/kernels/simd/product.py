@@ -15,7 +15,7 @@ import numpy as np
 
 from symbols.core.dims import INT64, Array
 from symbols.runtime.kernels.jit import THREADS
-from symbols.runtime.kernels.simd.epilogue import Destination, apply_nonlinearity
+from symbols.runtime.kernels.simd.epilogue import IDENTITY, Destination, apply_nonlinearity
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets, inline
 from symbols.runtime.kernels.simd.memory import allocate, ceil_div, offsets, steps
 from symbols.runtime.kernels.simd.processor import HOST, L2_BYTES, LANES
@@ -88,29 +88,37 @@ def in_place(matrices: Array) -> Right:
     return Right(matrices, matrix_step, PANEL, row_step, allocate(matrices.shape[2:]), 0)
 
 
-def multiply(left: Left, right: Right, out: Destination) -> Job:
-    """Multiply two stacks of matrices. ``out.values`` is a stack of matrices with contiguous rows."""
-    depth, (matrix_step, row_step, _) = len(left.columns), steps(out.values)
+def multiply(left: Left, right: Right, out: Destination, backwards: bool = False) -> Job:
+    """Multiply two stacks of matrices. ``out.values`` is a stack of matrices with contiguous rows.
+
+    If the previous product had the same right matrix, reading it ``backwards`` starts with the part that is cached.
+    """
+    (count, height, width), (matrix_step, row_step, _) = out.values.shape, steps(out.values)
+    depth = len(left.columns)
     slab_depth = ceil_div(depth, ceil_div(depth, _SLAB_DEPTH) * GROUP) * GROUP
     is_grouped = bool((np.diff(left.columns[: depth // GROUP * GROUP].reshape(-1, GROUP)) == 1).all())
-    tasks = _schedule(*out.values.shape, depth)
-    job = _Product(
-        left, right, out, matrix_step, row_step, out.values.shape[2], depth, slab_depth, is_grouped, tasks, len(tasks)
-    )
+    tasks = _schedule(count, height, width, depth)
+    if backwards:
+        tasks = np.concatenate([share[::-1] for share in np.array_split(tasks, THREADS)])
+    job = _Product(left, right, out, matrix_step, row_step, width, depth, slab_depth, is_grouped, tasks, len(tasks))
     return Job(_multiply, job, len(tasks))
 
 
 @functools.lru_cache(256)
 def _schedule(count: int, height: int, width: int, depth: int) -> Array:
-    """Return the tasks as rows of (matrix, top row, bottom row, panel), in an order that suits the caches."""
-    cores = THREADS
-    panels, tiles = -(-width // PANEL), -(-height // TILE_ROWS)
-    # Cores that divide the rows must each read all of the right matrix, and the others all of the left and the result.
-    is_uneven = count * panels % cores and count * panels < 4 * cores
-    row_shares = min(cores, tiles) if is_uneven or depth * width < height * (depth + width) else 1
-    panel_shares = cores if row_shares == 1 and count < cores else 1
+    """Return the tasks as rows of (matrix, top row, bottom row, panel). Each thread starts on an equal part of them."""
+    panels, tiles = ceil_div(width, PANEL), ceil_div(height, TILE_ROWS)
+
+    # Threads that divide the rows each read all of the right matrix. Threads that divide the panels each read all of
+    # the left matrix, and share rows of the result. Choose whichever reads less, provided that the panels divide well.
+    panels_are_uneven = count * panels % THREADS != 0 and count * panels < 4 * THREADS
+    divide_rows = panels_are_uneven or depth * width < height * (depth + width)
+    row_shares = min(THREADS, tiles) if divide_rows else 1
+    panel_shares = THREADS if row_shares == 1 and count < THREADS else 1
+
+    # Within a thread's share, a block of rows stays in the cache while all the panels pass over it.
     rows_in_block = max(_BLOCK_SIZE // (min(depth, 2 * _SLAB_DEPTH) + PANEL), TILE_ROWS)
-    blocks = min(-(-height // (rows_in_block * row_shares)), tiles // row_shares)
+    blocks = min(ceil_div(height, rows_in_block * row_shares), tiles // row_shares)
     edges = np.minimum(np.arange(row_shares * blocks + 1) * tiles // (row_shares * blocks) * TILE_ROWS, height)
     share, matrix, block, panel = np.indices((row_shares, count, blocks, panels)).reshape(4, -1)
     tasks = np.stack([matrix, edges[share * blocks + block], edges[share * blocks + block + 1], panel], 1, dtype=INT64)
@@ -119,45 +127,61 @@ def _schedule(count: int, height: int, width: int, depth: int) -> Array:
 
 def _multiply(jobs: Sequence[_Product], start: int, stop: int) -> None:
     job = jobs[0]
-    left, right, out, tasks = job.left, job.right, job.out, job.tasks
+    tasks = job.tasks
     for task in range(start, stop):
         matrix, top, bottom, panel = tasks[4 * task], tasks[4 * task + 1], tasks[4 * task + 2], tasks[4 * task + 3]
-        width, corner = min(job.width - panel * PANEL, PANEL), matrix * job.matrix_step + panel * PANEL
-        bias = shifted(right.bias, matrix * right.bias_step + panel * PANEL)
-        ahead_step = (GROUP * PANEL * TILE_ROWS - 1) // (bottom - top) + 1
         for k in range(0, job.depth, job.slab_depth):
-            depth, slab = min(job.slab_depth, job.depth - k), _slab(job, task, k)
-            is_last = k + depth == job.depth
-            # Weights come from main memory, so each tile of one slab prefetches a part of the next slab.
-            ahead = _slab(job, (task + 1) % job.task_count, 0) if is_last else _slab(job, task, k + depth)
-            slope, low, high, _ = out.activation
-            for row in range(top, bottom, TILE_ROWS):
-                target = shifted(out.values, corner + row * job.row_step)
-                arguments = (
-                    shifted(left.values, matrix * left.matrix_step),
-                    shifted(left.rows, row),
-                    shifted(left.columns, k),
-                    depth,
-                    depth // GROUP * GROUP if job.is_grouped else 0,
-                    slab,
-                    right.row_step,
-                    shifted(ahead, (row - top) // TILE_ROWS * (depth // GROUP) * ahead_step),
-                    ahead_step,
-                    target if k else bias,
-                    job.row_step if k else 0,
-                    target,
-                    job.row_step,
-                    width,
-                    shifted(out.residual, corner + row * job.row_step),
-                    out.has_residual if is_last else 0,
-                    slope if is_last else 1.0,
-                    low if is_last else -np.inf,
-                    high if is_last else np.inf,
-                )
-                compute_tile(min(bottom - row, TILE_ROWS), arguments)
-        if out.activation.nonlinearity:
+            is_last = k + job.slab_depth >= job.depth
+            ahead = _slab(job, (task + 1) % job.task_count, 0) if is_last else _slab(job, task, k + job.slab_depth)
+            _multiply_slab(job, matrix, top, bottom, panel * PANEL, k, _slab(job, task, k), ahead)
+        if job.out.activation.nonlinearity:
             for row in range(top, bottom):
-                apply_nonlinearity(out, corner + row * job.row_step, width)
+                index = matrix * job.matrix_step + row * job.row_step + panel * PANEL
+                apply_nonlinearity(job.out, index, min(job.width - panel * PANEL, PANEL))
+
+
+@inline
+def _multiply_slab(
+    job: _Product, matrix: int, top: int, bottom: int, column: int, k: int, slab: Array, ahead: Array
+) -> None:
+    """Add the products with one slab, which starts at row ``k`` of the right matrix, to a column of tiles."""
+    left, right, out = job.left, job.right, job.out
+    depth = min(job.slab_depth, job.depth - k)
+    bias = shifted(right.bias, matrix * right.bias_step + column)
+    # Partial sums are stored as they are. Only the last slab applies the epilogue.
+    is_last = k + depth == job.depth
+    has_residual = out.has_residual if is_last else 0
+    slope, low, high, _ = out.activation if is_last else IDENTITY
+    # Weights come from main memory, so the tiles take turns to prefetch the next slab.
+    ahead_step = GROUP * PANEL // ((bottom - top - 1) // TILE_ROWS + 1)
+    row = top
+    while row < bottom:
+        # A tile of one or two rows has too few sums to keep the processor busy, so 7 rows become 4 and 3.
+        height = 4 if TILE_ROWS < bottom - row <= TILE_ROWS + 2 else min(bottom - row, TILE_ROWS)
+        corner = matrix * job.matrix_step + row * job.row_step + column
+        arguments = (
+            shifted(left.values, matrix * left.matrix_step),
+            shifted(left.rows, row),
+            shifted(left.columns, k),
+            depth,
+            depth // GROUP * GROUP if job.is_grouped else 0,
+            slab,
+            right.row_step,
+            ahead,
+            ahead_step,
+            shifted(out.values, corner) if k else bias,
+            job.row_step if k else 0,
+            shifted(out.values, corner),
+            job.row_step,
+            min(job.width - column, PANEL),
+            shifted(out.residual, corner),
+            has_residual,
+            slope,
+            low,
+            high,
+        )
+        compute_tile(height, arguments)
+        row, ahead = row + height, shifted(ahead, depth // GROUP * ahead_step)
 
 
 @inline

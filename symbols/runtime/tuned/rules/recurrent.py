@@ -85,7 +85,9 @@ def _add_direction(
     planner.add(product.multiply(inputs, weights.input, epilogue.destination(from_input.reshape(1, -1, op.rows))))
     for time in range(len(source))[:: -1 if is_reversed else 1]:
         planner.add(
-            product.multiply(product.strided(state[None]), weights.hidden, epilogue.destination(from_state)),
+            product.multiply(
+                product.strided(state[None]), weights.hidden, epilogue.destination(from_state), time % 2 == 1
+            ),
             cells.step(op.cell, from_input[time], from_state, memory, out[time]),
         )
         state = out[time]
