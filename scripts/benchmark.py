@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the export, the exported model and the eager engine on a checkpoint; beside MXNet, given a Python with it."""
+"""Time the export of a checkpoint, the exported model and the tuned engine, and optionally compare with MXNet."""
 
 import argparse
 import json
@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.table import Table
 
 import symbols as mx
+from benchmark_worker import JOBS
 from mx2onnx.cli.arguments import add_model_arguments, model_options
 from mx2onnx.exporter.inputs.guessing import complete_inputs
 from mx2onnx.exporter.model import given_inputs, open_model
@@ -23,15 +24,24 @@ from symbols.core.errors import Error
 
 WORKER = Path(__file__).with_name("benchmark_worker.py")
 FIGURES = {
-    "seconds": "export, whole process (s)",
-    "megabytes": "export, peak memory (MB)",
+    "export": "export, whole process (s)",
+    "memory": "export, peak memory (MB)",
+    "verify": "export with verification; MXNet's without (s)",
     "onnx": "exported model in onnxruntime (ms)",
-    "eager": "eager forward pass (ms)",
+    "eager": "forward pass (ms)",
+    "reshape": "forward pass, batch size alternating (ms)",
+}
+# These variables make numba, oneDNN and OpenBLAS generate the code of a Zen 3 on any x86 processor.
+AVX2 = {
+    "NUMBA_CPU_NAME": "znver3",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c,-sse4a",
+    "DNNL_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
 }
 
 
 def stage(args: argparse.Namespace, folder: Path) -> None:
-    """Write the checkpoint in the one form that both sides read, and inputs for it."""
+    """Write the checkpoint in a form that both libraries read, and generate inputs for it."""
     options = model_options(args)
     with open_model(options) as source:
         inputs, _ = complete_inputs(source, given_inputs(source, options), open_declared=True)
@@ -44,45 +54,53 @@ def stage(args: argparse.Namespace, folder: Path) -> None:
     print("inputs:", " ".join(f"{name}={','.join(map(str, x.shape))}" for name, x in arrays.items()))
 
 
-def measure(python: str, job: str, library: str, folder: Path) -> dict[str, float]:
-    """Each figure comes from a process of its own."""
-    all_cores = {"OMP_NUM_THREADS": str(os.cpu_count())}  # MXNet would take half of them
+def measure(python: str, job: str, library: str, folder: Path, environment: dict[str, str]) -> dict[str, float]:
+    """Run one job in a new process, and return its figures."""
     start = time.perf_counter()
-    done = subprocess.run(
-        [python, WORKER, job, library, folder], env=all_cores | os.environ, capture_output=True, text=True
-    )
+    done = subprocess.run([python, WORKER, job, library, folder], env=environment, capture_output=True, text=True)
+    seconds = time.perf_counter() - start
     if done.returncode:
-        print(f"{job} fails with {library}: {done.stderr.strip().splitlines()[-1:]}"[:300], file=sys.stderr)
+        print(f"{job} failed with {library}: {done.stderr.strip().splitlines()[-1:]}"[:300], file=sys.stderr)
         return {}
-    return json.loads(done.stdout.splitlines()[-1]) | (
-        {"seconds": time.perf_counter() - start} if job == "export" else {}
-    )
+    figures = json.loads(done.stdout.splitlines()[-1])
+    return figures | {job: seconds} if job in ("export", "verify") else figures
+
+
+def print_table(ours: dict[str, float], mxnet: dict[str, float] | None) -> None:
+    table = Table("", "mx2onnx", *([] if mxnet is None else ["MXNet", "ratio"]), box=None)
+    for figure, title in FIGURES.items():
+        if figure in ours:
+            values = [ours[figure]]
+            if mxnet is not None and figure in mxnet:
+                values += [mxnet[figure], ours[figure] / mxnet[figure]]
+            table.add_row(title, *(f"{value:.2f}" for value in values))
+    Console().print(table)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_model_arguments(parser)
-    parser.add_argument("--mxnet", metavar="PYTHON", help="a Python that has MXNet 1.9.1 and onnx")
-    parser.add_argument("--rounds", type=int, default=3, help="the best of these counts (default: 3)")
+    parser.add_argument("--mxnet", metavar="PYTHON", help="a Python interpreter that has MXNet 1.9.1 and onnx")
+    parser.add_argument("--avx2", action="store_true", help="limit both engines to AVX2")
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS), help="default: all; onnx needs export")
+    parser.add_argument("--rounds", type=int, default=3, help="the best of this many rounds counts (default: 3)")
     args = parser.parse_args()
+
     pythons = {"symbols": sys.executable} | ({"mxnet": args.mxnet} if args.mxnet else {})
+    # By default, MXNet would use only half of the cores.
+    environment = {"OMP_NUM_THREADS": str(os.cpu_count())} | dict(os.environ) | (AVX2 if args.avx2 else {})
     best: dict[str, dict[str, float]] = {library: {} for library in pythons}
     with tempfile.TemporaryDirectory() as scratch:
         try:
             stage(args, Path(scratch))
         except Error as error:
             parser.error(str(error))
-        for job in ("export", "onnx", "eager"):
-            for library in list(pythons) * args.rounds:  # in turns, so that both meet the same noise
+        for job in args.jobs:
+            for library in list(pythons) * args.rounds:  # the libraries take turns, so that noise affects both alike
                 python = sys.executable if job == "onnx" else pythons[library]
-                for figure, value in measure(python, job, library, Path(scratch)).items():
+                for figure, value in measure(python, job, library, Path(scratch), environment).items():
                     best[library][figure] = min(value, best[library].get(figure, value))
-
-    table = Table("", "mx2onnx", *["MXNet", "ratio"] * bool(args.mxnet), box=None)
-    for figure, title in FIGURES.items():
-        values = [figures.get(figure, np.nan) for figures in best.values()]
-        table.add_row(title, *(f"{x:.2f}" for x in values + [values[0] / peer for peer in values[1:]]))
-    Console().print(table)
+    print_table(best["symbols"], best.get("mxnet"))
 
 
 if __name__ == "__main__":

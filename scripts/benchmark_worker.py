@@ -1,5 +1,9 @@
-"""One measurement for benchmark.py: JOB LIBRARY FOLDER. The library is `symbols` or `mxnet`, which read alike."""
+"""Take one measurement for benchmark.py, and print it as JSON. Usage: benchmark_worker.py JOB LIBRARY FOLDER.
 
+LIBRARY is `symbols` or `mxnet`. Both have the same interface, so the same code measures both.
+"""
+
+import functools
 import importlib
 import json
 import statistics
@@ -10,32 +14,43 @@ from pathlib import Path
 
 import numpy as np
 
+Inputs = dict[str, np.ndarray]
+
 
 def milliseconds(call: Callable[[], object]) -> float:
-    """The median over about two seconds of calls, once the first has warmed everything up."""
+    """Return the median time over about two seconds of calls, after one call to warm up."""
     call()
     count = min(200, max(5, int(2 / timeit.timeit(call, number=1))))
     return 1e3 * statistics.median(timeit.repeat(call, number=1, repeat=count))
 
 
-def export(library: str, folder: Path, inputs: dict[str, np.ndarray]) -> dict[str, float]:
+def checkpoint(folder: Path) -> tuple[str, str]:
+    return str(folder / "model-symbol.json"), str(folder / "model-0000.params")
+
+
+def export(library: str, folder: Path, inputs: Inputs, verify: bool = False) -> dict[str, float]:
+    """MXNet has no verification, so it does the same work either way."""
     mx = importlib.import_module(library)
-    if library == "mxnet":  # whose exporter takes the newest opset of the installed onnx, and knows 13 at most
+    options = {}
+    if library == "mxnet":  # its exporter uses the newest opset of the installed onnx, but supports at most 13
         importlib.import_module("onnx.defs").onnx_opset_version = lambda: 13
         importlib.import_module("onnx.checker").DEFAULT_CONTEXT.opset_imports = {"": 13}
-    files = str(folder / "model-symbol.json"), str(folder / "model-0000.params")
+    else:
+        options["verify"] = verify
     shapes, dtypes = zip(*((x.shape, x.dtype) for x in inputs.values()))
-    mx.onnx.export_model(*files, list(shapes), list(dtypes), str(folder / f"{library}.onnx"))
-    status = Path("/proc/self/status")  # Linux only; getrusage would count the parent's memory too
-    return {"megabytes": int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024} if status.exists() else {}
+    mx.onnx.export_model(*checkpoint(folder), list(shapes), list(dtypes), str(folder / f"{library}.onnx"), **options)
+    status = Path("/proc/self/status")  # Linux only; getrusage would include the parent's memory
+    if verify or not status.exists():
+        return {}
+    return {"memory": int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024}
 
 
-def onnx(library: str, folder: Path, inputs: dict[str, np.ndarray]) -> dict[str, float]:
+def onnx(library: str, folder: Path, inputs: Inputs) -> dict[str, float]:
     session = importlib.import_module("onnxruntime").InferenceSession(folder / f"{library}.onnx")
     return {"onnx": milliseconds(lambda: session.run(None, inputs))}
 
 
-def eager(library: str, folder: Path, inputs: dict[str, np.ndarray]) -> dict[str, float]:
+def eager(library: str, folder: Path, inputs: Inputs) -> dict[str, float]:
     mx = importlib.import_module(library)
     symbol, arguments, states = mx.model.load_checkpoint(str(folder / "model"), 0)
     shapes, dtypes = ({name: getattr(x, part) for name, x in inputs.items()} for part in ("shape", "dtype"))
@@ -44,7 +59,27 @@ def eager(library: str, folder: Path, inputs: dict[str, np.ndarray]) -> dict[str
     return {"eager": milliseconds(lambda: [output.asnumpy() for output in executor.forward(is_train=False)])}
 
 
+def reshape(library: str, folder: Path, inputs: Inputs) -> dict[str, float]:
+    """Alternate between the given batch size and twice that. With several inputs, the batch axis is not known."""
+    if len(inputs) > 1:
+        return {}
+    mx = importlib.import_module(library)
+    symbol_file, params_file = checkpoint(folder)
+    net = mx.gluon.SymbolBlock.imports(symbol_file, list(inputs), params_file)
+    net.hybridize()
+    (x,) = inputs.values()
+    batches = [mx.nd.array(batch, dtype=x.dtype) for batch in (x, np.concatenate([x, x]))]
+    return {"reshape": milliseconds(lambda: [net(batch)[0].asnumpy() for batch in batches]) / len(batches)}
+
+
+JOBS = {
+    "export": export,
+    "verify": functools.partial(export, verify=True),
+    "onnx": onnx,
+    "eager": eager,
+    "reshape": reshape,
+}
+
 if __name__ == "__main__":
     job, library, folder = sys.argv[1:]
-    measure = {"export": export, "onnx": onnx, "eager": eager}[job]
-    print(json.dumps(measure(library, Path(folder), dict(np.load(Path(folder) / "inputs.npz")))))
+    print(json.dumps(JOBS[job](library, Path(folder), dict(np.load(Path(folder) / "inputs.npz")))))
