@@ -30,6 +30,7 @@ import numpy as np
 from symbols.core import attrs, limits
 from symbols.core.dims import FLOAT32, Array, Dim, DType, Shape, Type
 from symbols.core.errors import GraphError, ShapeError, UnsupportedError, located, require, suggestion
+from symbols.core.forking import delay_fork
 
 if TYPE_CHECKING:
     from symbols.core.graph import Graph
@@ -272,7 +273,7 @@ class Operator(_Context):
         """Run the operator, after checking the inputs so that no kernel gets shapes that it cannot handle."""
         names = [f"input {name!r}" for name in self.input_names()] + ["an input"] * len(operands)
         types = self.result_types(*(Type(x.shape, x.dtype, name) for x, name in zip(operands, names)))
-        with np.errstate(all="ignore"):
+        with delay_fork, np.errstate(all="ignore"):
             results: Any = self.run(*self.spread(operands))
             results = results if isinstance(results, list | tuple) else [results]
             arrays = [np.asarray(x).astype(each.dtype, copy=False) for x, each in zip(results, types, strict=True)]

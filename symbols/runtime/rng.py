@@ -10,7 +10,7 @@ import os
 
 import numpy as np
 
-from symbols.runtime import threads
+from symbols.core.forking import delay_fork
 
 _seeds = np.random.SeedSequence()
 generator = np.random.default_rng(_seeds)
@@ -31,7 +31,7 @@ def _next_child_seeds() -> np.random.SeedSequence:
     return _seeds.spawn(1)[0]
 
 
-threads.hold_during_fork(generator.bit_generator.lock)
+delay_fork.also_wait_for(generator.bit_generator.lock)
 if hasattr(os, "register_at_fork"):  # Windows has no fork
     # The parent discards the seeds that this child takes, so that the next child gets different ones.
     os.register_at_fork(after_in_parent=_next_child_seeds, after_in_child=lambda: _restart(_next_child_seeds()))

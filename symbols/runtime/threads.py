@@ -1,4 +1,4 @@
-"""The pool of worker threads that all kernels share, and the locks that make ``fork`` safe.
+"""The pool of worker threads that all kernels share, and helpers for objects that threads share.
 
 Kernels are serial functions that release the GIL, and this pool runs them side by side. numba's own parallel loops are
 not used: with GNU OpenMP they kill a forked child, and without OpenMP they abort when two threads call them at once.
@@ -12,28 +12,36 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
+from symbols.core.forking import delay_fork
+
 T = TypeVar("T")
 
-setup_lock = threading.RLock()
+
+class _SetupLock:
+    """A reentrant lock that is never held during ``fork``."""
+
+    _lock = threading.RLock()
+
+    def __enter__(self) -> None:
+        with ExitStack() as undo_if_interrupted:
+            undo_if_interrupted.enter_context(delay_fork)
+            self._lock.acquire()
+            undo_if_interrupted.pop_all()
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.release()
+        delay_fork.__exit__()
+
+
+setup_lock = _SetupLock()
 """Held for the work of a first call, such as tracing a block, planning a graph or importing numba.
 
 Threads that arrive together then do that work once, and a forked child never inherits it half done.
 """
-
-_fork_locks: list[AbstractContextManager[object]] = [setup_lock]
-_held_during_fork = threading.local()
-
-
-def hold_during_fork(lock: AbstractContextManager[object]) -> None:
-    """Make ``fork`` wait for a lock. Otherwise, a child could inherit it from a thread that does not exist there.
-
-    Locks are taken in the order of these calls, after ``setup_lock``.
-    """
-    _fork_locks.append(lock)
 
 
 class PerThread(Generic[T]):
@@ -113,21 +121,10 @@ def for_each(function: Callable[[T], None], items: Sequence[T], threads: int) ->
             raise outcome
 
 
-def _before_fork() -> None:
-    _held_during_fork.locks = ExitStack()
-    for lock in _fork_locks:
-        _held_during_fork.locks.enter_context(lock)
-
-
-def _after_fork_in_parent() -> None:
-    _held_during_fork.locks.close()
-
-
-def _after_fork_in_child() -> None:
+def _forget_workers() -> None:
     global _pool
-    _pool = _Pool()  # the parent's workers do not exist here
-    _held_during_fork.locks.close()
+    _pool = _Pool()
 
 
 if hasattr(os, "register_at_fork"):  # Windows has no fork
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)
+    os.register_at_fork(after_in_child=_forget_workers)  # a child has none of its parent's workers

@@ -181,9 +181,41 @@ def test_fork_waits_for_a_first_call_in_another_thread():
             is_held.set()
             time.sleep(0.1)
 
+    def enter():
+        with threads.setup_lock:
+            return True
+
     threading.Thread(target=hold).start()
     is_held.wait()
-    assert in_child(lambda: threads.setup_lock.acquire(timeout=5))()
+    assert in_child(enter)()
+
+
+@needs_fork
+@pytest.mark.slow
+def test_fork_is_safe_while_other_threads_are_in_multithreaded_blas():
+    script = """
+import os, signal, threading, time, symbols as mx
+ones = mx.nd.ones((400, 400))
+def is_right():
+    return mx.nd.dot(ones, ones).asnumpy().min() == 400
+def multiply():
+    while statuses[-1:] != ["done"]:
+        assert is_right()
+statuses = []
+for _ in range(3):
+    threading.Thread(target=multiply).start()
+for _ in range(8):
+    time.sleep(0.02)
+    if not (child := os.fork()):
+        signal.alarm(30)
+        os._exit(not is_right())
+    statuses.append(os.waitpid(child, 0)[1])
+statuses.append("done")
+print(*statuses)
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=120)
+    assert done.stdout.split() == ["0"] * 8 + ["done"] and "AssertionError" not in done.stderr
 
 
 def test_an_error_in_a_worker_reaches_the_caller():

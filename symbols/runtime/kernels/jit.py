@@ -14,6 +14,7 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
 from symbols.core.dims import FLOAT32, FLOAT64, Array, DType
+from symbols.core.forking import delay_fork
 from symbols.runtime import threads
 from symbols.runtime.kernels.cache import enable_cache
 
@@ -46,7 +47,7 @@ class _CompileNotice(event.Listener):
 
 
 event.register("numba:compile", _CompileNotice())
-threads.hold_during_fork(global_compiler_lock)
+delay_fork.also_wait_for(global_compiler_lock)
 
 
 def serial(function: Callable[P, R]) -> Callable[P, R]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symbols.core.dims import Array
+from symbols.core.forking import delay_fork
 from symbols.runtime.tuned.workspace import Slot
 
 
@@ -39,7 +40,7 @@ class Plan:
         """Compute the outputs, as views of the workspace or of constants."""
         for name, target in zip(self.inputs, _resolve(self.inputs.values(), workspace)):
             target[...] = arrays[name]
-        with np.errstate(all="ignore"):
+        with delay_fork, np.errstate(all="ignore"):
             for step in self.steps:
                 step(workspace)
         return _resolve(self.outputs, workspace)
