@@ -21,6 +21,7 @@ from support.layers import (
     residual,
     rnn,
 )
+from symbols.runtime.kernels.simd import jobs
 from symbols.runtime.tuned import bands, planner
 
 ACTIVATIONS = ("relu", "sigmoid", "tanh", "leaky", "rrelu", "gelu")
@@ -111,6 +112,11 @@ MIXED = [
     dense(case("Cast", normal("N,5", "float16"), dtype="float32"), 5, 3),
     case("exp", case("_contrib_boolean_mask", dense("6,5", 5, 3), integers("6", 0, 2))),
 ]
+
+
+@pytest.fixture(autouse=True)
+def all_threads(monkeypatch):
+    monkeypatch.setattr(jobs, "_MIN_PARALLEL_BYTES", 0)
 
 
 @pytest.mark.parametrize("each", TUNED, ids=lambda each: each.op)

@@ -20,6 +20,7 @@ from numba.core.ccallback import CFunc
 
 from symbols.core.dims import INT64, Array
 from symbols.runtime.kernels.cache import enable_cache
+from symbols.runtime.kernels.jit import THREADS
 from symbols.runtime.kernels.simd import scheduler
 from symbols.runtime.kernels.simd.memory import address
 
@@ -34,6 +35,9 @@ Arguments: TypeAlias = "tuple[Array | float | Arguments, ...]"
 Kernel: TypeAlias = Callable[..., None]
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+# Jobs on less data than this are over before a worker has woken up.
+_MIN_PARALLEL_BYTES = 1 << 18
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
@@ -61,23 +65,27 @@ class JobList:
     def __init__(self, jobs: Sequence[Job], workspace_offset: Callable[[Array], int | None]) -> None:
         self._constants: list[Array] = []  # keeps alive the arrays whose addresses are stored
         rows, words, relative = [], list[int](), []
+        total_bytes = 0
         for job in jobs:
             rows.append((_compile(job.kernel, type(job.arguments)).address, len(words), job.tasks))
             for value in _flatten(job.arguments):
                 if isinstance(value, int):
                     words.append(value)
-                elif (offset := workspace_offset(value)) is None:
+                    continue
+                total_bytes += value.nbytes
+                if (offset := workspace_offset(value)) is None:
                     self._constants.append(value)
                     words.append(address(value))
                 else:
                     relative.append(len(words))
                     words.append(offset)
         self._table, self._words, self._relative = (np.array(each, INT64) for each in (rows, words, relative))
+        self._threads = THREADS if total_bytes >= _MIN_PARALLEL_BYTES else 1
 
     def __call__(self, workspace: Array) -> None:
         arguments = self._words.copy()
         arguments[self._relative] += address(workspace)
-        scheduler.run(self._table, arguments)
+        scheduler.run(self._table, arguments, self._threads)
 
 
 def _flatten(arguments: Arguments) -> Iterator[Array | int]:

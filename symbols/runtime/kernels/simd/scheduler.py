@@ -32,15 +32,15 @@ else:
 _YIELD_ADDRESS = ctypes.cast(_yield_core, ctypes.c_void_p).value or 0
 
 
-def run(table: Array, arguments: Array) -> None:
+def run(table: Array, arguments: Array, thread_count: int) -> None:
     """Run jobs in order.
 
     Each row of ``table`` has a kernel's address, the index at which its arguments start, and its number of tasks.
     """
     # One cache line for each thread's share counts its claimed pieces, and the last line counts all finished pieces.
     # The counts continue from job to job, so a worker that arrives late finds nothing left to claim.
-    counters = np.zeros((jit.THREADS + 1, CACHE_LINE // INT64.itemsize), INT64)
-    threads.share(lambda thread: _work(table, arguments, counters, thread, _YIELD_ADDRESS), jit.THREADS)
+    counters = np.zeros((thread_count + 1, CACHE_LINE // INT64.itemsize), INT64)
+    threads.share(lambda thread: _work(table, arguments, counters, thread, _YIELD_ADDRESS), thread_count)
 
 
 @jit.serial
