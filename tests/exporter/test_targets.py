@@ -54,7 +54,7 @@ def cases_with(target, pattern):
     return [(target, *row) for row in named if re.search(pattern, row[0]) and not re.search("float64|nan", row[0])]
 
 
-COMMON = "box_nms|MultiBoxDetection|_contrib_Proposal|:ROIPooling|_foreach|_while_loop(?!.*num_out_data=0)"
+COMMON = "box_nms|MultiBoxDetection|_contrib_Proposal|:ROIPooling|_foreach|_while_loop.*num_out_data=1"
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ COMMON = "box_nms|MultiBoxDetection|_contrib_Proposal|:ROIPooling|_foreach|_whil
     runs(
         *cases_with("opencv", f"{COMMON}|SequenceReverse|gather_nd|softmax:|softrelu|_linalg_potrf|_tril"),
         *cases_with("openvino", f"{COMMON}|topk|argsort|projection_size"),
-        *cases_with("tensorrt", f"{COMMON}|boolean_mask|:Embedding|layout=NWC|_plus_scalar"),
+        *cases_with("tensorrt", f"{COMMON}|boolean_mask|:Embedding|layout=NWC|:_plus_scalar"),
     ),
 )
 def test_operator_cases(tmp_path, target, in_runtime, family, case):
