@@ -20,6 +20,7 @@ from mx2onnx.ir.protos import type_proto
 from symbols.core import limits
 from symbols.core.dims import Array, DType, Size, Type
 from symbols.core.errors import FileError, GraphError, UnsupportedError, located, require
+from symbols.formats.atomic import is_utf8
 
 _STANDARD = ("", "ai.onnx")
 _MISDEFINED = ("Bernoulli",)  # ONNX's function definition swaps the probabilities of 0 and 1
@@ -177,6 +178,8 @@ class Reader:
         if isinstance(proto, onnx.SparseTensorProto):
             raise UnsupportedError("a sparse tensor")
         dtype_of(proto.data_type)
+        if proto.external_data and not is_utf8(self.folder):
+            raise FileError(f"onnx cannot read external data in {self.folder}, since that name is not UTF-8; rename it")
         try:
             return numpy_helper.to_array(proto, str(self.folder))
         except (OSError, ValueError, onnx.checker.ValidationError) as error:

@@ -15,6 +15,7 @@ from mx2onnx.ir.opsets import element_type
 from mx2onnx.ir.protos import graph_proto, value_info
 from symbols.core.errors import FileError
 from symbols.core.version import __version__
+from symbols.formats.atomic import is_utf8
 
 PROTOBUF_LIMIT = 2**31 - 1
 _MAX_FIELD_HEADER_BYTES = 16
@@ -81,7 +82,7 @@ def save_body(
 
 def _write_external_data(path: Path, weights: Sequence[Value]) -> list[onnx.TensorProto]:
     """Write the data file, and return the initializers that refer to it."""
-    if path.name != path.name.encode(errors="replace").decode():
+    if not is_utf8(path.name):
         raise FileError(f"ONNX cannot refer to {path.name}, since that name is not UTF-8; choose another output name")
     checksum, offsets = new_checksum(), []
     with path.open("wb") as file:

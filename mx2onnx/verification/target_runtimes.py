@@ -15,6 +15,8 @@ from mx2onnx.ir.lazy_onnx import onnx
 from mx2onnx.verification.evaluator import Evaluator, Runtime, RuntimeFailure
 from mx2onnx.verification.onnx_file import OnnxFile
 from symbols.core.dims import Array
+from symbols.core.errors import FileError
+from symbols.formats.atomic import is_utf8
 
 
 def load_in_openvino(path: Path) -> Evaluator:
@@ -37,6 +39,8 @@ def load_in_openvino(path: Path) -> Evaluator:
 def load_in_opencv(path: Path) -> Evaluator:
     import cv2
 
+    if not is_utf8(path):  # OpenCV would crash
+        raise FileError(f"OpenCV cannot open {path}, since that name is not UTF-8; choose another output path")
     outputs = onnx.load(path, load_external_data=False).graph.output
     with _reported("OpenCV", "load", cv2.error):
         net = cv2.dnn.readNetFromONNX(str(path))

@@ -104,6 +104,11 @@ def recording_writes() -> Iterator[list[Path]]:
         _written_files.reset(token)
 
 
+def is_utf8(path: PathLike) -> bool:
+    """Whether `path` can be encoded as UTF-8. On Linux a file name can be any bytes, which ONNX does not allow for."""
+    return str(path) == str(path).encode(errors="replace").decode()
+
+
 def is_standard_output(path: PathLike) -> bool:
     """Whether `path` is another name for standard output, as `/dev/stdout` is."""
     try:

@@ -64,6 +64,21 @@ def test_folder_whose_name_is_not_utf_8(cli, flags):
 
 
 @linux_only
+def test_import_of_external_data_from_a_folder_whose_name_is_not_utf_8(cli):
+    (folder := Path(os.fsdecode(b"mod\xe8les"))).mkdir()
+    assert cli("export", SAMPLE, "-o", folder / "m.onnx", "--external-data", "--no-verify").status == 0
+    outcome = cli("import", folder / "m.onnx")
+    assert outcome.status == 2 and "not UTF-8" in outcome.err
+
+
+@linux_only
+def test_opencv_is_not_given_a_name_that_is_not_utf_8(cli):
+    pytest.importorskip("cv2")
+    outcome = cli("export", SAMPLE, "-o", os.fsdecode(b"mod\xe8le.onnx"), "--target", "opencv")
+    assert outcome.status == 2 and "not UTF-8" in outcome.err
+
+
+@linux_only
 def test_file_whose_name_is_not_utf_8(cli):
     name = os.fsdecode(b"mod\xe8le.onnx")
     outcome = cli("export", SAMPLE, "-o", name, "--external-data")
