@@ -28,6 +28,9 @@ from symbols.runtime.reference import evaluate
 
 logger = logging.getLogger(__name__)
 
+# Kernels are less accurate far from the usual range (an LSTM by 2e-4), and the errors that edge cases reveal are gross.
+_EDGE_CASE_TOLERANCE = 1e-3
+
 
 class _Run(NamedTuple):
     """The outputs for one feed, which further references and runtimes are compared with."""
@@ -100,11 +103,14 @@ class Attempt:
 
     def check_edge_cases(self) -> None:
         """Check each node on variations of the inputs. The model may not be meant for them, so only an error counts."""
+        if self.settings is None:
+            return
+        settings = replace(self.settings, tolerance=max(self.settings.tolerance, _EDGE_CASE_TOLERANCE))
         for description, edge_case in edge_cases(self.feeds[0]).items():
-            if self.settings is None or self.report.problem is not None:
+            if self.report.problem is not None:
                 return
             found = Report()
-            checker = NodeChecker(replace(self._pairing(edge_case), is_realistic=False), self.settings, found)
+            checker = NodeChecker(replace(self._pairing(edge_case), is_realistic=False), settings, found)
             with contextlib.suppress(GraphError, RuntimeFailure):
                 checker.run()
                 self.report.edge_cases.append(description)
