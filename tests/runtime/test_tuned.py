@@ -147,12 +147,17 @@ CHAINS = [
 @pytest.mark.parametrize("band_size", [1, 500])
 @pytest.mark.parametrize("each", CHAINS)
 def test_chains_of_layers_run_band_by_band(each, band_size, monkeypatch):
-    monkeypatch.setattr(bands, "_BAND_SIZE", band_size)
+    monkeypatch.setattr(bands, "BAND_SIZE", band_size)
     monkeypatch.setattr(bands, "_MAX_OVERLAP", np.inf)
     lengths, add_chain = [], bands.add_chain
     monkeypatch.setattr(bands, "add_chain", lambda *args: lengths.append(len(args[1])) or add_chain(*args))
     assert_engines_agree(each)
     assert max(lengths) > 1
+
+
+def test_winograd_runs_in_chunks_of_tiles(monkeypatch):
+    monkeypatch.setattr(bands, "BAND_SIZE", 1)
+    assert_engines_agree(WINOGRAD)
 
 
 @pytest.mark.parametrize("seed", range(10))

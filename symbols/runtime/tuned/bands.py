@@ -20,7 +20,7 @@ from symbols.runtime.kernels.simd.window import Axis
 from symbols.runtime.tuned.planner import Planner
 
 # In floats. The threads divide a band between their caches, which also hold the previous band and the weights.
-_BAND_SIZE = THREADS * L2_BYTES // FLOAT32.itemsize // 3
+BAND_SIZE = THREADS * L2_BYTES // FLOAT32.itemsize // 3
 _MAX_WEIGHTS = L2_BYTES // FLOAT32.itemsize // 8
 # Rows where bands overlap are computed twice. A chain ends before that adds more than this fraction to any layer.
 _MAX_OVERLAP = 0.2
@@ -38,7 +38,7 @@ class Layer(NamedTuple):
 
 def should_extend(chain: Sequence[Layer], window: Axis, shape: Sequence[int], weight_count: int) -> bool:
     """Return whether a chain should continue with a layer that has this window, result shape and number of weights."""
-    if math.prod(chain[-1].shape) <= _BAND_SIZE or weight_count > _MAX_WEIGHTS or window.pad >= window.extent:
+    if math.prod(chain[-1].shape) <= BAND_SIZE or weight_count > _MAX_WEIGHTS or window.pad >= window.extent:
         return False
     extended = [*chain, chain[-1]._replace(window=window, shape=shape)]
     computed = sum(len(rows[0]) for rows in _bands(extended))
@@ -70,7 +70,7 @@ def add_chain(planner: Planner, chain: Sequence[Layer], images: Array, out: Dest
 def _bands(chain: Sequence[Layer]) -> list[list[range]]:
     """For each band, return the rows that each layer computes."""
     height = chain[-1].shape[0]
-    count = min(ceil_div(max(math.prod(layer.shape) for layer in chain[:-1]), _BAND_SIZE), height)
+    count = min(ceil_div(max(math.prod(layer.shape) for layer in chain[:-1]), BAND_SIZE), height)
     bands = []
     for band in range(count):
         rows = [range(height * band // count, height * (band + 1) // count)]

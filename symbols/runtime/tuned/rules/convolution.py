@@ -11,7 +11,7 @@ from symbols.core.graph import Node, Output
 from symbols.ops.convolution import Convolution, Deconvolution, channel_axis
 from symbols.runtime.kernels.simd import product, window, winograd
 from symbols.runtime.kernels.simd.epilogue import Destination, destination
-from symbols.runtime.kernels.simd.memory import allocate, offsets, padded_copy, steps
+from symbols.runtime.kernels.simd.memory import allocate, ceil_div, offsets, padded_copy, steps
 from symbols.runtime.kernels.simd.processor import LANES
 from symbols.runtime.tuned import bands
 from symbols.runtime.tuned.dispatch import behaves_as, rule
@@ -154,16 +154,23 @@ def _add_winograd(
 ) -> None:
     patches = winograd.pixel_offsets(image, out.values.shape, winograd.PATCH, op.pad)
     tiles = winograd.pixel_offsets(out.values, out.values.shape, winograd.TILE, (0, 0))
+    # The transformed tiles are processed in chunks that stay in the cache, unless reading the filters again for each
+    # chunk would cost more than that saves.
+    inputs, outputs = image.shape[-1], op.num_filter
+    fitting = bands.BAND_SIZE // (winograd.POINTS * (inputs + outputs))
+    chunks = ceil_div(len(tiles), max(fitting, ceil_div(inputs * outputs, inputs + outputs)))
     # The spare vector keeps the 36 points of a tile from mapping to the same few sets of the cache.
-    before, after = (
-        planner.temporary([len(tiles), winograd.POINTS, channels + LANES])[..., :channels].swapaxes(0, 1)
-        for channels in (image.shape[-1], op.num_filter)
-    )
-    planner.add(
-        winograd.evaluate(image, patches, before),
-        product.multiply(product.strided(before), right, destination(after)),
-        winograd.interpolate(after, tiles, bias, out),
-    )
+    buffers = [
+        planner.temporary([ceil_div(len(tiles), chunks), winograd.POINTS, channels + LANES])[..., :channels]
+        for channels in (inputs, outputs)
+    ]
+    for chunk_patches, chunk_tiles in zip(np.array_split(patches, chunks), np.array_split(tiles, chunks)):
+        before, after = (buffer[: len(chunk_tiles)].swapaxes(0, 1) for buffer in buffers)
+        planner.add(
+            winograd.evaluate(image, chunk_patches, before),
+            product.multiply(product.strided(before), right, destination(after)),
+            winograd.interpolate(after, chunk_tiles, bias, out),
+        )
 
 
 @rule(Deconvolution)
