@@ -4,9 +4,12 @@ import ast
 import re
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_quoted_messages_exist():
     sources = [path.read_bytes() for package in ("mx2onnx", "symbols") for path in (ROOT / package).rglob("*.py")]
     nodes = (node for source in sources for node in ast.walk(ast.parse(source)))

@@ -143,16 +143,19 @@ def weights_without_graph(beside: Sequence[File], graphs: Sequence[File]) -> dic
 
 
 def _weights_of_graph(symbol: File, beside: Sequence[File]) -> list[File]:
-    """The weights named after the graph or, failing that, those in its folder that are not named after another."""
-    saved = [file for file in beside if _has_weights_name(file)]
-    if own := [file for file in saved if _is_named_after(file, symbol)]:
-        return own
+    """The epochs of a graph's weights, by the first rule of "Finding the weights" in docs/formats.md that applies."""
+    saved = [file for file in beside if file.name.suffix == ".params"]
     json_files = [file for file in beside if file.name.suffix == ".json"]
-    unclaimed = [
-        file for file in saved if not any(_is_named_after(file, other) and _is_graph(other) for other in json_files)
-    ]
-    # An .npz file comes last, since it may well hold sample inputs.
-    return unclaimed or [file for file in beside if file.name.suffix == ".npz" and _is_named_after(file, symbol)]
+
+    def has_own_graph(weights: File) -> bool:
+        return any(_is_named_after(weights, file) and _is_graph(file) for file in json_files)
+
+    return (
+        [file for file in saved if _is_named_after(file, symbol)]
+        or [file for file in saved if not has_own_graph(file)]
+        or [file for file in beside if file.name.suffix == ".npz" and _is_named_after(file, symbol)]
+        or [file for file in beside if _BARE_WEIGHTS_NAME.fullmatch(file.name.name)]
+    )
 
 
 def _weights_among(files: Sequence[File]) -> list[File]:

@@ -235,3 +235,10 @@ def test_weights_are_not_paired_with_an_unrelated_graph(cli, files):
 def test_output_may_not_replace_the_archive(cli, files):
     Path("m.zip").write_bytes(content := zipped(files))
     assert cli("export", "m.zip", "-o", "m.zip").status == 2 and Path("m.zip").read_bytes() == content
+
+
+def test_file_called_params_does_not_compete_with_a_params_file(files, same_as_clean):
+    Path("m.zip").write_bytes(
+        zipped({"net.json": files["model-symbol.json"], "best.params": files["model-0000.params"], "params": "lr=0.1"})
+    )
+    assert same_as_clean("m.zip")
