@@ -13,6 +13,9 @@ from symbols.core.errors import require
 from symbols.core.registry import Operator, operator
 from symbols.runtime.rng import generator
 
+LEAST_PROBABILITY = 1e-30
+"""Smaller probabilities count as this, so that sampling is defined even if they are negative or all zero."""
+
 
 class _Random(Operator):
     def is_random(self) -> bool:
@@ -95,7 +98,8 @@ class Choice(_Random):
         population = input1.size if input1 is not None and self.a is None else self.a or 0
         if not self.weighted:
             return np.array(generator.choice(population, self.size, self.with_replacement))
-        weights, count = np.asarray(input1 if input2 is None else input2, FLOAT64), math.prod(self.size or ())
+        weights = np.asarray(input1 if input2 is None else input2, FLOAT64).clip(LEAST_PROBABILITY)
+        count = math.prod(self.size or ())
         if self.with_replacement:
             chosen = SampleMultinomial(shape=(count,)).run(weights)[0]
         else:  # sorting by noisy log-probabilities is the same as choosing one after the other
@@ -152,10 +156,11 @@ class SampleMultinomial(_Random):
         return [data.shape[:-1] + self.shape or (1,)] * self.output_count()
 
     def run(self, data: Array) -> list[Array]:
-        rows, choices = data.reshape(-1, data.shape[-1]), data.shape[-1]
+        choices = data.shape[-1]
+        rows = data.reshape(-1, choices).astype(FLOAT64).clip(LEAST_PROBABILITY)
         # Each row's cumulative distribution is shifted by its row index, so that one search covers all rows.
-        numbers, totals = np.arange(len(rows))[:, None], rows.cumsum(1, FLOAT64)
-        cumulative = np.nan_to_num(totals / totals[:, -1:], nan=1).clip(0, 1) + numbers
+        numbers, totals = np.arange(len(rows))[:, None], rows.cumsum(1)
+        cumulative = np.nan_to_num(totals / totals[:, -1:], nan=1) + numbers
         points = generator.random((len(rows), math.prod(self.shape))) + numbers
         drawn = (np.searchsorted(cumulative.ravel(), points, "right") - numbers * choices).clip(0, choices - 1)
         results = [drawn, np.log(np.take_along_axis(rows, drawn, 1))][: self.output_count()]

@@ -93,5 +93,5 @@ class Histogram(Operator):
     def run(self, data: Array, bins: Array | None = None) -> list[Array]:
         exact = self.equal_edges() if bins is None else bins.astype(FLOAT64)
         edges, values = exact.astype(data.dtype), data.astype(FLOAT64)
-        inside = values[(values >= exact[0]) & (values <= exact[-1])]
-        return [np.bincount(np.searchsorted(edges[1:-1], inside, "right"), minlength=len(edges) - 1), edges]
+        inside = np.sort(values[(values >= exact[0]) & (values <= exact[-1])])
+        return [np.diff(np.searchsorted(inside, edges[1:-1]), prepend=0, append=len(inside)), edges]

@@ -19,7 +19,7 @@ both_engines = pytest.mark.parametrize("engine", ["eager", "fixed"])
 @pytest.fixture(autouse=True)
 def seeded():
     rng.seed(0)
-    onnxruntime.set_seed(0)
+    onnxruntime.set_seed(123456789)  # with a small seed, onnxruntime's nodes generate correlated numbers
 
 
 def uniform(low, high):
@@ -167,6 +167,12 @@ def test_multinomial_counts_give_the_remainder_to_the_last_outcome(inputs, engin
     assert (counts.sum(1) == 10).all()
     np.testing.assert_allclose(counts.mean(0), [2, 0, 8], atol=0.05)
     np.testing.assert_allclose(counts.var(0), [1.6, 0, 1.6], atol=0.1)
+
+
+@both_engines
+def test_negative_probabilities_count_as_zero(engine):
+    ((drawn,),) = results(case("_sample_multinomial", given([[-1, 0.5], [0, 0]]), shape=COUNT), engine)
+    np.testing.assert_allclose(drawn.mean(1), [1, 0.5], atol=0.015)
 
 
 @both_engines

@@ -97,3 +97,10 @@ def test_errors_name_their_cause(layer, message):
 def test_settings_that_onnx_cannot_express_are_refused(layer, message):
     with pytest.raises(UnsupportedError, match=message):
         results(layer, "dynamic")
+
+
+def test_aligned_roi_align_of_an_inverted_region():
+    regions = given([[0, 5, 1, 1, 4], [0, 5, 5, 1, 1], [0, 1, 1, 4, 4]])
+    assert_engines_agree(
+        case("_contrib_ROIAlign", "1,2,H,W", regions, pooled_size=(2, 2), spatial_scale=1, aligned=True)
+    )

@@ -13,6 +13,10 @@ from symbols.core.dims import FLOAT32, FLOAT64, INT64, Dim, product
 from symbols.ops import choices as ops
 
 
+def _logits(g: Builder, probabilities: Value) -> Value:
+    return g.Log(g.Max(g.widened(probabilities), ops.LEAST_PROBABILITY))
+
+
 def _indices_of_largest(g: Builder, keys: Value, count: Dim) -> Value:
     return g.node("TopK", keys, [count], axis=0, outputs=2)[1]
 
@@ -40,7 +44,7 @@ def choice(g: Builder, op: ops.Choice, input1: Value | None, input2: Value | Non
         return g.full(shape, 0, INT64)
     if op.with_replacement and weights is None:
         return random_integers(g, g.constant(0, INT64), g.cast(population, INT64), shape)
-    logits = g.constant(0, FLOAT64) if weights is None else g.Log(g.cast(weights, FLOAT64))
+    logits = g.constant(0, FLOAT64) if weights is None else _logits(g, g.cast(weights, FLOAT64))
     if op.with_replacement:
         return g.reshape(g.Multinomial(g.Unsqueeze(logits, axes=[0]), sample_size=count, seed=node_seed(g)), shape)
     return g.reshape(_indices_of_largest(g, logits + gumbel_noise(g, (population,), FLOAT64), count), shape)
@@ -55,7 +59,7 @@ def multinomial_counts(g: Builder, op: ops.MultinomialCounts, a: Value | None) -
 
 @register(ops.SampleMultinomial, needs=["Multinomial"])
 def multinomial(g: Builder, op: ops.SampleMultinomial, data: Value) -> list[Value]:
-    logits = g.Log(g.reshape(data, [product(data.shape[:-1]), data.shape[-1]]))
+    logits = _logits(g, g.reshape(data, [product(data.shape[:-1]), data.shape[-1]]))
     drawn = g.Multinomial(logits, sample_size=math.prod(op.shape), seed=node_seed(g))
     return [
         g.reshape(x, shape) for x, shape in zip([drawn, g.GatherElements(logits, drawn, axis=1)], op.infer(data.type))

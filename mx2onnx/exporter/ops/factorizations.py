@@ -1,7 +1,8 @@
 """Cholesky factorisation, linear systems and inverses.
 
 ONNX has none of these, so each is a `Loop` with one step for each column, on all matrices of the stack at once. They
-compute in float64, because rounding errors grow with the condition number.
+compute in float64, because rounding errors grow with the condition number. They avoid `MatMul`, which
+onnxruntime 1.20 fuses with a `Transpose` into an operator that has no float64 kernel.
 """
 
 from __future__ import annotations
@@ -70,7 +71,7 @@ def _eliminate(g: Builder, matrices: Value) -> Value:
     def step(index: Value, x: Value) -> list[Value]:
         candidates = g.Where(rows >= index, g.Abs(_column(g, x, index)), -1)
         is_pivot_row = g.Equal(rows, g.ArgMax(candidates, axis=x.ndim - 2, keepdims=1))
-        pivot_row = g.MatMul(_transposed(g, g.cast(is_pivot_row, FLOAT64)), x)
+        pivot_row = g.ReduceSum(g.Where(is_pivot_row, x, 0), axes=[-2], keepdims=1)
         pivot = _column(g, pivot_row, index)
         x = g.Where(is_pivot_row, -_row(g, x, index), x)
         # A singular matrix must end with a zero on its diagonal, not with NaN.
@@ -92,7 +93,7 @@ def cholesky(g: Builder, op: ops.Cholesky, a: Value) -> Value:
     rows, columns = _positions(g, a)
 
     def step(index: Value, factor: Value) -> list[Value]:
-        remainder = _column(g, a, index) - g.MatMul(factor, _transposed(g, _row(g, factor, index)))
+        remainder = _column(g, a, index) - g.ReduceSum(factor * _row(g, factor, index), axes=[-1], keepdims=1)
         column = g.Where(rows >= index, remainder / g.Sqrt(_row(g, remainder, index)), 0)
         return [g.Where(g.Equal(columns, index), column, factor)]
 
@@ -104,7 +105,7 @@ def cholesky(g: Builder, op: ops.Cholesky, a: Value) -> Value:
 def cholesky_inverse(g: Builder, op: ops.CholeskyInverse, a: Value) -> Value:
     factor = g.cast(a if op.lower else _transposed(g, a), FLOAT64)
     inverse_factor = _substitute(g, factor, _identity_like(g, factor), lower=True)
-    return g.MatMul(_transposed(g, inverse_factor), inverse_factor)
+    return _substitute(g, _transposed(g, factor), inverse_factor, lower=False)
 
 
 @register(ops.Inverse)

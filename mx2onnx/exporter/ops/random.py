@@ -80,7 +80,7 @@ def _gamma(g: Builder, alpha: Value, beta: Value, shape: Shape) -> Value:
     cube = root * root * root
     accepted = (cube > 0) & (g.Log(uniform) < normal * normal / 2 + d * (1 - cube + g.Log(cube)))
     boost = g.Pow(noise(g, "RandomUniform", shape, FLOAT64), 1 / alpha)
-    return g.Abs(_first_accepted(g, cube, accepted)) * d * boost * beta
+    return g.Where(alpha > 0, g.Abs(_first_accepted(g, cube, accepted)) * d * boost * beta, np.nan)
 
 
 def gumbel_noise(g: Builder, shape: Shape, dtype: DType) -> Value:

@@ -88,6 +88,9 @@ def roi_align(g: Builder, op: ops.ROIAlign, data: Value, rois: Value) -> Value:
     image, corners = _split(g, op, data, rois)
     if op.aligned and g.opset < 16:  # before opset 16, RoiAlign enlarges small regions to one pixel
         return _aligned_by_samples(g, op, data, image, corners)
+    if op.aligned and op.sample_ratio <= 0:  # an inverted region has no samples; onnxruntime fails on a negative count
+        low, high = halves(g, corners)
+        corners = g.Concat(low, g.Max(low, high), axis=1)
     out = g.RoiAlign(
         g.widened(data),
         corners,
