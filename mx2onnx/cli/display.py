@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO, cast
@@ -65,6 +66,18 @@ def format_error(value: float | None) -> str:
     return "infinite" if value is None else f"{value:.1e}"
 
 
+def format_output_error(export: ReportFields) -> str:
+    """The largest error in the outputs of the file that was written. It is empty if none was measured."""
+    verification = export.get("verification")
+    if not verification:
+        return ""
+    if verification["accuracy"]:
+        losses = [output["loss"] for output in verification["accuracy"]]
+        worst = max(losses, key=lambda loss: math.inf if loss is None else loss)
+        return f"{format_error(worst)} in {verification['precision']}"
+    return "" if verification["max_error"] is None else format_error(verification["max_error"])
+
+
 def _report_parts(command: str, report: ReportFields) -> Iterator[str | _Table]:
     """Each part is one line or a table."""
     if command == "ops":
@@ -92,10 +105,8 @@ def _report_parts(command: str, report: ReportFields) -> Iterator[str | _Table]:
 
 
 def _model_row(model: ReportFields) -> tuple[str, str, str]:
-    verification = model.get("verification")
-    error = verification["max_error"] if verification else None
     status = f"{model['status']} (unchanged)" if model["unchanged"] else model["status"]
-    return model["name"], status, "" if error is None else format_error(error)
+    return model["name"], status, format_output_error(model)
 
 
 def _inspection_parts(report: ReportFields) -> Iterator[str | _Table]:

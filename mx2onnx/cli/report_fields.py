@@ -30,11 +30,17 @@ class ComparisonFields(TypedDict):
     total_error: float | None
 
 
+class AccuracyFields(TypedDict):
+    loss: float | None
+
+
 class VerificationFields(TypedDict):
     ok: bool
     status: str
     verdict: str
     max_error: float | None
+    precision: str
+    accuracy: list[AccuracyFields]
     input_shapes: list[dict[str, list[int]]]
     notes: list[str]
     trace: list[ComparisonFields]

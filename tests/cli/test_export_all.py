@@ -15,7 +15,7 @@ import pytest
 
 import symbols as mx
 from support.archives import tarred, zipped
-from support.networks import interface, run, saved
+from support.networks import cnn, interface, run, saved
 from symbols.formats.discovery import find_models
 
 DENSE = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=1, no_bias=True, name="fc")
@@ -110,6 +110,15 @@ def test_failures_do_not_stop_the_rest_and_the_worst_decides_the_status(cli, exp
     assert list(Path("out").rglob("*.onnx")) == [Path("out/a/good.onnx")] and weight_of("a/good") == 1
     outcome = cli("export-all", "models", "-o", "out", "--quiet", "--no-verify")
     assert (outcome.status, outcome.out) == (2, "") and "b/c/damaged: " in outcome.err
+
+
+@pytest.mark.slow
+def test_summary_shows_the_error_of_the_precision_that_was_written(cli):
+    saved(Path("models"), *cnn())
+    outcome = cli("export-all", "models", "-o", "out", "--precision", "float16")
+    (entry,) = json.loads(Path("out/report.json").read_text())["models"]
+    summary = f"{entry['verification']['accuracy'][0]['loss']:.1e} in float16"
+    assert outcome.status == 0 and summary in outcome.out
 
 
 def test_only_what_has_changed_is_converted_again(converted):

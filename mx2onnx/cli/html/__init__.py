@@ -10,7 +10,7 @@ from typing import cast
 
 import jinja2
 
-from mx2onnx.cli.display import format_error, format_shape, printable
+from mx2onnx.cli.display import format_error, format_output_error, format_shape, printable
 from mx2onnx.cli.html.plot import plot_errors
 from mx2onnx.cli.report_fields import STATUSES, ReportFields, status_of
 from mx2onnx.cli.results import Result
@@ -29,7 +29,7 @@ def render_page(title: str, models: Sequence[ReportFields]) -> bytes:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(error=format_error, shape=format_shape)
+    environment.filters.update(error=format_error, output_error=format_output_error, shape=format_shape)
     counts = Counter(model["status"] for model in models)
     page = environment.get_template("report.html").render(
         title=title,
