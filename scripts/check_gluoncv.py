@@ -88,7 +88,7 @@ FAMILIES = {
         ("monodepth2_resnet18_kitti_mono_640x192", NO_BASE, "1,3,64,128"),
         ("monodepth2_resnet18_posenet_kitti_mono_640x192", NO_BASE, "1,6,64,128"),
     ],
-    "tracking": [("siamrpn_alexnet_v2_otb15", "", "1,3,127,127 1,3,255,255")],
+    "tracking": [("siamrpn_alexnet_v2_otb15", "", "1,3,127,127 1,3,287,287")],
 }
 
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from typing import TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from symbols import ndarray, symbol
@@ -14,10 +17,13 @@ from symbols.core.graph import Graph
 from symbols.executor import Runner
 from symbols.formats.atomic import PathLike
 from symbols.formats.params import variable_name
+from symbols.io import DataBatch, DataIter
 from symbols.ndarray import NDArray
 from symbols.symbol.symbol import Symbol, graph_of
 
 __all__ = ["FeedForward", "load_checkpoint", "load_params", "save_checkpoint"]
+
+Arrays: TypeAlias = Array | list[Array]
 
 
 def load_named(path: PathLike) -> dict[str, NDArray]:
@@ -86,7 +92,7 @@ def save_checkpoint(
 
 
 class FeedForward:
-    """MXNet's oldest interface for running a model. It takes one input, and returns NumPy arrays."""
+    """MXNet's oldest interface for running a model. It returns NumPy arrays."""
 
     def __init__(
         self,
@@ -105,13 +111,34 @@ class FeedForward:
         graph, arg_params, aux_params = load_checkpoint(prefix, epoch)
         return FeedForward(graph, arg_params=arg_params, aux_params=aux_params)
 
-    def predict(self, X: ArrayLike) -> Array | list[Array]:
-        """Return the output for a batch, or a list of outputs if the graph has several."""
+    def predict(
+        self, X: ArrayLike | DataIter, num_batch: int | None = None, return_data: bool = False, reset: bool = True
+    ) -> Arrays | tuple[Arrays, Arrays, Arrays]:
+        """Run on one array, or on up to `num_batch` batches of an iterator.
+
+        Returns:
+            The output, or a list if the graph has several. With `return_data`, also the inputs and the labels.
+        """
         weights = self.arg_params | self.aux_params
-        inputs = [name for name in graph_of(self.symbol).input_names if name not in weights]
-        require(len(inputs) == 1, f"FeedForward needs a graph with one input, but this one has {inputs}; use Module")
-        outputs = [each.asnumpy() for each in self._run(weights | {inputs[0]: ndarray.array(X)})]
-        return outputs[0] if len(outputs) == 1 else outputs
+        if isinstance(X, DataIter):
+            if reset:
+                X.reset()
+            names, batches = [name for name, _ in X.provide_data], list(islice(X, num_batch))
+        else:
+            names = [name for name in graph_of(self.symbol).input_names if name not in weights]
+            require(len(names) == 1, f"the graph has the inputs {names}; pass an iterator that has all of them")
+            batches = [DataBatch([ndarray.array(X)])]
+        outputs = _join(batches, lambda batch: self._run(weights | dict(zip(names, batch.data))))
+        if not return_data:
+            return outputs
+        return outputs, _join(batches, lambda batch: batch.data), _join(batches, lambda batch: batch.label or ())
+
+
+def _join(batches: Sequence[DataBatch], arrays_of: Callable[[DataBatch], Sequence[NDArray]]) -> Arrays:
+    """Concatenate each array over the batches, without their padding. A single result is not put in a list."""
+    unpadded = [[x.asnumpy()[: len(x) - (batch.pad or 0)] for x in arrays_of(batch)] for batch in batches]
+    joined = [np.concatenate(parts) for parts in zip(*unpadded)]
+    return joined[0] if len(joined) == 1 else joined
 
 
 add_placeholders(__name__)

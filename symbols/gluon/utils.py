@@ -14,6 +14,7 @@ from symbols import ndarray
 from symbols.compat.training import add_placeholders
 from symbols.context import Context
 from symbols.core.errors import FileError, ShapeError
+from symbols.dsl.numpy.mode import in_current_mode
 from symbols.formats.atomic import PathLike
 from symbols.ndarray import NDArray
 
@@ -32,7 +33,7 @@ def split_and_load(
     data: ArrayLike, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
 ) -> list[NDArray]:
     """Splits a batch into one part for each device. All the parts stay on the CPU."""
-    batch = data if isinstance(data, NDArray) else ndarray.array(data)
+    batch = data if isinstance(data, NDArray) else in_current_mode(ndarray.array(data))
     return split_data(batch, len(ctx_list), batch_axis, even_split)
 
 

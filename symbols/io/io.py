@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -18,17 +18,21 @@ from symbols.ndarray.ndarray import NDArray
 NamedArrays: TypeAlias = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 
 
-@dataclass(frozen=True)
-class DataDesc:
-    """The description of an input. It can be unpacked as the pair (name, shape)."""
-
+class _NameAndShape(NamedTuple):
     name: str
     shape: Sequence[int]
-    dtype: DTypeLike = np.float32
-    layout: str = "NCHW"
 
-    def __getitem__(self, index: int) -> str | Sequence[int]:
-        return (self.name, self.shape)[index]
+
+class DataDesc(_NameAndShape):
+    """The description of an input: the pair (name, shape), with its element type and layout as attributes."""
+
+    dtype: DTypeLike = np.float32
+    layout = "NCHW"
+
+    def __new__(cls, name: str, shape: Sequence[int], dtype: DTypeLike = np.float32, layout: str = "NCHW") -> Self:
+        description = super().__new__(cls, name, shape)
+        description.dtype, description.layout = dtype, layout
+        return description
 
 
 @dataclass
@@ -46,6 +50,9 @@ class DataBatch:
 
 class DataIter:
     """The base class of iterators over batches. A subclass defines `next`, and usually `reset`."""
+
+    provide_data: list[DataDesc]
+    provide_label: list[DataDesc]
 
     def __init__(self, batch_size: int = 0) -> None:
         self.batch_size = batch_size
@@ -69,9 +76,6 @@ class IndexedIter(DataIter):
 
     If the last batch is incomplete, `last_batch_handle` "pad" fills it with the first samples, and "discard" drops it.
     """
-
-    provide_data: list[DataDesc]
-    provide_label: list[DataDesc]
 
     def __init__(self, count: int, batch_size: int, shuffle: bool, last_batch_handle: str) -> None:
         require(batch_size > 0, f"batch_size must be positive, not {batch_size}")

@@ -179,3 +179,21 @@ def module_score():
     module.bind(samples.provide_data, samples.provide_label, for_training=False)
     module.init_params()
     return module.score(samples, "acc")
+
+
+@snippet
+def written_records():
+    with tempfile.TemporaryDirectory() as root:
+        writer = mx.recordio.MXIndexedRecordIO(f"{root}/set.idx", f"{root}/set.rec", "w")
+        writer.write_idx(4, b"1234" + MAGIC + MAGIC + b"5" + MAGIC)
+        writer.write_idx(2, mx.recordio.pack(mx.recordio.IRHeader(0, [1.5, 2], 7, 8), b"image"))
+        writer.close()
+        return [Path(root, "set.rec").read_bytes().hex(), Path(root, "set.idx").read_text()]
+
+
+@snippet
+def feed_forward_on_an_iterator():
+    graph = mx.sym.SoftmaxOutput(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, name="fc"), name="softmax")
+    model = mx.model.FeedForward(graph, arg_params={"fc_weight": noise(2, 3), "fc_bias": noise(2)}, aux_params={})
+    samples = mx.io.NDArrayIter(noise(3, 3), nd.array([1, 0, 1]), batch_size=2)
+    return [model.predict(samples, return_data=True), samples.provide_data == [("data", (2, 3))]]

@@ -165,3 +165,9 @@ table(
     plain=lambda: cnn.DeformableConvolution(2, 3, activation="relu", offset_use_bias=False),
     modulated=lambda: cnn.ModulatedDeformableConvolution(2, 3, 2, 1, num_deformable_group=2, use_bias=False),
 )
+
+
+@snippet
+def encoded_sentences():
+    sentences, vocabulary = rnn.encode_sentences([["a", "b", "a"], ["c"]], invalid_label=1)
+    return [sentences, vocabulary, rnn.encode_sentences([["c", "a"]], vocabulary)[0]]

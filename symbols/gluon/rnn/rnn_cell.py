@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from symbols import ndarray, symbol
 from symbols.dsl.nesting import flatten
+from symbols.dsl.numpy.mode import in_current_mode
 from symbols.dsl.tensor import Tensor
 from symbols.gluon.block import Block, HybridBlock
 from symbols.gluon.parameter import ParameterDict
@@ -48,7 +49,7 @@ class RecurrentCell(Block):
         for info in self.state_info(batch_size):
             self._init_counter += 1
             states.append(func(name=f"{self.prefix}begin_state_{self._init_counter}", **(info or {}) | kwargs))
-        return states
+        return list(map(in_current_mode, states))
 
     def __call__(self, *args: object) -> Step:
         self._counter += 1

@@ -12,6 +12,7 @@ from symbols import ndarray, symbol
 from symbols.core.errors import require
 from symbols.dsl.annotations import as_stored
 from symbols.dsl.nesting import flatten
+from symbols.dsl.numpy.mode import in_current_mode
 from symbols.dsl.tensor import Tensor
 from symbols.gluon.base import BlockOptions
 from symbols.gluon.block import HybridBlock
@@ -102,7 +103,8 @@ class _RNNLayer(HybridBlock):
     ) -> list[Tensor]:
         """Create the initial states by calling `func` for each of them."""
         infos = self.state_info(batch_size)
-        return [func(name=f"{self.prefix}h0_{position}", **info | kwargs) for position, info in enumerate(infos)]
+        states = [func(name=f"{self.prefix}h0_{position}", **info | kwargs) for position, info in enumerate(infos)]
+        return list(map(in_current_mode, states))
 
     def __call__(
         self,

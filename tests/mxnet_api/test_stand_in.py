@@ -1,0 +1,103 @@
+"""`mx2onnx run` and `install_as_mxnet`. They change the whole process, so these tests start one."""
+
+import importlib.util
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Writes the source to app/main.py, and runs `mx2onnx run` with the given words."""
+
+    def call(source, *words):
+        (tmp_path / "app").mkdir(exist_ok=True)
+        (tmp_path / "app/main.py").write_text(textwrap.dedent(source))
+        command = [sys.executable, "-m", "mx2onnx", "run", *(words or ["app/main.py"])]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    return call
+
+
+def test_mxnet_code_runs_unchanged(run):
+    result = run("""
+        import collections, importlib.util
+        import numpy as np
+        import mxnet as mx, mxnet.ndarray, symbols
+        from mxnet.contrib.onnx.mx2onnx.export_model import export_model
+        from mxnet.gluon.model_zoo.vision.resnet import BasicBlockV1
+        from mxnet.image.image import imdecode
+        from mxnet.optimizer import Optimizer
+
+        symbols.install_as_mxnet()
+        assert importlib.util.find_spec("mxnet") and mxnet.ndarray is symbols.nd
+        assert issubclass(BasicBlockV1, symbols.gluon.HybridBlock) and export_model is symbols.onnx.export_model
+        assert (np.float, np.Inf, collections.Iterable) == (float, np.inf, collections.abc.Iterable)
+        assert symbols.__version__ != mx.__version__ and not hasattr(mx, "nd_array")
+        try:
+            import mxnet.gluon.missing
+        except ModuleNotFoundError:
+            print(mx.__version__, mx.nd.ones(2, ctx=mx.Context(mx.gpu(1))).sum().asscalar())
+    """)
+    assert (result.stdout, result.stderr, result.returncode) == ("1.9.1 2.0\n", "", 0)
+
+
+@pytest.mark.parametrize("program", [["app/main.py"], ["-m", "app.main"]])
+def test_program_gets_its_arguments_and_sets_the_exit_status(run, tmp_path, program):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/helper.py").write_text("STATUS = 7")
+    source = f"""
+        import sys, mxnet
+        from {"app." if "-m" in program else ""}helper import STATUS
+        print(__name__, sys.argv[1:])
+        sys.exit(STATUS)
+    """
+    result = run(source, *program, "--json", "-m", "--", "--help")
+    assert (result.stdout, result.returncode) == ("__main__ ['--json', '-m', '--', '--help']\n", 7)
+
+
+def test_exception_is_shown_with_the_line_of_the_program(run):
+    result = run("import mxnet as mx\nmx.optimizer.SGD(learning_rate=1)")
+    lines = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert 'main.py", line 2' in lines[1] and "mx.optimizer.SGD is not supported" in lines[-1]
+
+
+def test_real_mxnet_is_not_replaced_once_it_is_imported():
+    source = "import sys, types, symbols; sys.modules['mxnet'] = types.ModuleType('mxnet'); symbols.install_as_mxnet()"
+    result = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+    assert "mxnet has already been imported" in result.stderr
+
+
+@pytest.mark.parametrize("library", ["gluoncv.model_zoo", "gluonnlp.model", "gluonts.mx"])
+def test_library_imports_without_loading_pytorch(run, library):
+    if not importlib.util.find_spec(library.partition(".")[0]):
+        pytest.skip(f"{library} is not installed")
+    result = run(f"import sys, {library}; print('torch' in sys.modules)")
+    assert result.stdout == "False\n", result.stderr
+
+
+def test_gluoncv_names_the_package_that_it_lacks(run, tmp_path):
+    (tmp_path / "app/gluoncv").mkdir(parents=True)
+    (tmp_path / "app/gluoncv/data.py").write_text("import a_missing_dependency")
+    (tmp_path / "app/gluoncv/__init__.py").write_text(
+        "from .check import _require_mxnet_version\ntry: _require_mxnet_version('1.4.0')\nexcept ImportError: pass"
+    )
+    assert "GluonCV cannot be imported: No module named 'a_missing_dependency'" in run("import gluoncv").stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["missing.py"], "script missing.py does not exist"),
+        (["-m", "missing"], "no module named 'missing'"),
+        (["-m"], "no program"),
+    ],
+)
+def test_missing_program_is_bad_input(run, words, message):
+    result = run("", *words)
+    assert result.returncode == 2 and message in result.stderr and "Traceback" not in result.stderr
