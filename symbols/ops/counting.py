@@ -94,4 +94,6 @@ class Histogram(Operator):
         exact = self.equal_edges() if bins is None else bins.astype(FLOAT64)
         edges, values = exact.astype(data.dtype), data.astype(FLOAT64)
         inside = np.sort(values[(values >= exact[0]) & (values <= exact[-1])])
-        return [np.diff(np.searchsorted(inside, edges[1:-1]), prepend=0, append=len(inside)), edges]
+        # Integer edges are truncated. As in MXNet, that moves a value by one bin at most.
+        inner_edges = np.maximum(edges[1:-1], exact[:-2])
+        return [np.diff(np.searchsorted(inside, inner_edges), prepend=0, append=len(inside)), edges]

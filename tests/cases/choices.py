@@ -19,5 +19,6 @@ CASES = [
     sampler("_npi_choice", given([0.2, 0.8]), a=2, size=(3,), weighted=True),
     sampler("_npi_choice", "T", uniform("T", 0, 0.1), a=None, size=(3,), weighted=True, replace=False),
     sampler("_npi_multinomial", n=7, pvals=(0.25, 0.75), size=(2, 3)),
+    sampler("_npi_multinomial", n=0, pvals=(0.25, 0.75)),
     sampler("_npi_multinomial", uniform("T", 0, 0.1), n=7),
 ]

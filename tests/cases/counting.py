@@ -18,6 +18,7 @@ CASES = [
     case("_histogram", "N,T", bin_cnt=4, range=(-1, 1.5)),
     case("_histogram", integers("H,W", -2, 9), bin_cnt=3, range=(0, 6)),
     case("_histogram", integers("H,W", -2, 9, "int32"), bin_cnt=4, range=(0.5, 7)),
+    case("_histogram", integers("H,W", -3, 4, "int64"), bin_cnt=9, range=(-1, 2)),
     case("_histogram", uniform("T", 0, 2, "float64"), bin_cnt=2, range=(1, 1)),
     case("_histogram", integers("H,W", -2, 9), given([-1, 0, 2.5, 3, 7.5])),
 ]

@@ -38,5 +38,7 @@ CASES = [
     case("_linalg_slogdet", "N,2,T,T"),
     case("_linalg_slogdet", NEEDS_PIVOTING),
     case("_linalg_slogdet", given([[0, 1, 2], [0, 3, 5], [0, 1, 1]])),
+    case("_npi_inv", "0,2,2"),
+    case("_npi_slogdet", "0,2,2"),
     case("_npi_slogdet", normal("M,M", "float64")),
 ]

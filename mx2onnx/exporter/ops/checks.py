@@ -16,10 +16,10 @@ def all_close(g: Builder, op: ops.AllClose, a: Value, b: Value) -> Value:
     is_close = g.Equal(a, b) | (g.Abs(a - b) - (g.Abs(b) * op.rtol + op.atol) <= 0)
     if op.equal_nan:
         is_close = is_close | (g.IsNaN(a) & g.IsNaN(b))
-    return g.mx._np_all(is_close)
+    return ~g.mx._np_any(~is_close)
 
 
 @register(ops.ConstraintCheck)
 def constraint_check(g: Builder, op: ops.ConstraintCheck, conditions: Value) -> Value:
     # A violation gives the index 1, which is out of range and stops the runtime.
-    return g.Gather([True], g.cast(~g.mx._np_all(conditions), INT64))
+    return g.Gather([True], g.cast(g.mx._np_any(~conditions), INT64))

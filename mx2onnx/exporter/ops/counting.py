@@ -20,7 +20,8 @@ def count_in_bins(g: Builder, values: Value, lower_edges: Value) -> Value:
 
     def step(index: Value, counts: Value) -> list[Value]:
         # This count includes the later bins, so it is also what the previous bin counted too much.
-        count = g.ReduceSum(g.cast(values >= g.Gather(lower_edges, index), INT64), axes=[-1], keepdims=1)
+        is_above = g.cast(values >= g.Gather(lower_edges, index), INT64)
+        count = g.ReduceSum(is_above, axes=[values.ndim - 1], keepdims=1)
         return [g.Where(g.Equal(bins, index), count, g.Where(g.Equal(bins + 1, index), counts - count, counts))]
 
     return for_loop(g, lower_edges.shape[0], step, g.full([*values.shape[:-1], *lower_edges.shape], 0, INT64))[0]
@@ -32,6 +33,7 @@ def histogram(g: Builder, op: ops.Histogram, data: Value, bins: Value | None) ->
     edges = g.cast(exact, data.dtype) if bins is None else bins
     values = g.cast(g.reshape(data, [-1]), FLOAT64)
     inner_edges = g.cast(slice_window(g, edges, {0: slice(1, -1)}), FLOAT64)
+    inner_edges = g.Max(inner_edges, slice_window(g, exact, {0: slice(-2)}))
     lower_edges = g.Concat(g.Gather(exact, [0]), inner_edges, axis=0)
     is_inside = (values >= g.Gather(exact, 0)) & (values <= g.Gather(exact, -1))
     return [count_in_bins(g, g.Where(is_inside, values, float("nan")), lower_edges), edges]

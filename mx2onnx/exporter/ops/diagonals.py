@@ -5,7 +5,7 @@ from __future__ import annotations
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
-from symbols.core.dims import FLOAT64, INT64, Dim
+from symbols.core.dims import FLOAT64, INT64, Dim, product
 from symbols.ops import diagonals as ops
 
 
@@ -23,7 +23,9 @@ def diag(g: Builder, op: ops.Diag, data: Value) -> Value:
     matrices = g.mx._np_moveaxis(data, source=(op.axis1, op.axis2), destination=(-2, -1))
     rows, columns = g.size(data, op.axis1), g.size(data, op.axis2)
     places = g.arange(g.Max(g.Min(rows - down, columns - right), 0)) * (columns + 1) + (columns * down + right)
-    return g.Gather(g.reshape(matrices, [*matrices.shape[:-2], -1]), places, axis=data.ndim - 2)
+    return g.Gather(
+        g.reshape(matrices, [*matrices.shape[:-2], product(matrices.shape[-2:])]), places, axis=data.ndim - 2
+    )
 
 
 @register(ops.Tril)

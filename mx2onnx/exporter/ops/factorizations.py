@@ -42,9 +42,14 @@ def _diagonal(g: Builder, matrices: Value) -> Value:
     return g.Unsqueeze(g.mx.diag(matrices, axis1=-2, axis2=-1), axes=[-1])
 
 
+def _sum(g: Builder, x: Value, *axes: int) -> Value:
+    # onnxruntime ignores negative axes if the tensor is empty.
+    return g.ReduceSum(x, axes=[axis % x.ndim for axis in axes], keepdims=1)
+
+
 def _spread_failures(g: Builder, matrices: Value) -> Value:
     """Fill each matrix that has a NaN or an infinity with NaN, so that no part of it looks like a valid result."""
-    return matrices + g.ReduceSum(matrices * 0, axes=[-2, -1], keepdims=1)
+    return matrices + _sum(g, matrices * 0, -2, -1)
 
 
 def _substitute(g: Builder, a: Value, b: Value, *, lower: bool) -> Value:
@@ -71,7 +76,7 @@ def _eliminate(g: Builder, matrices: Value) -> Value:
     def step(index: Value, x: Value) -> list[Value]:
         candidates = g.Where(rows >= index, g.Abs(_column(g, x, index)), -1)
         is_pivot_row = g.Equal(rows, g.ArgMax(candidates, axis=x.ndim - 2, keepdims=1))
-        pivot_row = g.ReduceSum(g.Where(is_pivot_row, x, 0), axes=[-2], keepdims=1)
+        pivot_row = _sum(g, g.Where(is_pivot_row, x, 0), -2)
         pivot = _column(g, pivot_row, index)
         x = g.Where(is_pivot_row, -_row(g, x, index), x)
         # A singular matrix must end with a zero on its diagonal, not with NaN.
@@ -93,7 +98,7 @@ def cholesky(g: Builder, op: ops.Cholesky, a: Value) -> Value:
     rows, columns = _positions(g, a)
 
     def step(index: Value, factor: Value) -> list[Value]:
-        remainder = _column(g, a, index) - g.ReduceSum(factor * _row(g, factor, index), axes=[-1], keepdims=1)
+        remainder = _column(g, a, index) - _sum(g, factor * _row(g, factor, index), -1)
         column = g.Where(rows >= index, remainder / g.Sqrt(_row(g, remainder, index)), 0)
         return [g.Where(g.Equal(columns, index), column, factor)]
 
@@ -134,6 +139,6 @@ def solve(g: Builder, op: ops.Solve, a: Value, b: Value) -> Value:
 @register(ops.SignedLogDet)
 def signed_log_det(g: Builder, op: ops.SignedLogDet, a: Value) -> list[Value]:
     diagonal = _diagonal(g, _eliminate(g, g.cast(a, FLOAT64)))
-    sign = g.ReduceProd(g.Sign(diagonal), axes=[-2], keepdims=1)
-    logarithm = g.ReduceSum(g.Log(g.Abs(diagonal)), axes=[-2], keepdims=1)
+    sign = g.ReduceProd(g.Sign(diagonal), axes=[a.ndim - 2], keepdims=1)
+    logarithm = _sum(g, g.Log(g.Abs(diagonal)), -2)
     return [g.reshape(x, shape) for x, shape in zip([sign, logarithm], op.infer(a.type))]
