@@ -68,6 +68,9 @@ TUNED = [
     case("dot", "T,N", "67,T", transpose_a=True, transpose_b=True),
     case("_npi_matmul", "N,3,T,9", "N,3,9,M"),
     case("repeat", conv("N,3,H,W", 3, 19), repeats=2, axis=-1),
+    case("LeakyReLU", conv("N,3,H,W", 3, 19), weight("19"), act_type="prelu"),
+    act(case("broadcast_mul", "N,19,1,1", conv("N,3,H,W", 3, 19)), "sigmoid"),
+    residual(lambda x: case("broadcast_mul", conv(x, 5, 5, (1, 1)), "N,5,1,1"), "N,5,H,W"),
     case("repeat", "N,T", repeats=3, axis=0),
     case("UpSampling", conv("N,3,H,W", 3, 19), scale=3, sample_type="nearest"),
     case("tile", conv("N,3,H,W", 3, 5), reps=(2, 1, 2, 1, 3)),
@@ -103,6 +106,8 @@ _SHARED, _FILTER = conv("N,3,H,W", 3, 4), normal("4,4,3,3")
 MIXED = [
     case("elemwise_mul", norm(_SHARED, 4), act(_SHARED, "relu")),
     case("elemwise_add", _SHARED, _SHARED),
+    case("broadcast_mul", _SHARED, "1,4,1,1"),
+    case("LeakyReLU", _SHARED, weight("1"), act_type="prelu"),
     case("broadcast_add", _SHARED, "N,4,1,1"),
     norm(conv("N,3,6,6", 3, 4), 4, axis=2),
     conv(act(_SHARED, "elu"), 4, 4),

@@ -38,6 +38,34 @@ def _pointwise(jobs: Sequence[_Pointwise], start: int, stop: int) -> None:
             apply_nonlinearity(job.out, begin, end - begin)
 
 
+class _ChannelScaling(NamedTuple):
+    source: Floats
+    factors: Floats
+    only_negative: int
+    out: Destination
+    pixels_per_row_of_factors: int
+    channels: int
+
+
+def scale_channels(source: Array, factors: Array, only_negative: bool, out: Destination) -> Job:
+    """Multiply images with the channels last by ``factors``, which has one row for each image or one for all."""
+    channels = source.shape[-1]
+    job = _ChannelScaling(source, factors, only_negative, out, source.size // factors.size, channels)
+    return Job(_scale_channels, job, source.size // channels)
+
+
+def _scale_channels(jobs: Sequence[_ChannelScaling], start: int, stop: int) -> None:
+    job = jobs[0]
+    for pixel in range(start, stop):
+        base, first_factor = pixel * job.channels, pixel // job.pixels_per_row_of_factors * job.channels
+        for at in range(0, job.channels, LANES):
+            x = load(job.source, base + at, zeros(1))
+            scaled = x * load(job.factors, first_factor + at, x)
+            finish(job.out, base + at, if_less(x, 0.0, scaled, x) if job.only_negative else scaled, job.channels - at)
+        if job.out.activation.nonlinearity:
+            apply_nonlinearity(job.out, base, job.channels)
+
+
 class _Softmax(NamedTuple):
     source: Floats
     lengths: Offsets

@@ -18,8 +18,8 @@ from symbols.runtime.tuned.fusion import Fusion, as_activation, is_addition
 from symbols.runtime.tuned.planner import Planner
 
 
-@rule(Activation, LeakyReLU, Clip, Relu, Sigmoid, Tanh)
-def activate(planner: Planner, node: Node, op: Operator, data: Output, *gamma: Output | None) -> bool:
+@rule(Activation, Clip, Relu, Sigmoid, Tanh)
+def activate(planner: Planner, node: Node, op: Operator, data: Output) -> bool:
     if as_activation(op) is None:
         return False
     channels_last = planner.has_channels_last(data)
@@ -32,8 +32,37 @@ def activate(planner: Planner, node: Node, op: Operator, data: Output, *gamma: O
     return True
 
 
+@rule(LeakyReLU)
+def leaky_relu(planner: Planner, node: Node, op: LeakyReLU, data: Output, gamma: Output | None) -> bool:
+    if gamma is None:
+        return activate(planner, node, op, data)
+    if op.act_type != "prelu" or planner.shape(gamma) != planner.shape(data)[1:2]:
+        return False
+    return _scale_channels(planner, node, data, gamma, only_negative=True)
+
+
 @rule(Broadcast, Elementwise)
-def add(planner: Planner, node: Node, op: Operator, lhs: Output, rhs: Output) -> bool:
+def arithmetic(planner: Planner, node: Node, op: Broadcast, lhs: Output, rhs: Output) -> bool:
+    if op.function != "mul":
+        return _add(planner, node, op, lhs, rhs)
+    # A squeeze-and-excitation block multiplies an image by one factor for each channel.
+    for image, factors in (lhs, rhs), (rhs, lhs):
+        shape = planner.shape(image)
+        if len(shape) > 2 and planner.shape(factors) == (*shape[:2], *[1] * (len(shape) - 2)):
+            return _scale_channels(planner, node, image, factors, only_negative=False)
+    return False
+
+
+def _scale_channels(planner: Planner, node: Node, data: Output, factors: Output, only_negative: bool) -> bool:
+    if not planner.has_channels_last(data):
+        return False
+    image, vectors = planner.contiguous(data, channels_last=True), planner.contiguous(factors)
+    out = Fusion(planner, node).destination(channels_last=True)
+    planner.add(rows.scale_channels(image, vectors, only_negative, out))
+    return True
+
+
+def _add(planner: Planner, node: Node, op: Operator, lhs: Output, rhs: Output) -> bool:
     if not is_addition(op) or planner.shape(lhs) != planner.shape(rhs):
         return False
     channels_last = planner.has_channels_last(lhs) or planner.has_channels_last(rhs)
