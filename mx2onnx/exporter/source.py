@@ -36,7 +36,7 @@ class Source:
     saved: Mapping[str, Array]
     """Every saved array, whether or not the graph uses it."""
     files: Mapping[str, File] = field(default_factory=dict)
-    """The files that were read, under the roles `symbol`, `params` and `shapes`. Any of them may be absent."""
+    """The files that were read, under the roles `symbol`, `params`, `shapes` and `network`. Any may be absent."""
     uncut_names: Sequence[str] = ()
     """The graph's variables before any rewrite."""
     call_order: Sequence[str] = ()

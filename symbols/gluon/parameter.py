@@ -38,6 +38,9 @@ class DeferredInitializationError(NotReadyError):
 class Parameter:
     """A weight. A size of 0 in its shape is unknown until it is loaded, or inferred from the block's first input."""
 
+    # GluonNLP's WeightDropParameter copies these private members of MXNet's, and calls `_check_and_get`.
+    _deferred_init = _grad = _ctx_list = _ctx_map = _trainer = None
+
     def __init__(
         self,
         name: str,
@@ -54,7 +57,7 @@ class Parameter:
     ) -> None:
         self.name, self.init, self.lr_mult, self.wd_mult = name, init, lr_mult, wd_mult
         self.grad_req = grad_req if differentiable else "null"
-        self._allow_deferred_init = allow_deferred_init
+        self._allow_deferred_init, self._differentiable = allow_deferred_init, differentiable
         self._dtype = dtype
         self._shape: tuple[int, ...] | None = None
         self._data: NDArray | None = None
@@ -130,6 +133,9 @@ class Parameter:
     def _reduce(self) -> NDArray:
         """Return a copy of the value. This is private in MXNet too, but export scripts call it."""
         return self.data().copy()
+
+    def _check_and_get(self, arrays: object, ctx: Context | None) -> NDArray:
+        return Parameter.data(self)
 
     def _value(self) -> NDArray:
         if self._is_deferred:

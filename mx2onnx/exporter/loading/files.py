@@ -37,15 +37,13 @@ def _load_checkpoint(checkpoint: Checkpoint, request: Request) -> Source:
 def _build_graph(checkpoint: Checkpoint, request: Request) -> Source:
     """Load weights whose graph is not in a symbol file."""
     # These import Gluon, which takes a noticeable part of the time to convert a small checkpoint.
+    from mx2onnx.exporter.loading.gluonts.predictor import load_predictor
     from mx2onnx.exporter.loading.python.code import load_code
-    from mx2onnx.exporter.loading.python.gluonts import load_predictor
     from mx2onnx.exporter.loading.zoo import load_zoo_model
 
     if request.code is not None:
         return load_code(checkpoint, request)
-    if network_file := checkpoint.file_named("prediction_net-network.json"):
-        return load_predictor(checkpoint, request, network_file)
-    source = load_sagemaker_arrays(checkpoint, request) or load_zoo_model(checkpoint, request)
-    if source is None:
-        raise checkpoint.missing_graph_error()
-    return source
+    for load in (load_predictor, load_sagemaker_arrays, load_zoo_model):
+        if source := load(checkpoint, request):
+            return source
+    raise checkpoint.missing_graph_error()

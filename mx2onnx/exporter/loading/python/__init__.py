@@ -1,1 +1,1 @@
-"""Loads models that exist as Python code: `--model`, Gluon blocks and GluonTS predictors."""
+"""Loads models that exist as Python code: `--model`, and the Gluon blocks that a caller passes."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import pkgutil
 import re
 from collections.abc import Callable
 
@@ -65,9 +66,9 @@ def _resolve(name: str, may_be_function: bool) -> Callable[..., object]:
         raise refusal
     module_name, _, attribute = name.rpartition(".")
     with blaming_model(f"importing {name} (check that GluonTS has the version in version.json)"):
+        if name in _VALUE_TYPES:
+            return pkgutil.resolve_name(name)
         target = getattr(importlib.import_module(module_name), attribute)
-    if name in _VALUE_TYPES:
-        return target
     is_class = inspect.isclass(target) and _FORBIDDEN_BASES.isdisjoint(base.__name__ for base in target.__mro__)
     is_time_feature = may_be_function and inspect.isfunction(target) and name.startswith("gluonts.time_feature.")
     # A module's attributes include what it has imported from elsewhere, so the definition must be in that module.
