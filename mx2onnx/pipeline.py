@@ -25,7 +25,7 @@ from mx2onnx.ir.graph import Graph
 from mx2onnx.ir.save import save, save_body
 from mx2onnx.precision import PRECISION_KEY, PRECISIONS, Precision
 from mx2onnx.verification.images import are_images
-from mx2onnx.verification.options import VerifyOptions
+from mx2onnx.verification.options import Arrays, VerifyOptions
 from mx2onnx.verification.report import Report, VerificationError
 from mx2onnx.verification.samples import read_samples
 from symbols.core.errors import FileError, listing, require
@@ -86,7 +86,7 @@ def export(options: ExportOptions) -> ExportResult:
     """Export a model. The output file is replaced only when the new one is complete and has not failed verification."""
     opset, target = opsets.chosen(options.opset), find_target(options.target)
     class_names = None if options.labels is None else read_class_names(options.labels)
-    with open_model(options.model) as loaded:
+    with open_model(replace(options.model, samples=_samples_for_model(options))) as loaded:
         exportable = exportable_part(loaded, options.model)
         model = _prepare(exportable, options)
         warn_about_caveats(model.source, model.inputs)
@@ -142,16 +142,20 @@ def _prepare(source: Source, options: ExportOptions) -> PreparedModel:
     rewrites, samples = options.model.rewrites, options.verification.samples
     given = given_inputs(source, options.model)
     require_weights(source, given)
-    if are_images(samples):
-        if not rewrites.preprocesses_images:
-            logger.warning(
-                "the images are given to the model as RGB values from 0 to 255; if it expects other values, "
-                "add --bgr, --mean or --std"
-            )
-    elif not (rewrites.zeros or rewrites.image_input or rewrites.rename):  # these change the inputs' names or shapes
-        shapes = {name: array.shape for name, array in read_samples(samples, source, given).items()}
-        given = [replace(each, example=shapes[each.name]) if each.name in shapes else each for each in given]
+    if are_images(samples) and not rewrites.preprocesses_images:
+        logger.warning(
+            "the images are given to the model as RGB values from 0 to 255; if it expects other values, "
+            "add --bgr, --mean or --std"
+        )
+    shapes = {name: array.shape for name, array in read_samples(_samples_for_model(options), source, given).items()}
+    given = [replace(each, example=shapes[each.name]) if each.name in shapes else each for each in given]
     return prepare(source, given, rewrites, dynamic=options.dynamic)
+
+
+def _samples_for_model(options: ExportOptions) -> Arrays | None:
+    """The sample inputs, if they have the names and shapes of the MXNet model's own inputs."""
+    rewrites, samples = options.model.rewrites, options.verification.samples
+    return None if are_images(samples) or rewrites.zeros or rewrites.image_input or rewrites.rename else samples
 
 
 def _metadata(model: PreparedModel, options: ExportOptions) -> dict[str, str]:

@@ -255,6 +255,10 @@ class Random(Namespace[T]):
         """Like `normal`, with the sizes as separate arguments."""
         return self._sample("normal", (loc, scale), shape, dtype, **kw)
 
+    def shuffle(self, data: T, **kwargs: object) -> T:
+        """Permute the first axis randomly."""
+        return self._kind._call("_shuffle", data, **kwargs)
+
     def multinomial(self, data: T, shape: Sizes | None = None, get_prob: bool = False, **kwargs: object) -> T | list[T]:
         """Sample indices along the last axis of `data`, which holds their probabilities."""
         return self._kind._call("_sample_multinomial", data, shape=shape, get_prob=get_prob, **kwargs)

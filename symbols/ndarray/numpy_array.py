@@ -46,5 +46,5 @@ def array(object: ArrayLike, dtype: DTypeLike | None = None, ctx: object = None)
 
 
 np, npx = NumpyNamespace("symbols.numpy", ndarray), ExtensionNamespace("symbols.numpy_extension", ndarray)
-vars(np).update(ndarray=ndarray, array=array, asarray=array)
+vars(np).update(ndarray=ndarray, array=array, asarray=array, shape=numpy.shape)
 ndarray._numpy_functions = np

@@ -158,7 +158,7 @@ def test_input_names(export, names):
         (["net.py:Net(4)"], "'dense.weight'.*does not fit"),
         (["net.py:deeper"], "lacks the network's parameters 'extra.weight'"),
         (["mxnet.gluon.nn.Flatten"], "has arrays that the network does not use"),
-        (["net.py:Unregistered", "--input", "1,3"], "line 35: parameter 'dense1_weight' has no value"),
+        (["net.py:Unregistered", "--input", "1,3"], "line 35: parameter .* has no value"),
         (["net.py:RandomProjection"], "self.projection gets other random values"),
         (["net.py:Net", "--input", "2,4"], "on data=2,4 failed at net.py, line 15"),
         (["net.py:Net", "--input", "N,C"], "axis C of input 'data' cannot be dynamic"),

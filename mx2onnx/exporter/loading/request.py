@@ -43,3 +43,5 @@ class Request:
     dtypes: InputTypes | None = None
     examples: InputShapes | None = None
     """Fixed shapes that the inputs are known to accept."""
+    samples: PathLike | Mapping[str, ArrayLike] | Sequence[ArrayLike] | None = None
+    """Sample inputs. Python code is traced at their shapes, unless others are given."""

@@ -23,6 +23,7 @@ _SIGNATURES = {
     **{name: f"_npi_{name} a; axis out" for name in ("argmax", "argmin")},
     **{name: f"_npi_{name} *tup;" for name in ("vstack", "hstack", "dstack", "column_stack")},
     **dict.fromkeys(("around", "round"), "_npi_around a; decimals out"),
+    **{name: f"_np_{name} ary;" for name in ("atleast_1d", "atleast_2d", "atleast_3d")},
     "argsort": "argsort a; axis=-1 dtype=int64",
     "broadcast_to": "_npi_broadcast_to array; shape",
     "concatenate": "_npi_concatenate *seq; axis=0 out",
@@ -177,6 +178,19 @@ class NumpyNamespace(Functions[T]):
 
     def ravel(self, x: T) -> T:
         return self.reshape(x, -1)
+
+    def nonzero(self, a: T) -> tuple[T, ...]:
+        coordinates = self._kind._call("_onnx_nonzero", a)
+        return tuple(coordinates[axis] for axis in range(a.ndim))
+
+    def unique(self, ar: T) -> T:
+        return self._kind._call("_npi_unique", ar)
+
+    def meshgrid(self, *xi: T, indexing: str = "xy") -> list[T]:
+        axes = [1, 0, *range(2, len(xi))] if indexing == "xy" and len(xi) > 1 else range(len(xi))
+        spread = [self.reshape(x, [-1 if each == axis else 1 for each in range(len(xi))]) for x, axis in zip(xi, axes)]
+        zeros = functools.reduce(self.add, map(self.zeros_like, spread))
+        return [self._kind._call("broadcast_like", x, zeros) for x in spread]
 
     def clip(self, a: T, a_min: float | None, a_max: float | None, out: T | None = None) -> T:
         if a_min is None or a_max is None:

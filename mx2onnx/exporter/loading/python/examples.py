@@ -46,12 +46,12 @@ def _trials(model: PythonModel, given: Sequence[Input]) -> Iterator[tuple[list[I
     unknown = [each for each in given if each.shape is None and each.example is None]
     if len(unknown) > 1 or (unknown and not weight):
         return
-    searches = [_sizes(_with_axes(given, rank), channels) for rank in (ranks if unknown else ranks[:1])]
-    yield from (trial for trials in itertools.zip_longest(*searches) for trial in trials if trial)
+    for rank in ranks if unknown else ranks[:1]:
+        yield from _sizes(_with_axes(given, rank), channels)
 
 
 def _with_axes(given: Sequence[Input], rank: int) -> list[Input]:
-    """Name the axes of inputs that have no shape. Inputs share only their batch axis."""
+    """Name the axes of inputs that have no shape. With several inputs, no two axes get the same name."""
     inputs = []
     for each in given:
         if each.shape is None:

@@ -24,11 +24,12 @@ def load_all_weights(block: Block, arrays: Mapping[str, Array], origin: str) -> 
     parameters = block._parameters_named_like(arrays)
     _require_exact_match(parameters, arrays, origin)
     loaded = _assign(parameters, arrays, origin)
-    for _, value in reachable_values(block):
+    for path, value in reachable_values(block):
         if isinstance(value, Constant) and value._data is None:
             value.initialize()
         elif isinstance(value, Parameter) and not isinstance(value, Constant) and value not in loaded:
             # Gluon does not save a layer that is kept in a plain list. Its initial values must not pass for weights.
+            logger.warning("%s is not an attribute of a registered block, so it is not among the saved weights", path)
             value._data = value._pending = None
 
 

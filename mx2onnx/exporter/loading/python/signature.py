@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
@@ -13,6 +14,7 @@ import numpy as np
 from mx2onnx.exporter.inputs.spec import Input, make_input
 from mx2onnx.exporter.loading.request import ONLY_INPUT, InputShapes, Request, ShapeLike
 from symbols.core.errors import GraphError, listing, suggestion
+from symbols.formats.params import read_params
 from symbols.gluon import Block, HybridBlock, SymbolBlock
 from symbols.gluon.hybrid_graph import types_in
 
@@ -26,6 +28,8 @@ def requested_inputs(block: Block, request: Request, names: Sequence[str] = ()) 
     The user may also call them by the names of the arguments, or name them all freely, in order.
     """
     shapes, examples, dtypes = _listed(request.shapes), _listed(request.examples), request.dtypes
+    if not shapes and not examples:
+        examples = _sample_shapes(request)
     if not names:
         keys = [key for each in (shapes, examples, dtypes) if isinstance(each, Mapping) for key in each]
         listed = max((len(each) for each in (shapes, examples) if isinstance(each, Sequence)), default=0)
@@ -36,6 +40,16 @@ def requested_inputs(block: Block, request: Request, names: Sequence[str] = ()) 
         dtypes = list(itertools.islice(itertools.cycle(dtypes), len(names)))
     columns = zip(names, _in_order(shapes, names), _in_order(dtypes, names), _in_order(examples, names))
     return [make_input(name, shape, dtype, example) for name, shape, dtype, example in columns]
+
+
+def _sample_shapes(request: Request) -> InputShapes:
+    samples = request.samples
+    if isinstance(samples, str | os.PathLike):
+        samples = read_params(samples, expected="a NumPy .npz file")
+    if isinstance(samples, Mapping):
+        return {name: np.shape(array) for name, array in samples.items()}
+    arrays = samples if isinstance(samples, list | tuple) else [] if samples is None else [samples]
+    return [np.shape(array) for array in arrays]
 
 
 def _listed(shapes: InputShapes | ShapeLike | None) -> InputShapes:
