@@ -31,6 +31,8 @@ EXPRESSIONS = """
     np.exp(x) + np.sqrt(np.abs(x)) + np.arange(4, dtype="float32") + np.linspace(0, 1, 4, dtype="float32")
     np.take(x, np.array([2, 0], dtype="int64"), axis=1)
     np.stack(np.meshgrid(x[0, 0], x[0, :, 0]))
+    np.average(x, 1, x[0, :, 0] ** 2) + np.average(x, weights=abs(x)) + np.append(x, x).mean()
+    np.inner(np.hsplit(x, 3)[1], np.vsplit(x[0], 3)[2])
     x[0, 1, 2]
     x[x > 0]
     x[:, x[0, :, 0] < x[0, :, 0].max()]

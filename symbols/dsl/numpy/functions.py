@@ -79,8 +79,7 @@ def binary(kind: type[T], name: str, x1: object, x2: object, out: T | None = Non
     if not isinstance(x1, kind._family):
         return NotImplemented
     if isinstance(x2, NUMBER_TYPES):
-        is_int = isinstance(x2, int | np.integer)
-        return kind._call(f"_npi_{name}_scalar", x1, scalar=without_bool(x2), is_int=is_int, out=out)
+        return kind._call(f"_npi_{name}_scalar", x1, scalar=without_bool(x2), out=out)
     return kind._call(f"_npi_{name}", x1, x2, out=out) if isinstance(x2, kind._family) else NotImplemented
 
 
@@ -125,7 +124,8 @@ class NumpyNamespace(Functions[T]):
         members.update({name: getattr(np, name) for name in _CONSTANTS.split()}, bool=np.bool_)
         members.update({name: _table_function(kind, name, row) for name, row in _SIGNATURES.items()})
         members.update({name: _binary_function(kind, name) for name in _REFLECTED})
-        members.update(divide=self.true_divide, remainder=self.mod, empty=self.zeros)
+        members.update(divide=self.true_divide, remainder=self.mod, empty=self.zeros, empty_like=self.zeros_like)
+        members.update(fabs=self.abs, rad2deg=self.degrees, deg2rad=self.radians)
         members.update(random=_Random(f"{name}.random", kind), linalg=_LinearAlgebra(f"{name}.linalg", kind))
 
     def _create(self, operator_name: str, dtype: DTypeLike | None, **values: object) -> T:
@@ -192,6 +192,19 @@ class NumpyNamespace(Functions[T]):
         zeros = functools.reduce(self.add, map(self.zeros_like, spread))
         return [self._kind._call("broadcast_like", x, zeros) for x in spread]
 
+    def append(self, arr: T, values: T, axis: int | None = None) -> T:
+        return self.concatenate([arr, values], axis)
+
+    def average(self, a: T, axis: int | None = None, weights: T | None = None) -> T:
+        if weights is None:
+            return self.mean(a, axis)
+        if axis is not None and weights.ndim == 1:
+            return self.dot(self.moveaxis(a, axis, -1), weights) / self.sum(weights)
+        return self.sum(a * weights, axis) / self.sum(weights, axis)
+
+    def inner(self, a: T, b: T) -> T:
+        return self.tensordot(a, b, (-1, -1))
+
     def clip(self, a: T, a_min: float | None, a_max: float | None, out: T | None = None) -> T:
         if a_min is None or a_max is None:
             return self.minimum(a, a_max, out) if a_min is None else self.maximum(a, a_min, out)
@@ -233,6 +246,12 @@ class NumpyNamespace(Functions[T]):
         if isinstance(indices_or_sections, int) and indices_or_sections > 1:  # the parts must then be equal
             return list(self._kind._call("split", ary, num_outputs=indices_or_sections, axis=axis))
         return self.array_split(ary, indices_or_sections, axis)
+
+    def vsplit(self, ary: T, indices_or_sections: Sizes) -> list[T]:
+        return self.split(ary, indices_or_sections, axis=0)
+
+    def hsplit(self, ary: T, indices_or_sections: Sizes) -> list[T]:
+        return self.split(ary, indices_or_sections, axis=min(ary.ndim - 1, 1))
 
     def where(self, condition: T, x: T | float, y: T | float) -> T:
         if isinstance(x, Tensor) and isinstance(y, Tensor):

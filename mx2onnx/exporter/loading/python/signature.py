@@ -48,7 +48,7 @@ def _sample_shapes(request: Request) -> InputShapes:
         samples = read_params(samples, expected="a NumPy .npz file")
     if isinstance(samples, Mapping):
         return {name: np.shape(array) for name, array in samples.items()}
-    arrays = samples if isinstance(samples, list | tuple) else [] if samples is None else [samples]
+    arrays: Sequence = samples if isinstance(samples, list | tuple) else [] if samples is None else [samples]
     return [np.shape(array) for array in arrays]
 
 
