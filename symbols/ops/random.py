@@ -2,153 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import ClassVar, TypeVar
-
-import numpy as np
+from collections.abc import Sequence
+from typing import TypeVar
 
 from symbols.core.attrs import Ints
-from symbols.core.dims import FLOAT32, FLOAT64, INT32, Array, DType, Shape, Size, Type, broadcast, common_shape, static
+from symbols.core.dims import FLOAT32, Array, DType, Shape, Size, Type, broadcast, common_shape
 from symbols.core.errors import require
-from symbols.core.registry import Operator, operator
-from symbols.runtime.rng import generator
+from symbols.core.registry import operator
+from symbols.ops.distributions import (
+    Exponential,
+    Gamma,
+    GeneralizedNegativeBinomial,
+    Integers,
+    NegativeBinomial,
+    Normal,
+    Poisson,
+    Sampler,
+    Uniform,
+)
 
 T = TypeVar("T")
-
-_LARGEST_RATE = 1e18  # NumPy counts in int64
-
-
-def _gamma(alpha: Array, beta: Array, shape: Ints) -> Array:
-    return generator.standard_gamma(np.where(alpha > 0, alpha, np.nan), shape) * beta
-
-
-def _poisson(lam: Array, shape: Ints) -> Array:
-    return generator.poisson(np.nan_to_num(lam).clip(0, _LARGEST_RATE), shape)
-
-
-_GENERATORS: dict[str, Callable[..., Array]] = {
-    "uniform": lambda low, high, shape: low + generator.random(shape) * (high - low),
-    "normal": lambda loc, scale, shape: loc + generator.standard_normal(shape) * scale,
-    "gamma": _gamma,
-    "exponential": lambda lam, shape: generator.standard_exponential(shape) / lam,
-    "poisson": _poisson,
-    "randint": generator.integers,
-    "gumbel": lambda loc, scale, shape: loc + generator.gumbel(size=shape) * scale,
-    "negative_binomial": lambda k, p, shape: _poisson(_gamma(k, np.divide(1 - p, p), shape), shape),
-    "generalized_negative_binomial": lambda mu, alpha, shape: _poisson(
-        np.where(alpha == 0, mu, _gamma(np.divide(1, alpha), alpha * mu, shape)), shape
-    ),
-}
-
-
-class Sampler(Operator):
-    """Base class. Generates values from a distribution that has one or two parameters."""
-
-    distribution: ClassVar[str]
-
-    def is_random(self) -> bool:
-        return True
-
-    def arguments(self, *inputs: T | None) -> Sequence[T | float | None]:
-        """The distribution's parameters, each a number or one of the inputs. By default they are attributes."""
-        return [value for name, value in self.attributes().items() if name not in ("shape", "size", "dtype")]
-
-    def added_axes(self) -> int:
-        """How many axes the result has after those that the parameters broadcast along."""
-        return 0
-
-    def infer_dtype(self, *inputs: Type) -> DType:
-        dtype = self.attributes().get("dtype") or (INT32 if self.distribution == "randint" else FLOAT32)
-        require(
-            (dtype.kind == "f") != (self.distribution == "randint"),
-            f"the {self.distribution} distribution cannot generate {dtype}",
-        )
-        return dtype
-
-    def draw(self, *inputs: Array) -> Array:
-        shape = static(self.result_shapes(*(Type(x.shape) for x in inputs))[0])
-        parameters = (
-            x.astype(FLOAT64).reshape(x.shape + (1,) * self.added_axes()) if isinstance(x, np.ndarray) else x
-            for x in self.arguments(*inputs)
-        )
-        return _GENERATORS[self.distribution](*parameters, shape)
-
-
-class _Uniform(Sampler):
-    distribution = "uniform"
-
-    low: float = 0.0
-    high: float = 1.0
-
-
-class _Normal(Sampler):
-    distribution = "normal"
-
-    loc: float = 0.0
-    scale: float = 1.0
-
-    def validate(self) -> None:
-        require(self.scale >= 0, "scale must not be negative")
-
-
-class _Gamma(Sampler):
-    distribution = "gamma"
-
-    alpha: float = 1.0
-    beta: float = 1.0
-
-    def validate(self) -> None:
-        require(self.alpha > 0 and self.beta > 0, "alpha and beta must be positive")
-
-
-class _Exponential(Sampler):
-    distribution = "exponential"
-    attribute_aliases: ClassVar = {"lambda": "lam"}  # its name in MXNet 0.9
-
-    lam: float = 1.0
-
-    def validate(self) -> None:
-        require(self.lam > 0, "lam must be positive")
-
-
-class _Poisson(Sampler):
-    distribution = "poisson"
-    attribute_aliases: ClassVar = {"lambda": "lam"}
-
-    lam: float = 1.0
-
-    def validate(self) -> None:
-        require(self.lam >= 0, "lam must not be negative")
-
-
-class _NegativeBinomial(Sampler):
-    distribution = "negative_binomial"
-
-    k: int = 1
-    p: float = 1.0
-
-    def validate(self) -> None:
-        require(self.k >= 0 and 0 <= self.p <= 1, "k must not be negative, and p must be between 0 and 1")
-
-
-class _GeneralizedNegativeBinomial(Sampler):
-    distribution = "generalized_negative_binomial"
-
-    mu: float = 1.0
-    alpha: float = 1.0
-
-    def validate(self) -> None:
-        require(self.mu >= 0 and self.alpha >= 0, "mu and alpha must not be negative")
-
-
-class _Integers(Sampler):
-    distribution = "randint"
-
-    low: int
-    high: int
-
-    def validate(self) -> None:
-        require(self.low < self.high, "low must be less than high")
 
 
 class _Shaped(Sampler):
@@ -182,77 +55,77 @@ class _Like(Sampler):
 
 
 @operator("_random_uniform", "random_uniform", "uniform")
-class RandomUniform(_Shaped, _Uniform):
+class RandomUniform(_Shaped, Uniform):
     """Samples uniformly between `low` and `high`."""
 
 
 @operator("_random_normal", "random_normal", "normal")
-class RandomNormal(_Shaped, _Normal):
+class RandomNormal(_Shaped, Normal):
     """Samples the normal distribution with mean `loc` and standard deviation `scale`."""
 
 
 @operator("_random_gamma", "random_gamma")
-class RandomGamma(_Shaped, _Gamma):
+class RandomGamma(_Shaped, Gamma):
     """Samples the gamma distribution with shape `alpha` and scale `beta`."""
 
 
 @operator("_random_exponential", "random_exponential")
-class RandomExponential(_Shaped, _Exponential):
+class RandomExponential(_Shaped, Exponential):
     """Samples the exponential distribution with rate `lam`."""
 
 
 @operator("_random_poisson", "random_poisson")
-class RandomPoisson(_Shaped, _Poisson):
+class RandomPoisson(_Shaped, Poisson):
     """Samples the Poisson distribution with mean `lam`."""
 
 
 @operator("_random_negative_binomial", "random_negative_binomial")
-class RandomNegativeBinomial(_Shaped, _NegativeBinomial):
+class RandomNegativeBinomial(_Shaped, NegativeBinomial):
     """Samples the number of failures before `k` successes, each of which has probability `p`."""
 
 
 @operator("_random_generalized_negative_binomial", "random_generalized_negative_binomial")
-class RandomGeneralizedNegativeBinomial(_Shaped, _GeneralizedNegativeBinomial):
+class RandomGeneralizedNegativeBinomial(_Shaped, GeneralizedNegativeBinomial):
     """Samples the negative binomial distribution with mean `mu` and variance `mu + alpha * mu**2`."""
 
 
 @operator("_random_randint", "random_randint", "_npi_random_randint")
-class RandomIntegers(_Shaped, _Integers):
+class RandomIntegers(_Shaped, Integers):
     """Samples the integers from `low` to `high` (exclusive)."""
 
 
 @operator("_random_uniform_like")
-class RandomUniformLike(_Like, _Uniform):
+class RandomUniformLike(_Like, Uniform):
     """Uniform samples with the shape and type of `data`."""
 
 
 @operator("_random_normal_like")
-class RandomNormalLike(_Like, _Normal):
+class RandomNormalLike(_Like, Normal):
     """Normal samples with the shape and type of `data`."""
 
 
 @operator("_random_gamma_like")
-class RandomGammaLike(_Like, _Gamma):
+class RandomGammaLike(_Like, Gamma):
     """Gamma samples with the shape and type of `data`."""
 
 
 @operator("_random_exponential_like")
-class RandomExponentialLike(_Like, _Exponential):
+class RandomExponentialLike(_Like, Exponential):
     """Exponential samples with the shape and type of `data`."""
 
 
 @operator("_random_poisson_like")
-class RandomPoissonLike(_Like, _Poisson):
+class RandomPoissonLike(_Like, Poisson):
     """Poisson samples with the shape and type of `data`."""
 
 
 @operator("_random_negative_binomial_like")
-class RandomNegativeBinomialLike(_Like, _NegativeBinomial):
+class RandomNegativeBinomialLike(_Like, NegativeBinomial):
     """Negative binomial samples with the shape and type of `data`."""
 
 
 @operator("_random_generalized_negative_binomial_like")
-class RandomGeneralizedNegativeBinomialLike(_Like, _GeneralizedNegativeBinomial):
+class RandomGeneralizedNegativeBinomialLike(_Like, GeneralizedNegativeBinomial):
     """Generalised negative binomial samples with the shape and type of `data`."""
 
 

@@ -12,7 +12,7 @@ from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Value
 from mx2onnx.ir.registry import register
 from symbols.core.dims import FLOAT32, FLOAT64, INT64, DType, Shape, Type
-from symbols.ops import random as ops
+from symbols.ops import distributions as ops
 
 # Rejection sampling tries a fixed number of candidates. For gamma, each is accepted with a probability above 0.95, so
 # all are rejected in fewer than one in ten billion samples.
