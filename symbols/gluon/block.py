@@ -15,7 +15,7 @@ from symbols.core.dims import FLOAT16, FLOAT32, Type
 from symbols.core.errors import GraphError, require
 from symbols.core.graph import Output
 from symbols.core.infer import infer_dtypes
-from symbols.dsl.nesting import Nested, flatten, nest_like
+from symbols.dsl.nesting import Nested, T, flatten, nest_like
 from symbols.dsl.numpy.mode import in_current_mode
 from symbols.dsl.tensor import Tensor
 from symbols.formats.atomic import PathLike
@@ -38,6 +38,9 @@ class HybridBlock(Block):
     """
 
     _hybrid_graph: HybridGraph | None = None
+    # How the inputs and outputs are nested. GluonTS saves these private members of MXNet's with a graph.
+    _in_format: Nested[int] | None = None
+    _out_format: Nested[int] | None = None
 
     def register_child(self, block: Block, name: str | None = None) -> None:
         if not isinstance(block, HybridBlock):
@@ -104,6 +107,8 @@ class HybridBlock(Block):
         if self._hybrid_graph is None:
             raise NotReadyError("there is no graph to export until the block is hybridized and has run once")
         graph = self._hybrid_graph.graph
+        self._in_format = _flatten(self._hybrid_graph.structure, "input")[1]
+        self._out_format = self._out_format or _flatten(self._hybrid_graph.result, "output")[1]
         model.save_checkpoint(path, epoch, Symbol(graph), *model.by_role(graph, self._hybrid_graph.weights()))
 
 
@@ -156,7 +161,8 @@ class SymbolBlock(HybridBlock):
         return names
 
     def _forward_arrays(self, *args: object) -> Nested[NDArray]:
-        return self._graph_for(outline(args))(*args)
+        results = self._graph_for(outline(args))(*args)
+        return results if self._out_format is None else _regroup(flatten(results), self._out_format)
 
     def _forward_symbols(self, *args: object) -> Nested[Symbol]:
         # A variable is kept if its parameter has no shape yet, because the variable may declare one.
@@ -179,6 +185,7 @@ def _flatten(args: object, inout_str: str) -> tuple[list[Tensor | None], Nested[
     return leaves, nest_like(args, (-1 if each is None else 0 for each in leaves))
 
 
-def _regroup(args: Sequence[Tensor | None], fmt: Nested[int]) -> Nested[Tensor]:
+def _regroup(args: Sequence[T | None], fmt: Nested[int]) -> Nested[T]:
     """The inverse of `_flatten`."""
-    return nest_like(fmt, args)
+    tensors = (each for each in args if each is not None)
+    return nest_like(fmt, [None if each == -1 else next(tensors) for each in flatten(fmt)])

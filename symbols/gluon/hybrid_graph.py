@@ -50,8 +50,8 @@ class HybridGraph:
         parameters: Mapping[str, Parameter],
     ) -> None:
         self.structure = structure(arguments)
-        self._result = ungrouped(function(*fill_in(arguments, inputs)))
-        self.graph = graph_of(Group(each for each in flatten(self._result) if each is not None))
+        self.result = ungrouped(function(*fill_in(arguments, inputs)))
+        self.graph = graph_of(Group(each for each in flatten(self.result) if each is not None))
         self._input_names = [str(each.name) for each in inputs]
         self._parameters = {name: parameters[name] for name in self.graph.input_names if name in parameters}
         for name in self.graph.input_names:
@@ -81,4 +81,4 @@ class HybridGraph:
         tracer = active_tracer()
         results = tracer.run_graph(self.graph, arrays) if tracer else self._run(arrays)
         remaining = (each.as_np_ndarray() if inputs[0]._is_numpy else each for each in results)
-        return nest_like(self._result, [None if each is None else next(remaining) for each in flatten(self._result)])
+        return nest_like(self.result, [None if each is None else next(remaining) for each in flatten(self.result)])

@@ -10,6 +10,7 @@ import numpy as np
 from symbols.core.errors import require
 from symbols.dsl.nesting import Nested, as_list, flatten, nest_like
 from symbols.ndarray.ndarray import NDArray
+from symbols.ndarray.tracing import CONTROL_FLOW
 
 __all__ = ["cond", "foreach", "isfinite", "isinf", "isnan", "while_loop"]
 
@@ -41,7 +42,7 @@ def while_loop(
     """
     require(max_iterations is not None, "while_loop needs max_iterations; pass an upper limit for the number of steps")
     variables, steps, limit = as_list(loop_vars), list[_Tensors](), int(np.asarray(max_iterations).item())
-    while len(steps) < limit and cond(*variables):
+    while len(steps) < limit and _is_true(cond(*variables)):
         outputs, updated = func(*variables)
         require(
             len(flatten(updated)) == len(variables),
@@ -56,7 +57,11 @@ def cond(
     pred: NDArray, then_func: Callable[[], _Tensors], else_func: Callable[[], _Tensors], name: str = "cond"
 ) -> _Tensors:
     """Return `then_func()` if the single element of `pred` is nonzero, and otherwise `else_func()`."""
-    return then_func() if pred else else_func()
+    return then_func() if _is_true(pred) else else_func()
+
+
+def _is_true(condition: NDArray | bool) -> bool:
+    return bool(condition._scalar(CONTROL_FLOW) if isinstance(condition, NDArray) else condition)
 
 
 def _stack(steps: list[_Tensors], length: int) -> _Tensors:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from symbols.ndarray.ndarray import Key, NDArray
 
 A = TypeVar("A", bound="NDArray")
+CONTROL_FLOW = "contrib.cond or contrib.while_loop, outside a hybridizable HybridBlock,"
+"""How these two functions describe themselves to `Tracer.read`."""
 
 
 class Tracer(Protocol):

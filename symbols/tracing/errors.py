@@ -52,9 +52,13 @@ def current_location() -> Location:
 
 @functools.lru_cache(maxsize=32)
 def _check_lines(source: str) -> set[int]:
+    nodes = list(ast.walk(ast.parse(source)))
+    # An exception that is caught steers the code like any other branch.
+    caught = {inner for node in nodes if isinstance(node, ast.Try) and node.handlers for inner in ast.walk(node)}
     conditions = [
         node.test
-        for node in ast.walk(ast.parse(source))
+        for node in nodes
         if isinstance(node, ast.Assert) or (isinstance(node, ast.If) and isinstance(node.body[0], ast.Raise))
+        if node not in caught
     ]
     return {line for test in conditions for line in range(test.lineno, (test.end_lineno or test.lineno) + 1)}

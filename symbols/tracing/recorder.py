@@ -15,7 +15,7 @@ from symbols.core.infer import infer
 from symbols.core.registry import Operator, lookup
 from symbols.dsl.functions import Call
 from symbols.ndarray.ndarray import Key, NDArray, compute, independent, type_of
-from symbols.ndarray.tracing import A, using_tracer
+from symbols.ndarray.tracing import CONTROL_FLOW, A, using_tracer
 from symbols.ops.formulas import Sized
 from symbols.runtime import reference, rng
 from symbols.symbol.building import make_node, substitute
@@ -77,15 +77,16 @@ class Recorder:
 
     Args:
         weights: Returns the arrays that keep their names in the graph. Other arrays become numbered constants.
-        allow_reads: Let Python read any tensor. The graph is then unreliable, and only the results are of use.
+        results_only: Let `contrib.cond` and `contrib.while_loop` read their conditions, which invalidates the graph.
     """
 
-    def __init__(self, weights: Callable[[], Mapping[str, NDArray]], allow_reads: bool = False) -> None:
-        self._weights, self._allow_reads = weights, allow_reads
+    def __init__(self, weights: Callable[[], Mapping[str, NDArray]], results_only: bool = False) -> None:
+        self._weights, self._results_only = weights, results_only
         self._weight_names: dict[int, str] = {}
         self.constants: dict[str, Array] = {}
         self.fixed_axes: dict[Axis, Location] = {}
         """The axes whose sizes Python has read, each with the first place where it did."""
+        self.has_writes = False
         self.error: TraceError | None = None
         """The first error, which must not get lost if the model's code catches it."""
 
@@ -206,7 +207,7 @@ class Recorder:
 
     def read(self, array: NDArray, how: str) -> None:
         traced = self.traced(array)
-        if traced.is_variable and not self._allow_reads:
+        if traced.is_variable and not (self._results_only and how == CONTROL_FLOW):
             self._fail(
                 f"{how} reads a tensor's values in Python, so the graph would be right only for the traced input. "
                 "Compute with MXNet's operators instead: for example, use `where` in place of `if`"
@@ -242,7 +243,7 @@ class Recorder:
                 "the code writes to a parameter or another array that outlives the call. An ONNX model keeps no "
                 "state between runs; write to a copy, or pass the state as an input and return it as an output"
             )
-        binding.traced = self.traced(contents)
+        binding.traced, self.has_writes = self.traced(contents), True
         with using_tracer(None):
             array[key] = value
 

@@ -42,6 +42,8 @@ class Trace:
     """The axes that cannot be dynamic because Python reads their size, each with the first place where it does."""
     fixed_by_operators: set[str]
     """The axes for which the operators accept only one size, for example because a weight has it."""
+    has_writes: bool
+    """Whether the function assigned to an array."""
 
 
 def trace(
@@ -49,7 +51,7 @@ def trace(
     examples: Sequence[Example],
     weights: Callable[[], Mapping[str, NDArray]] = dict,
     *,
-    allow_reads: bool = False,
+    results_only: bool = False,
 ) -> Trace:
     """Call a function on arrays, and record what it computes.
 
@@ -57,12 +59,12 @@ def trace(
         function: Takes one NDArray for each example, and returns NDArrays, possibly in nested lists or dicts.
         examples: The inputs.
         weights: Returns the arrays that should keep their names in the graph.
-        allow_reads: Let Python read any tensor. Only `results` is then reliable.
+        results_only: The graph is not needed, so `contrib.cond` and `contrib.while_loop` may read their conditions.
 
     Raises:
         TraceError: The function does something that a graph cannot reproduce.
     """
-    recorder = Recorder(weights, allow_reads)
+    recorder = Recorder(weights, results_only)
     dynamic = {axis: Size(axis) for each in examples for axis in each.shape if isinstance(axis, str)}
     inputs = [in_current_mode(NDArray(each.array.copy())) for each in examples]
     for example, array in zip(examples, inputs):
@@ -75,9 +77,10 @@ def trace(
         if recorder.error:  # even if the function caught it, or raised another error in its place
             raise recorder.error
     constants = {name: recorder.constants[name] for name in graph.input_names if name in recorder.constants}
-    fixed_in_python = {} if allow_reads else _input_axes_behind(recorder, examples, list(dynamic))
+    fixed_in_python = {} if results_only else _input_axes_behind(recorder, examples, list(dynamic))
     fixed_by_operators = {name for name, size in dynamic.items() if isinstance(resolve(size), int)}
-    return Trace(graph, constants, [each._data for each in results], fixed_in_python, fixed_by_operators)
+    arrays = [each._data for each in results]
+    return Trace(graph, constants, arrays, fixed_in_python, fixed_by_operators, recorder.has_writes)
 
 
 def output_arrays(returned: object) -> list[NDArray]:

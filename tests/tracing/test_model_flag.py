@@ -54,7 +54,11 @@ class Unregistered(Net):
 class RandomProjection(Net):
     def __init__(self):
         super().__init__()
+        mx.random.seed(1)
         self.projection = nd.random.normal(shape=(2, 2))
+
+    def forward(self, x):
+        return nd.dot(self.dense(x), self.projection)
 
 
 def hybrid():
@@ -159,7 +163,7 @@ def test_input_names(export, names):
         (["net.py:deeper"], "lacks the network's parameters 'extra.weight'"),
         (["mxnet.gluon.nn.Flatten"], "has arrays that the network does not use"),
         (["net.py:Unregistered", "--input", "1,3"], "line 35: parameter .* has no value"),
-        (["net.py:RandomProjection"], "self.projection gets other random values"),
+        (["net.py:RandomProjection"], "random array that is not a parameter"),
         (["net.py:Net", "--input", "2,4"], "on data=2,4 failed at net.py, line 15"),
         (["net.py:Net", "--input", "N,C"], "axis C of input 'data' cannot be dynamic"),
         (["net.py:hybrid", "--input", "N,C"], "axis C of input 'data' cannot be dynamic"),

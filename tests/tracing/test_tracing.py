@@ -70,6 +70,7 @@ def check_sizes(x):
 DYNAMIC = {
     "reshape": lambda x: x.reshape(x.shape[0] * x.shape[1], 2, -1),
     "reshape with codes": lambda x: x.reshape((0, x.shape[1] * 2, -1)),
+    "len": lambda x: x.reshape(len(x), -1) / len(x[0]),
     "size": lambda x: x.reshape(x.size) / x.size,
     "arithmetic": lambda x: (x.shape[1] - x) / x.shape[1] ** 0.5 + (-x.shape[1] // 4) + x.shape[1] % 3,
     "zeros": lambda x: nd.concat(x, nd.ones((x.shape[0], x.shape[1] + 1, 4)), dim=1),
@@ -115,7 +116,6 @@ SIZE_DEPENDENT = {
     "distant branch": lambda x: x if x.shape[1] < 1000 else -x,
     "branch on one": lambda x: -x if x.shape[1] == 1 else x,
     "minimum": lambda x: x[:, : min(x.shape[1], 500)],
-    "len": lambda x: x / len(x[0]),
     "math": lambda x: x / math.sqrt(x.shape[1]),
     "numpy": lambda x: x + nd.array(np.arange(x.shape[1])[:, None]),
     "derived size": lambda x: x * int(nd.concat(x, x, dim=1).shape[1]),
@@ -260,6 +260,34 @@ class Hybrid(gluon.HybridBlock):
 )
 def test_hybrid_block_is_exported_as_it_runs_on_arrays(exported, function):
     exported(Hybrid(function), ("N", 4))(3, 4)
+
+
+def test_hybrid_block_that_branches_only_on_arrays_is_an_error(exported):
+    with pytest.raises(TraceError, match="a truth test"):
+        exported(Hybrid(lambda F, x: -x if F is nd and x.max() > 1000 else x * 1), (2, 4))
+
+
+def write_to_a_column(x):
+    y = x * 1
+    y[:, 0][:] = 0  # a view only if there is one row
+    return y
+
+
+def test_write_whose_effect_depends_on_a_size_fixes_the_axis(exported):
+    with pytest.raises(TraceError, match="different results for data=1,4"):
+        exported(write_to_a_column, ("N", 4))
+
+
+def test_caught_assertion_is_a_branch(exported):
+    def function(x):
+        try:
+            assert x.shape[0] < 1000
+        except AssertionError:
+            return -x
+        return x
+
+    with pytest.raises(TraceError, match="axis N"):
+        exported(function, ("N", 4))
 
 
 def test_hybridized_child_is_inlined(exported):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -77,7 +78,7 @@ def _attempt(
     if recorded.fixed_by_operators:
         return source, dict.fromkeys(recorded.fixed_by_operators, ONE_SIZE)
     if recorded.fixed_in_python:
-        use = "uses its size in Python, as in a loop, a condition or len()"
+        use = "uses its size in Python, as in a loop, a condition or int()"
         return source, {name: f"{place} {use}" for name, place in recorded.fixed_in_python.items()}
     if not model.agrees_with(source, inputs, sizes):
         raise TraceError(
@@ -85,9 +86,26 @@ def _attempt(
             "It depends on more than its inputs, for example on an earlier call, the time, a thread or a random "
             "number from outside MXNet; remove that from inference"
         )
-    return source, axes_with_one_size(source, inputs, sizes, requested) or _failing_axes(
-        model, source, sizes, requested
-    )
+    reasons = axes_with_one_size(source, inputs, sizes, requested) or _failing_axes(model, source, sizes, requested)
+    if recorded.has_writes and not reasons:
+        reasons = _failing_at_one(model, source, sizes)
+    return source, reasons
+
+
+def _failing_at_one(model: PythonModel, source: Source, sizes: Sizes) -> dict[str, str]:
+    """A slice can be a view at size 1 and a copy at other sizes, which changes the effect of writing to it."""
+    fitter, reasons = Fitter(source), {}
+    for name in sizes:
+        trial = sizes | {name: 1}
+        with contextlib.suppress(ModelCodeError):
+            if fitter.accepts(source.inputs, trial) and not model.agrees_with(source, source.inputs, trial):
+                reasons[name] = _describe_difference(source, trial)
+    return reasons
+
+
+def _describe_difference(source: Source, sizes: Sizes) -> str:
+    shapes = " ".join(str(each.at(sizes)) for each in source.inputs)
+    return f"the code and its trace give different results for {shapes}"
 
 
 def _failing_axes(model: PythonModel, source: Source, sizes: Sizes, requested: Collection[str]) -> dict[str, str]:
@@ -115,10 +133,8 @@ def _problem_at(model: PythonModel, source: Source, trials: Sequence[Sizes]) -> 
     problem = None
     for sizes in trials:
         try:
-            if model.agrees_with(source, source.inputs, sizes):
-                return None
-            shapes = " ".join(str(each.at(sizes)) for each in source.inputs)
-            return _Problem(f"the code and its trace give different results for {shapes}")
+            agrees = model.agrees_with(source, source.inputs, sizes)
+            return None if agrees else _Problem(_describe_difference(source, sizes))
         except ModelCodeError as error:
             problem = _Problem(str(error), error.is_rejection)
             if not error.is_rejection:

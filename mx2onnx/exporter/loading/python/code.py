@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-import numpy as np
+from collections.abc import Mapping
+from unittest import mock
 
 import symbols
+from mx2onnx.exporter.inputs.fitting import Fitter
+from mx2onnx.exporter.inputs.sizes import first_sizes
 from mx2onnx.exporter.loading.python.blocks import load_block
 from mx2onnx.exporter.loading.python.expression import ModelExpression
+from mx2onnx.exporter.loading.python.model import PythonModel
 from mx2onnx.exporter.loading.python.parameters import load_all_weights
-from mx2onnx.exporter.loading.python.state import reachable_values, shared_random_states
 from mx2onnx.exporter.loading.request import Request
 from mx2onnx.exporter.loading.weights import read_weights
 from mx2onnx.exporter.source import Source
 from symbols.compat.offline import no_downloads
+from symbols.core.dims import Array
 from symbols.core.errors import FileError
 from symbols.dsl.numpy.mode import np_array
 from symbols.formats.checkpoint import Checkpoint
 from symbols.gluon import Block
 from symbols.name import NameManager
-from symbols.ndarray import NDArray
+from symbols.runtime import rng
 from symbols.symbol.symbol import Symbol, graph_of
 from symbols.tracing.errors import TraceError
 
@@ -32,25 +34,33 @@ def load_code(checkpoint: Checkpoint, request: Request) -> Source:
         raise FileError(f"{request.model} has no weights for --model; give the .params file as the model")
     arrays = read_weights(file)
     symbols.install_as_mxnet()
-    # The code may turn NumPy mode on, and `np_array` turns it off again. Names are numbered as in a new process.
-    with no_downloads(), np_array(False), NameManager():
-        target = expression.resolve()
-        before = shared_random_states()
-        network = expression.build(target)
+    # The code may turn NumPy mode on, and `np_array` turns it off again.
+    with no_downloads(), np_array(False):
+        network = _build(expression)
         if isinstance(network, Symbol):
             return Source(graph_of(network), arrays, {"params": file})
-        if shared_random_states() != before:
-            _require_no_random_constants(network, lambda: expression.build(target))
-        load_all_weights(network, arrays, str(file.name))
-        return load_block(network, request, {"params": file})
+        loaded = load_all_weights(network, arrays, str(file.name))
+        source = load_block(network, request, {"params": file})
+        if source.inputs and source.weights.keys() - loaded:
+            _require_repeatable_constants(source, expression, arrays)
+        return source
 
 
-def _require_no_random_constants(block: Block, build_again: Callable[[], object]) -> None:
-    """An array that is generated when the block is built is not in the weights file, so its real value is lost."""
-    other = dict(reachable_values(build_again()))
-    for path, value in reachable_values(block):
-        if isinstance(value, NDArray | np.ndarray) and not np.array_equal(value, np.asarray(other.get(path))):
+def _build(expression: ModelExpression) -> Block | Symbol:
+    with NameManager():  # layers are numbered as they are in a new process
+        return expression.build()
+
+
+def _require_repeatable_constants(source: Source, expression: ModelExpression, arrays: Mapping[str, Array]) -> None:
+    """Build the network again, to see whether the graph has constants that were generated randomly."""
+    # A seed does not help here, because our random numbers for a seed are not MXNet's.
+    with mock.patch.object(rng, "seed"):
+        other = _build(expression)
+    sizes = first_sizes(Fitter(source), source.inputs)
+    if isinstance(other, Block) and sizes is not None:
+        load_all_weights(other, arrays, "the weights")
+        if not PythonModel(other, source.call_order).agrees_with(source, source.inputs, sizes):
             raise TraceError(
-                f"{path} gets other random values each time that the network is built, and the weights file cannot "
-                "restore the ones that it was trained with; load the original values in the code"
+                f"{expression.name} computes something else each time that it is built. It probably has a random array "
+                "that is not a parameter, and so is not in the weights file; load its original values in the code"
             )

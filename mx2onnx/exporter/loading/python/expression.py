@@ -47,7 +47,7 @@ class ModelExpression:
         kwargs = {str(keyword.arg): _literal(keyword.value) for keyword in keywords}
         return ModelExpression(file, name, list(map(_literal, args)), kwargs)
 
-    def resolve(self) -> object:
+    def _resolve(self) -> object:
         """Import the code, and return what the name refers to."""
         if self.file and not self.file.is_file():
             raise FileError(f"--model: the file {self.file} does not exist")
@@ -67,8 +67,9 @@ class ModelExpression:
                 f"{self.file} does not define {self.name!r}{suggestion(self.name, vars(module))}"
             ) from None
 
-    def build(self, target: object) -> Block | Symbol:
-        """Call what `resolve` returned, unless that is already a network."""
+    def build(self) -> Block | Symbol:
+        """Import the code, and call what the name refers to, unless that is already a network."""
+        target = self._resolve()
         if callable(target) and not isinstance(target, Block | Symbol):
             with blaming_model(f"calling {self.name}"):
                 target = target(*self.args, **self.kwargs)

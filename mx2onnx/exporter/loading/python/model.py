@@ -12,7 +12,7 @@ import numpy as np
 
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.loading.python.errors import ModelCodeError, blaming_model
-from mx2onnx.exporter.loading.python.state import restoring_attributes, state_of
+from mx2onnx.exporter.loading.python.state import restoring_attributes, state_of, traceable_len
 from mx2onnx.exporter.source import Source
 from symbols.compat.offline import no_downloads
 from symbols.core.dims import FLOAT32, Array, static
@@ -75,20 +75,20 @@ class PythonModel:
 
     def trace(self, examples: Sequence[Example]) -> Trace:
         """Record a call. Like every run here, it leaves the block as it was, so that it cannot affect the next."""
-        with restoring_attributes(self.block):
-            return self._trace(examples, allow_reads=False)
+        with restoring_attributes(self.block), traceable_len(self.block):
+            return self._trace(examples, is_check=False)
 
-    def _trace(self, examples: Sequence[Example], allow_reads: bool) -> Trace:
+    def _trace(self, examples: Sequence[Example], is_check: bool) -> Trace:
         with self._running({each.name: each.array for each in examples}), _keeping_random_state():
-            return trace(self.call, examples, self._weights, allow_reads=allow_reads)
+            return trace(self.call, examples, self._weights, results_only=is_check)
 
     def _run_statelessly(self, inputs: Sequence[Input]) -> tuple[list[Example], Trace]:
         """Run once, and again if that changed the block, to see whether it keeps state. Returns the last run."""
         before = state_of(self.block)
-        recorded = self._trace(examples := self.examples(inputs, {}), allow_reads=True)
+        recorded = self._trace(examples := self.examples(inputs, {}), is_check=True)
         if (first := state_of(self.block)) == before:
             return examples, recorded
-        recorded = self._trace(examples := self.examples(inputs, {}), allow_reads=True)
+        recorded = self._trace(examples := self.examples(inputs, {}), is_check=True)
         for place, value in state_of(self.block).numbers.items():
             if first.numbers.get(place, value) != value:
                 raise TraceError(

@@ -19,8 +19,8 @@ logger = logging.getLogger(__name__)
 _REMEDY = "check that the code and its arguments build the network that the weights were saved from"
 
 
-def load_all_weights(block: Block, arrays: Mapping[str, Array], origin: str) -> None:
-    """Set every parameter of a new block. `origin` names the arrays in messages."""
+def load_all_weights(block: Block, arrays: Mapping[str, Array], origin: str) -> set[str]:
+    """Set every parameter of a new block, and return their names. `origin` names the arrays in messages."""
     parameters = block._parameters_named_like(arrays)
     _require_exact_match(parameters, arrays, origin)
     loaded = _assign(parameters, arrays, origin)
@@ -31,6 +31,7 @@ def load_all_weights(block: Block, arrays: Mapping[str, Array], origin: str) -> 
             # Gluon does not save a layer that is kept in a plain list. Its initial values must not pass for weights.
             logger.warning("%s is not an attribute of a registered block, so it is not among the saved weights", path)
             value._data = value._pending = None
+    return {each.name for each in loaded}
 
 
 @contextlib.contextmanager

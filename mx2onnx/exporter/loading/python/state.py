@@ -1,4 +1,4 @@
-"""Finding what a block's code keeps between calls: counters, and random number generators."""
+"""Looking into a block's attributes and modules, mainly to find what its code keeps between calls."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ import pickle
 import random
 import sys
 from collections.abc import Iterator, Mapping
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
 from symbols.gluon import Block
-from symbols.runtime import rng
+from symbols.ndarray import NDArray
 from symbols.tracing.errors import is_model_code
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
@@ -32,9 +32,10 @@ class State(NamedTuple):
 
 def state_of(block: Block) -> State:
     values = dict(reachable_values(block))
-    for name in {type(each).__module__ for each in (block, *values.values()) if isinstance(each, Block)}:
-        if is_model_code(name) and name in sys.modules:
-            values |= {f"the global variable {key}": value for key, value in vars(sys.modules[name]).items()}
+    for kind in _model_classes(block):
+        values |= {f"{kind.__name__}.{name}": value for name, value in vars(kind).items()}
+    for namespace in _model_globals(block):
+        values |= {f"the global variable {name}": value for name, value in namespace.items()}
     state = State(_python_random_states(), {})
     for path, value in values.items():
         if isinstance(value, int | float | np.number):
@@ -46,9 +47,29 @@ def state_of(block: Block) -> State:
     return state
 
 
-def shared_random_states() -> list[object]:
-    """The states of the global random number generators of Python, NumPy and `mx.random`."""
-    return [*_python_random_states().values(), rng.generator.bit_generator.state]
+def _model_classes(block: Block) -> set[type]:
+    """Return the classes of the block and its descendants, and their bases, that are not Gluon's own."""
+    blocks = [block, *(value for _, value in reachable_values(block) if isinstance(value, Block))]
+    return {kind for each in blocks for kind in type(each).__mro__ if is_model_code(kind.__module__)}
+
+
+def _model_globals(block: Block) -> list[dict[str, object]]:
+    functions = [value for _, value in reachable_values(block) if isinstance(value, FunctionType)]
+    names = {each.__module__ for each in (*_model_classes(block), *functions) if is_model_code(each.__module__)}
+    return [vars(sys.modules[name]) for name in names if name in sys.modules]
+
+
+@contextlib.contextmanager
+def traceable_len(block: Block) -> Iterator[None]:
+    """Make `len(x)` mean `x.shape[0]` in the block's modules. The built-in always turns a size into a plain number."""
+    namespaces = [each for each in _model_globals(block) if "len" not in each]
+    for namespace in namespaces:
+        namespace["len"] = lambda value: value.__len__() if isinstance(value, NDArray) else len(value)
+    try:
+        yield
+    finally:
+        for namespace in namespaces:
+            namespace.pop("len", None)
 
 
 def _python_random_states() -> dict[str, object]:
