@@ -59,17 +59,28 @@ class AccuracyMeter:
         tables = group_tables({position: want[position] for position in comparable if position in self._sorted})
         for layout, table in tables.items():
             ours, theirs = ([side[position] for position in table] for side in (got, want))
+            if all(_is_padding(x, layout) for x in (*ours, *theirs)):
+                comparable = [position for position in comparable if position not in table]
+                continue
             unmatched = match_rows(ours, theirs, layout, _DETECTION_TOLERANCE).unmatched
             for position in table:
                 self._totals[position].detections.add(np.full(layout[0], unmatched))
         for position, totals in self._totals.items():
-            if position in comparable:
-                _add_values(totals, got[position], want[position])
-            else:
+            if got[position].shape != want[position].shape:
                 totals.error_squares, totals.has_fractions = math.inf, True
+            elif position in comparable:
+                _add_values(totals, got[position], want[position])
 
     def results(self) -> list[Accuracy]:
-        return [_summarise(self._runtime, self._names[position], totals) for position, totals in self._totals.items()]
+        """The figures of each output that had something to compare."""
+        measured = {position: totals for position, totals in self._totals.items() if totals != _Totals()}
+        return [_summarise(self._runtime, self._names[position], totals) for position, totals in measured.items()]
+
+
+def _is_padding(x: Array, layout: tuple[int, int]) -> bool:
+    """Whether a detector found nothing, so that all its rows are the same."""
+    rows = x.reshape(math.prod(layout), -1)
+    return len(rows) > 1 and bool((rows == rows[0]).all())
 
 
 def _add_values(totals: _Totals, got: Array, want: Array) -> None:

@@ -13,31 +13,27 @@ from symbols.core.dims import FLOAT16, FLOAT32, Type
 
 # Between two layers, these run in float16 too. The rest (normalisation, reductions, Exp, Div, resampling, sorting and
 # so on) can overflow or amplify rounding.
-SAFE_OPERATORS = (
-    *(
-        "Relu",
-        "LeakyRelu",
-        "PRelu",
-        "Clip",
-        "Elu",
-        "Selu",
-        "Gelu",
-        "Erf",
-        "Sigmoid",
-        "HardSigmoid",
-        "HardSwish",
-        "Tanh",
-    ),
-    *("Add", "Sub", "Mul", "Sum", "MatMul", "MaxPool", "AveragePool"),
-    *("Concat", "Split", "Slice", "Pad", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Identity"),
-)
+_SAFE_OPERATORS = """
+    Relu LeakyRelu PRelu Clip Elu Selu Gelu Erf Sigmoid HardSigmoid HardSwish Tanh
+    Add Sub Mul Sum MatMul MaxPool AveragePool
+    Concat Split Slice Pad Reshape Flatten Squeeze Unsqueeze Transpose Identity
+"""
+_UNSAFE_BY_TARGET = {"opencv": {"PRelu"}}  # OpenCV 5.1 reads a float16 slope as if it were float32
 
 _LIMITS = np.finfo(np.float16)
 # Other inputs may give larger activations than the samples did, so this leaves a factor of 4 to spare.
 _LARGEST_ACTIVATION = float(_LIMITS.max) / 4
 
 
-def convert_to_float16(graph: Graph, layers: Collection[Node], magnitudes: Mapping[str, float]) -> list[Node]:
+def convertible_nodes(graph: Graph, layers: Collection[Node], target: str) -> set[Node]:
+    """The layers, and the float32 nodes whose operators are safe in float16."""
+    safe = set(_SAFE_OPERATORS.split()) - _UNSAFE_BY_TARGET.get(target, set())
+    return {*layers, *(node for node in graph.all_nodes() if node.op_type in safe and node.outputs[0].dtype == FLOAT32)}
+
+
+def convert_to_float16(
+    graph: Graph, layers: Collection[Node], candidates: Collection[Node], magnitudes: Mapping[str, float]
+) -> list[Node]:
     """Convert the layers, and the safe operators that connect them, in place.
 
     Whatever comes before the first layer or after the last one stays in float32. That covers preprocessing, box
@@ -51,6 +47,7 @@ def convert_to_float16(graph: Graph, layers: Collection[Node], magnitudes: Mappi
     Args:
         graph: The graph to change.
         layers: The nodes that apply learned weights.
+        candidates: The result of `convertible_nodes`.
         magnitudes: The largest absolute value that each tensor had on sample inputs, by name.
 
     Returns:
@@ -59,7 +56,7 @@ def convert_to_float16(graph: Graph, layers: Collection[Node], magnitudes: Mappi
     weights: dict[Value, Value] = {}
     converted = set[Node]()
     for each in list(graph.all_graphs()):
-        fitting = [node for node in each.nodes if _can_convert(node, node in layers, magnitudes)]
+        fitting = [node for node in each.nodes if node in candidates and _values_fit(node, magnitudes)]
         converted |= _choose_nodes(fitting, layers)
         _convert_nodes(each, converted, weights)
     drop_dead_nodes(graph)
@@ -70,9 +67,7 @@ def _float_inputs(node: Node) -> list[Value]:
     return [x for x in node.inputs if x is not None and x.dtype == FLOAT32]
 
 
-def _can_convert(node: Node, is_layer: bool, magnitudes: Mapping[str, float]) -> bool:
-    if not (is_layer or node.op_type in SAFE_OPERATORS) or node.outputs[0].dtype != FLOAT32:
-        return False
+def _values_fit(node: Node, magnitudes: Mapping[str, float]) -> bool:
     inputs = _float_inputs(node)
     activations = [x for x in (*inputs, *node.outputs) if not x.is_initializer]
     if any(magnitudes.get(x.name, 0) > _LARGEST_ACTIVATION for x in activations):

@@ -65,7 +65,10 @@ def measure_accuracy(baseline: Baseline, path: Path, precision: str, report: Rep
                 "give more typical inputs with --sample, or accept the loss with --tolerance"
             )
     if unmeasured := [name for name in file.output_names if all(x.output != name for x in report.accuracy)]:
-        report.doubt(f"the accuracy of {listing(unmeasured)} in {precision} cannot be measured, since it is random")
+        report.doubt(
+            f"the accuracy of {listing(unmeasured)} in {precision} was not measured: the values are random, "
+            "or the sample inputs gave no detections"
+        )
     if baseline.options.samples is None:
         report.note(f"the accuracy in {precision} was measured on random inputs; give real ones with --sample")
 

@@ -148,3 +148,35 @@ def test_impossible_conversions_get_a_message(cli, model, tmp_path):
     assert "no float32 convolution" in cli("export", plain, "--input", "2,3", "--precision", "float16").err
     with pytest.raises(mx2onnx.Error, match="float16"):
         mx2onnx.export_model(model, precision="half")
+
+
+def test_samples_without_detections_are_inconclusive(export):
+    scores = sym.FullyConnected(var("data"), num_hidden=60, name="scores")
+    symbol = sym.contrib.box_nms(sym.reshape(sym.sigmoid(scores), (0, 10, 6)), valid_thresh=1)
+    weights = weights_for(symbol, data=(1, 8))
+    report = mx2onnx.verify(symbol, weights, export(symbol, weights, [(2, 8)], precision="float16"))
+    assert report.status == "inconclusive" and "no detections" in report.verdict
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("precision", ["float16", "int8"])
+@pytest.mark.parametrize(("target", "module"), [("openvino", "openvino"), ("opencv", "cv2")])
+def test_accuracy_is_also_measured_in_the_target_runtime(export, precision, target, module):
+    pytest.importorskip(module)
+    symbol = conv(sym.clip(conv(sym.LeakyReLU(conv(var("data"), "a"), act_type="prelu"), "b"), 0, 6), "c")
+    weights, x = weights_for(symbol, data=(1, 3, 4, 4)), noise(2, 3, 4, 4)
+    path = export(symbol, weights, [x.shape], precision=precision, target=target, samples=[x])
+    assert [each.runtime.lower() for each in mx2onnx.verify(symbol, weights, path, [x]).accuracy] == [
+        "onnxruntime",
+        target,
+    ]
+
+
+@pytest.mark.slow
+def test_int8_for_tensorrt_is_symmetric_with_float_biases(export):
+    path = export(SYMBOL, WEIGHTS, [BATCH.shape], precision="int8", target="tensorrt", samples=[BATCH])
+    graph = onnx.load(path).graph
+    arrays = {x.name: onnx.numpy_helper.to_array(x) for x in graph.initializer}
+    dequantised = [node.input for node in graph.node if node.op_type == "DequantizeLinear"]
+    assert all(arrays[zero].dtype == np.int8 and not arrays[zero].any() for _, _, zero in dequantised)
+    assert max(np.abs(arrays[x]).max() for x, _, _ in dequantised if x in arrays) == 64  # too small to saturate
