@@ -28,6 +28,8 @@ class _MessageHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message = printable(record.getMessage())
+        if record.levelno >= logging.WARNING:
+            message = f"warning: {message}"
         if record.levelno > logging.DEBUG:
             with suppress(OSError):  # the work goes on if standard error is full or closed
                 print(message, file=sys.stderr)

@@ -9,6 +9,7 @@ import check_attributes
 import mx2onnx
 import symbols as mx
 from cases import case, label, row_sparse
+from mx2onnx.cli import main
 from support.harness import export, results
 from symbols.core.errors import GraphError
 from symbols.core.registry import Composite, operator
@@ -106,3 +107,10 @@ def test_multibox_prior_warns_if_its_meaning_has_changed(version, ratios, shape,
     path = str(tmp_path / "model.onnx")
     mx2onnx.export_model(saved_again, {}, None, "float32", path, dynamic=True, dynamic_input_shapes=[shape])
     assert [message.split("before MXNet ")[1].split(",")[0] for message in caplog.messages] == expected
+
+
+def test_command_line_prints_the_warnings(tmp_path, capsys):
+    (tmp_path / "m-symbol.json").write_text(case("relu", "2", gain=2).json())
+    mx.nd.save(str(tmp_path / "m-0000.params"), {})
+    assert main(["export", str(tmp_path / "m"), "--input", "x0=2", "-o", str(tmp_path / "m.onnx")]) == 0
+    assert "warning: operator 'relu' has no attribute 'gain'" in capsys.readouterr().err
