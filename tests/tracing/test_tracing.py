@@ -151,7 +151,7 @@ ESCAPES = {
     "list of arrays": lambda x: nd.array([x.min(), x.max()]),
     "item": lambda x: x * x.as_np_ndarray().sum().item(),
     "random operator": lambda x: x * nd.random.uniform().asscalar(),
-    "data-dependent size": lambda x: x * len(nd.contrib.boolean_mask(x, x.sum(axis=(1, 2)) > 0)),
+    "data-dependent size": lambda x: x * sum(1 for _ in nd.contrib.boolean_mask(x, x[:, 0, 0] > 0)),
     "data-dependent emptiness": lambda x: x if nd.contrib.boolean_mask(x, x[:, 0, 0] > 0).shape[0] > 0 else -x,
 }
 
