@@ -6,12 +6,16 @@ real MXNet makes the weights and the expected outputs, so that each export is al
 """
 
 import argparse
+import contextlib
+import io
 import json
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import mx2onnx.cli
 
 WORKER = Path(__file__).with_name("check_gluoncv_worker.py")
 NO_BASE = "pretrained_base=False"
@@ -80,7 +84,7 @@ FAMILIES = {
         ("inceptionv3_kinetics400", NO_BASE, "1,3,299,299"),
         ("p3d_resnet50_kinetics400", NO_BASE, "1,3,16,48,48"),
         ("r2plus1d_resnet18_kinetics400", NO_BASE, "1,3,8,48,48"),
-        ("resnet50_v1b_custom", "use_kinetics_pretrain=False, " + NO_BASE, "1,3,64,64"),
+        ("resnet50_v1b_custom", f"{NO_BASE}, use_kinetics_pretrain=False", "1,3,64,64"),
         ("slowfast_4x16_resnet50_kinetics400", NO_BASE, "1,3,36,48,48"),
         ("vgg16_ucf101", NO_BASE, "1,3,32,32"),
     ],
@@ -92,22 +96,19 @@ FAMILIES = {
 }
 
 
-def run(command: list[str], folder: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
-
-
-def convert(name: str, arguments: str, shapes: list[str], mxnet: str | None) -> tuple[str, str]:
+def convert(worker: subprocess.Popen[str], model: str, shapes: list[str]) -> tuple[str, str]:
     """Return the status of one model's export, and the explanation."""
-    model = f"gluoncv.model_zoo.get_model({name!r}, {arguments})"
-    mx2onnx = [sys.executable, "-m", "mx2onnx"]
-    with tempfile.TemporaryDirectory() as folder:
-        made = run([*([mxnet] if mxnet else [*mx2onnx, "run"]), str(WORKER.resolve()), model, *shapes], folder)
-        if made.returncode:
-            return "not built", made.stderr.strip().rpartition("\n")[2]
-        names = ["data"] if len(shapes) == 1 else [f"data{index}" for index in range(len(shapes))]
-        flags = [f"--input={input_name}={shape}" for input_name, shape in zip(names, shapes)]
-        flags += ["--sample", "inputs.npz", "--expect", "outputs.npz", "--json"]
-        report = json.loads(run([*mx2onnx, "export", "weights.params", "--model", model, *flags], folder).stdout)
+    assert worker.stdin and worker.stdout
+    names = ["data"] if len(shapes) == 1 else [f"data{index}" for index in range(len(shapes))]
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        print(json.dumps([folder, model, dict(zip(names, shapes))]), file=worker.stdin, flush=True)
+        if problem := json.loads(worker.stdout.readline()):
+            return "not built", problem
+        flags = [f"--input={name}={shape}" for name, shape in zip(names, shapes)]
+        flags += ["--sample", "inputs.npz", "--expect", "outputs.npz", "--json", "--quiet"]
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            mx2onnx.cli.main(["export", "weights.params", "--model", model, *flags])
+    report = json.loads(output.getvalue())
     if "error" in report:
         return "error", report["error"]["message"]
     return report["verification"]["status"], report["verification"]["verdict"]
@@ -118,14 +119,17 @@ def main() -> int:
     parser.add_argument("--only", default="", help="a regular expression for the tasks or models to convert")
     parser.add_argument("--mxnet", metavar="PYTHON", help="a Python that has MXNet 1.9.1 and GluonCV")
     args = parser.parse_args()
+    python = [args.mxnet] if args.mxnet else [sys.executable, "-m", "mx2onnx", "run"]
+    chosen = [
+        (task, *row) for task, rows in FAMILIES.items() for row in rows if re.search(args.only, f"{task} {row[0]}")
+    ]
     failures = 0
     print("| Task | Model | Result | Details |\n|---|---|---|---|")
-    for task, models in FAMILIES.items():
-        for name, arguments, shapes in models:
-            if re.search(args.only, f"{task} {name}"):
-                status, details = convert(name, arguments, shapes.split(), args.mxnet)
-                print(f"| {task} | `{name}` | {status} | {' '.join(details.split())} |", flush=True)
-                failures += status not in ("verified", "inconclusive")
+    with subprocess.Popen([*python, WORKER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:
+        for task, name, arguments, shapes in chosen:
+            status, details = convert(worker, f"gluoncv.model_zoo.get_model({name!r}, {arguments})", shapes.split())
+            print(f"| {task} | `{name}` | {status} | {' '.join(details.split())} |", flush=True)
+            failures += status not in ("verified", "inconclusive")
     return 1 if failures else 0
 
 

@@ -1,11 +1,14 @@
-"""Give a GluonCV model random weights, run it, and write weights.params, inputs.npz and outputs.npz.
+"""Gives GluonCV models random weights and runs them, for check_gluoncv.py. It runs on MXNet or under `mx2onnx run`.
 
-check_gluoncv.py starts this with real MXNet or with `mx2onnx run`. The arguments are the model's expression and the
-shape of each input.
+Each line of input is JSON: a folder, the model's expression, and the shapes of its inputs by name. The worker writes
+weights.params, inputs.npz and outputs.npz to the folder, and answers with an error message or with null.
 """
 
+import contextlib
+import json
 import socket
 import sys
+import warnings
 
 import gluoncv
 import mxnet as mx
@@ -13,7 +16,7 @@ import numpy as np
 
 
 def refuse_download(*args: object) -> None:
-    sys.exit("the model tried to download weights")
+    raise OSError("the model tried to download weights")
 
 
 def calibrate(block: mx.gluon.Block, inputs: tuple[mx.nd.NDArray, ...]) -> None:
@@ -31,24 +34,31 @@ def leaves(outputs: object) -> list[np.ndarray]:
     return [leaf for part in parts for leaf in leaves(part)]
 
 
-def main(model: str, *shapes: str) -> None:
-    socket.getaddrinfo = socket.socket.connect = refuse_download
+def record(folder: str, model: str, shapes: dict[str, str]) -> None:
     np.random.seed(0)
     mx.random.seed(0)
     net = eval(model, {"gluoncv": gluoncv})
-    inputs = [mx.nd.array(np.random.normal(size=[int(size) for size in shape.split(",")])) for shape in shapes]
+    inputs = {name: np.random.normal(size=json.loads(f"[{shape}]")).astype("float32") for name, shape in shapes.items()}
+    arrays = [mx.nd.array(each) for each in inputs.values()]
     for name, parameter in net.collect_params().items():
         if name.endswith(("gamma", "var", "beta", "mean")):  # GluonCV gives some of these an initializer for matrices
             parameter.init = mx.init.One() if name.endswith(("gamma", "var")) else mx.init.Zero()
     net.initialize(mx.init.Xavier("gaussian", "in", 2))
-    net(*inputs)
+    net(*arrays)
     net.apply(lambda block: block.register_forward_pre_hook(calibrate))
-    outputs = leaves(net(*inputs))
-    net.save_parameters("weights.params")
-    names = ["data"] if len(inputs) == 1 else [f"data{index}" for index in range(len(inputs))]
-    np.savez("inputs.npz", **{name: each.asnumpy() for name, each in zip(names, inputs)})
-    np.savez("outputs.npz", *outputs)
+    np.savez(f"{folder}/outputs.npz", *leaves(net(*arrays)))
+    np.savez(f"{folder}/inputs.npz", **inputs)
+    net.save_parameters(f"{folder}/weights.params")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    socket.getaddrinfo = socket.socket.connect = refuse_download
+    warnings.simplefilter("ignore")
+    for line in sys.stdin:
+        problem = None
+        try:
+            with contextlib.redirect_stdout(sys.stderr):  # some models print
+                record(*json.loads(line))
+        except Exception as error:
+            problem = f"{type(error).__name__}: {error}"
+        print(json.dumps(problem), flush=True)
