@@ -45,7 +45,9 @@ def record(folder: str, model: str, shapes: dict[str, str]) -> None:
             parameter.init = mx.init.One() if name.endswith(("gamma", "var")) else mx.init.Zero()
     net.initialize(mx.init.Xavier("gaussian", "in", 2))
     net(*arrays)
-    net.apply(lambda block: block.register_forward_pre_hook(calibrate))
+    with contextlib.ExitStack() as hooks:
+        net.apply(lambda block: hooks.enter_context(block.register_forward_pre_hook(calibrate)))
+        net(*arrays)
     np.savez(f"{folder}/outputs.npz", *leaves(net(*arrays)))
     np.savez(f"{folder}/inputs.npz", **inputs)
     net.save_parameters(f"{folder}/weights.params")
