@@ -17,7 +17,7 @@ mx_real_t = np.float32
 
 
 def data_dir() -> str:
-    """Returns the folder in which MXNet keeps downloaded models and data sets."""
+    """Return the folder in which MXNet keeps downloaded models and data sets."""
     default = os.path.expandvars(r"%APPDATA%\mxnet") if sys.platform == "win32" else os.path.expanduser("~/.mxnet")
     return os.environ.get("MXNET_HOME", default)
 

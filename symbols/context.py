@@ -44,32 +44,32 @@ class Context:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """Does nothing: the default device is always the CPU."""
+        """Do nothing: the default device is always the CPU."""
 
     def empty_cache(self) -> None:
-        """Does nothing: there is no memory pool to release."""
+        """Do nothing: there is no memory pool to release."""
 
 
 def cpu(device_id: int = 0) -> Context:
-    """Returns the CPU. Every `device_id` means the same device."""
+    """Return the CPU. Every `device_id` means the same device."""
     return Context("cpu", device_id)
 
 
 def cpu_pinned(device_id: int = 0) -> Context:
-    """Returns the CPU, under MXNet's name for page-locked memory."""
+    """Return the CPU, under MXNet's name for page-locked memory."""
     return Context("cpu_pinned", device_id)
 
 
 def gpu(device_id: int = 0) -> Context:
-    """Raises `UnsupportedError`. After `install_as_mxnet`, returns a device that computes on the CPU."""
+    """Raise `UnsupportedError`. After `install_as_mxnet`, return a device that computes on the CPU."""
     return Context("gpu", device_id)
 
 
 def num_gpus() -> int:
-    """Returns 0, so that scripts which look for a GPU choose the CPU."""
+    """Return 0, so that scripts which look for a GPU choose the CPU."""
     return 0
 
 
 def current_context() -> Context:
-    """Returns the default device, which is always the CPU."""
+    """Return the default device, which is always the CPU."""
     return cpu()

@@ -35,7 +35,7 @@ Names: TypeAlias = Sequence[str] | None
 
 
 def check_label_shapes(labels: Arrays, preds: Arrays, wrap: bool = False, shape: bool = False) -> tuple[Arrays, Arrays]:
-    """Checks that labels and predictions have the same length, or with `shape` the same shape, and returns them.
+    """Check that labels and predictions have the same length, or with `shape` the same shape, and return them.
 
     With `wrap`, a single array is returned in a list.
     """
@@ -56,32 +56,32 @@ class EvalMetric:
         return f"EvalMetric: {dict(self.get_name_value())}"
 
     def reset(self) -> None:
-        """Discards everything that has been measured."""
+        """Discard everything that has been measured."""
         self.num_inst = self.global_num_inst = 0
         self.sum_metric = self.global_sum_metric = 0.0
 
     def update(self, labels: Arrays, preds: Arrays) -> None:
-        """Measures one batch, given as an array of labels for each array of predictions."""
+        """Measure one batch, given as an array of labels for each array of predictions."""
         for label, pred in zip(*check_label_shapes(as_list(labels), as_list(preds))):
             values = self._measure(np.asarray(label), np.asarray(pred))
             self.sum_metric += float(values.sum())
             self.num_inst += values.size
 
     def _measure(self, label: Array, pred: Array) -> Array:
-        """Returns the values that one batch adds to the average."""
+        """Return the values that one batch adds to the average."""
         raise NotImplementedError(f"{type(self).__name__} must define update")
 
     def update_dict(self, label: Mapping[str, NDArray], pred: Mapping[str, NDArray]) -> None:
-        """Calls `update` with the arrays that `label_names` and `output_names` select, by default all of them."""
+        """Call `update` with the arrays that `label_names` and `output_names` select, by default all of them."""
         labels = [label[name] for name in self.label_names or label]
         self.update(labels, [pred[name] for name in self.output_names or pred])
 
     def get(self) -> tuple[str | list[str], float | list[float]]:
-        """Returns the name and the value, or a list of each."""
+        """Return the name and the value, or a list of each."""
         return self.name, self.sum_metric / self.num_inst if self.num_inst else math.nan
 
     def get_name_value(self) -> list[tuple[str, float]]:
-        """Returns pairs of name and value."""
+        """Return pairs of name and value."""
         names, values = self.get()
         return list(zip(as_list(names), as_list(values)))
 
@@ -91,7 +91,7 @@ register, alias = _registry.register, _registry.alias
 
 
 def create(metric: str | EvalMetric | Sequence[str | EvalMetric], *args: object, **kwargs: object) -> EvalMetric:
-    """Creates a metric from its name, such as "acc", or a `CompositeEvalMetric` from a list."""
+    """Create a metric from its name, such as "acc", or a `CompositeEvalMetric` from a list."""
     if isinstance(metric, list):
         return CompositeEvalMetric([create(each, *args, **kwargs) for each in metric])
     return _registry.create(metric, *args, **kwargs)

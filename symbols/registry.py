@@ -25,14 +25,14 @@ class Registry(Generic[Base]):
         self._classes = _subclasses[base_class]
 
     def register(self, klass: Subclass, name: str | None = None) -> Subclass:
-        """Registers a subclass under `name`, by default its own. Names are not case-sensitive."""
+        """Register a subclass under `name`, by default its own. Names are not case-sensitive."""
         if self._base_class not in klass.__mro__:
             raise TypeError(f"{klass.__name__} must derive from {self._base_class.__name__} to be registered")
         self._classes[(name or klass.__name__).lower()] = klass
         return klass
 
     def alias(self, *names: str) -> Callable[[Subclass], Subclass]:
-        """Returns a decorator that registers a subclass under each of `names`."""
+        """Return a decorator that registers a subclass under each of `names`."""
 
         def register_aliases(klass: Subclass) -> Subclass:
             for name in names:
@@ -42,7 +42,7 @@ class Registry(Generic[Base]):
         return register_aliases
 
     def create(self, *args: object, **kwargs: object) -> Base:
-        """Creates an instance from a name and the arguments of its class.
+        """Create an instance from a name and the arguments of its class.
 
         The first argument may also be an instance, which is returned, a dict of keyword arguments, or JSON text of the
         form `["name", {...}]` or `{...}`. Among keyword arguments, the name is given under the nickname.
@@ -63,22 +63,22 @@ class Registry(Generic[Base]):
 
 
 def get_registry(base_class: type) -> dict[str, type]:
-    """Returns a copy of the registered subclasses of `base_class`, by their lower-case names."""
+    """Return a copy of the registered subclasses of `base_class`, by their lower-case names."""
     return dict(_subclasses[base_class])
 
 
 def get_register_func(base_class: type, nickname: str) -> Callable[..., type]:
-    """Returns a class decorator that registers a subclass of `base_class`."""
+    """Return a class decorator that registers a subclass of `base_class`."""
     registry: Registry[object] = Registry(base_class, nickname)
     return registry.register
 
 
 def get_alias_func(base_class: type, nickname: str) -> Callable[..., Callable[[type], type]]:
-    """Returns a function that takes names and returns a decorator, which registers a subclass under all of them."""
+    """Return a function that takes names and return a decorator, which registers a subclass under all of them."""
     registry: Registry[object] = Registry(base_class, nickname)
     return registry.alias
 
 
 def get_create_func(base_class: type[Base], nickname: str) -> Callable[..., Base]:
-    """Returns a function that creates a registered subclass of `base_class` from its name and arguments."""
+    """Return a function that creates a registered subclass of `base_class` from its name and arguments."""
     return Registry(base_class, nickname).create

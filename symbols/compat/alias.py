@@ -31,7 +31,7 @@ class _StandIn(ModuleType):
 
 
 def install_as_mxnet() -> None:
-    """Makes `import mxnet` load `symbols` for the rest of this process, so that MXNet code runs without edits.
+    """Make `import mxnet` load `symbols` for the rest of this process, so that MXNet code runs without edits.
 
     Call it before anything imports `mxnet`. Calling it again has no effect, and nothing is written to disk.
     It also restores the names that old libraries expect in NumPy, such as `np.float`, and makes `mx.gpu()`

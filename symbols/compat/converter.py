@@ -22,6 +22,6 @@ class _LazyConverter(ModuleType):
 
 
 def register_modules() -> None:
-    """Makes statements such as `from symbols.onnx import export_model` work."""
+    """Make statements such as `from symbols.onnx import export_model` work."""
     names = [package + submodule for package in _PACKAGES for submodule in _SUBMODULES]
     sys.modules.update({name: _LazyConverter(name) for name in names})

@@ -44,7 +44,7 @@ _REMOVED_FROM_NUMPY = {
 
 
 def restore_removed_names() -> None:
-    """Puts back aliases such as `np.float` and `collections.Iterable`. No existing name is changed."""
+    """Put back aliases such as `np.float` and `collections.Iterable`. No existing name is changed."""
     abstract_classes = {name: getattr(collections.abc, name) for name in collections.abc.__all__}
     for module, names in ((np, _REMOVED_FROM_NUMPY), (collections, abstract_classes)):
         for name, value in names.items():
@@ -52,7 +52,7 @@ def restore_removed_names() -> None:
 
 
 def replace_gluoncv_checks() -> None:
-    """Replaces the version checks that `import gluoncv` runs, which reject PyTorch 2 even if it is never used."""
+    """Replace the version checks that `import gluoncv` runs, which reject PyTorch 2 even if it is never used."""
     checks = ModuleType("gluoncv.check")
     vars(checks).update(
         _deprecate_python2=lambda: None,

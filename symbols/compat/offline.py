@@ -19,7 +19,7 @@ class _DownloadAttempt(BaseException):
 
 @contextmanager
 def no_downloads() -> Iterator[None]:
-    """Turns any network access by the current thread into an error, before a request is sent.
+    """Turn any network access by the current thread into an error, before a request is sent.
 
     Raises:
         FileError: The code inside the `with` block looked up a host or opened a connection.

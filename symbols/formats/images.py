@@ -12,7 +12,7 @@ from symbols.core.errors import FileError
 
 
 def decode_image(data: bytes, mode: Literal["RGB", "L"] | None, *, upright: bool = False) -> Array:
-    """Returns an image's pixels as uint8, of shape (height, width, channels), or (height, width) if they are grey.
+    """Return an image's pixels as uint8, of shape (height, width, channels), or (height, width) if they are grey.
 
     Args:
         data: The contents of a JPEG, PNG or other image file.

@@ -22,7 +22,7 @@ __all__ = ["check_sha1", "download", "replace_file", "split_and_load", "split_da
 
 
 def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: bool = True) -> list[NDArray]:
-    """Splits an array into `num_slice` parts along `batch_axis`. With `even_split` they must be of equal size."""
+    """Split an array into `num_slice` parts along `batch_axis`. With `even_split` they must be of equal size."""
     size = data.shape[batch_axis]
     if even_split and size % num_slice:
         raise ShapeError(f"a batch of {size} cannot be split evenly into {num_slice} parts; pass even_split=False")
@@ -32,13 +32,13 @@ def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: b
 def split_and_load(
     data: ArrayLike, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
 ) -> list[NDArray]:
-    """Splits a batch into one part for each device. All the parts stay on the CPU."""
+    """Split a batch into one part for each device. All the parts stay on the CPU."""
     batch = data if isinstance(data, NDArray) else in_current_mode(ndarray.array(data))
     return split_data(batch, len(ctx_list), batch_axis, even_split)
 
 
 def check_sha1(filename: PathLike, sha1_hash: str) -> bool:
-    """Returns whether a file has the given SHA-1 hash, in hexadecimal."""
+    """Return whether a file has the given SHA-1 hash, in hexadecimal."""
     with open(filename, "rb") as file:
         return hashlib.file_digest(file, "sha1").hexdigest() == sha1_hash
 
@@ -51,7 +51,7 @@ def download(
     retries: int = 5,
     verify_ssl: bool = True,
 ) -> str:
-    """Returns the path to which MXNet would download `url`, if the file is already there. It never downloads.
+    """Return the path to which MXNet would download `url`, if the file is already there. It never downloads.
 
     Raises:
         FileError: The file is missing, or does not have the hash `sha1_hash`.
@@ -80,7 +80,7 @@ def _get_repo_file_url(namespace: str, filename: str) -> str:
 
 
 def _indent(text: str, spaces: int) -> str:
-    """Indents every line but the first."""
+    """Indent every line but the first."""
     return text.replace("\n", "\n" + " " * spaces)
 
 

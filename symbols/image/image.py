@@ -30,7 +30,7 @@ _BORDER_MODES: Final = ("constant", "edge", "symmetric", "wrap", "reflect")
 
 
 def imread(filename: PathLike, flag: int = 1, to_rgb: bool = True, out: NDArray | None = None) -> NDArray:
-    """Reads an image file. The other arguments are those of `imdecode`."""
+    """Read an image file. The other arguments are those of `imdecode`."""
     with file_errors(filename):
         data = Path(filename).read_bytes()
     with located(filename):
@@ -40,7 +40,7 @@ def imread(filename: PathLike, flag: int = 1, to_rgb: bool = True, out: NDArray 
 def imdecode(
     buf: bytes | bytearray | Array | NDArray, flag: int = 1, to_rgb: bool = True, out: NDArray | None = None
 ) -> NDArray:
-    """Decodes the contents of an image file.
+    """Decode the contents of an image file.
 
     Args:
         buf: The file's bytes.
@@ -61,12 +61,12 @@ def imdecode(
 
 
 def imresize(src: NDArray, w: int, h: int, interp: int = LINEAR, out: NDArray | None = None) -> NDArray:
-    """Resizes an image to width `w` and height `h`."""
+    """Resize an image to width `w` and height `h`."""
     return ndarray.image.resize(src, size=(int(w), int(h)), interp=interp, out=out)
 
 
 def resize_short(src: NDArray, size: int, interp: int = CUBIC) -> NDArray:
-    """Resizes an image so that its shorter side has length `size`, keeping its proportions."""
+    """Resize an image so that its shorter side has length `size`, keeping its proportions."""
     height, width = src.shape[:2]
     shorter = min(height, width)
     return resize_to(src, (size * width // shorter, size * height // shorter), interp)
@@ -75,13 +75,13 @@ def resize_short(src: NDArray, size: int, interp: int = CUBIC) -> NDArray:
 def fixed_crop(
     src: NDArray, x0: int, y0: int, w: int, h: int, size: Size | None = None, interp: int = CUBIC
 ) -> NDArray:
-    """Cuts out a rectangle with its top left corner at (`x0`, `y0`), and resizes it to `size` if that is given."""
+    """Cut out a rectangle with its top left corner at (`x0`, `y0`), and resize it to `size` if that is given."""
     part = src[y0 : y0 + h, x0 : x0 + w]
     return part if size is None or tuple(size) == (w, h) else resize_to(part, size, interp)
 
 
 def center_crop(src: NDArray, size: Size, interp: int = CUBIC) -> tuple[NDArray, tuple[int, int, int, int]]:
-    """Cuts `size` out of the middle of an image, and returns it with its place as (x, y, width, height).
+    """Cut `size` out of the middle of an image, and return it with its place as (x, y, width, height).
 
     If the image is too small, a smaller part of the same proportions is cut out and enlarged.
     """
@@ -92,7 +92,7 @@ def center_crop(src: NDArray, size: Size, interp: int = CUBIC) -> tuple[NDArray,
 
 
 def scale_down(src_size: Size, size: Size) -> tuple[int, int]:
-    """Returns `size`, reduced in proportion if necessary so that it fits within `src_size`."""
+    """Return `size`, reduced in proportion if necessary so that it fits within `src_size`."""
     (max_width, max_height), width, height = src_size, float(size[0]), float(size[1])
     if height > max_height:
         width, height = width * max_height / height, max_height
@@ -102,7 +102,7 @@ def scale_down(src_size: Size, size: Size) -> tuple[int, int]:
 
 
 def color_normalize(src: NDArray, mean: NDArray | float | None, std: NDArray | float | None = None) -> NDArray:
-    """Subtracts `mean` and divides by `std`. As in MXNet, `src` is changed in place."""
+    """Subtract `mean` and divide by `std`. As in MXNet, `src` is changed in place."""
     if mean is not None:
         ndarray.subtract(src, mean).copyto(src)
     if std is not None:
@@ -120,7 +120,7 @@ def copyMakeBorder(
     value: float = 0,
     values: float | Sequence[float] = (),
 ) -> NDArray:
-    """Pads an image. `type` is one of OpenCV's border types; type 0 fills in `values`, one for each channel."""
+    """Pad an image. `type` is one of OpenCV's border types; type 0 fills in `values`, one for each channel."""
     require(type in range(len(_BORDER_MODES)), f"copyMakeBorder does not support type {type}; use 0, 1, 2, 3 or 4")
     pixels = np.asarray(src)
     height, width, channels = pixels.shape
@@ -139,7 +139,7 @@ def resize_to(src: NDArray, size: Size, interp: int) -> NDArray:
 
 
 def _get_interp_method(interp: int, sizes: Sequence[int] = ()) -> int:
-    """Resolves `interp` 9 and 10. `sizes` is the old height and width, then the new ones. GluonCV imports this."""
+    """Resolve `interp` 9 and 10. `sizes` is the old height and width, then the new ones. GluonCV imports this."""
     if interp == _RANDOM:
         return random.randint(NEAREST, LANCZOS)
     if interp != _AUTOMATIC:

@@ -48,7 +48,7 @@ def execute(args: Namespace) -> NoReturn:
         if args.is_module:
             runpy.run_module(program, run_name="__main__", alter_sys=True)
         else:
-            runpy.run_path(program, run_name="__main__")
+            runpy.run_path(str(Path(program).absolute()), run_name="__main__")
     except Exception as error:
         _print_traceback(error)
         sys.exit(_UNCAUGHT_EXCEPTION)
@@ -56,7 +56,7 @@ def execute(args: Namespace) -> NoReturn:
 
 
 def _print_traceback(error: Exception) -> None:
-    """Prints the traceback from the program's first frame on."""
+    """Print the traceback from the program's first frame on."""
     frame = error.__traceback__
     while frame and frame.tb_frame.f_globals.get("__name__") in (__name__, runpy.__name__):
         frame = frame.tb_next

@@ -35,7 +35,7 @@ class _Match:
 
 
 def load_zoo_model(checkpoint: Checkpoint, request: Request) -> Source | None:
-    """Returns the model whose weights the checkpoint has, or `None` if they fit no network of the model zoo."""
+    """Return the model whose weights the checkpoint has, or `None` if they fit no network of the model zoo."""
     file = checkpoint.weights(request.epoch)
     if file is None:
         return None
@@ -77,7 +77,7 @@ def _find_matches(saved: Mapping[str, Array]) -> Iterator[_Match]:
 
 
 def _match_weights(net: Classifier, saved: Mapping[str, Array]) -> dict[str, Array] | None:
-    """Pairs every parameter with a saved array. Returns `None` if one does not fit, or if any array is left over."""
+    """Pair every parameter with a saved array. Returns `None` if one does not fit, or if any array is left over."""
     remaining, weights = dict(saved), {}
     for key, parameter in _saved_keys(net, saved).items():
         if key not in remaining or not _fits(parameter, remaining[key]):
@@ -94,7 +94,7 @@ def _match_weights(net: Classifier, saved: Mapping[str, Array]) -> dict[str, Arr
 
 
 def _saved_keys(net: Classifier, saved: Mapping[str, Array]) -> dict[str, Parameter]:
-    """Returns the parameters of `net.features` by the keys that they would have in the file."""
+    """Return the parameters of `net.features` by the keys that they would have in the file."""
     by_path = net.features._collect_params_with_prefix("features")
     if next(iter(by_path)) in saved:  # `save_parameters` wrote the file
         return by_path

@@ -25,7 +25,7 @@ _Data = TypeVar("_Data")
 
 
 def default_batchify_fn(data: Sequence[object]) -> Batch:
-    """Stacks samples along a new first axis. Samples that are tuples give a list with one array for each field."""
+    """Stack samples along a new first axis. Samples that are tuples give a list with one array for each field."""
     if isinstance(data[0], tuple):
         return [default_batchify_fn(field) for field in zip(*data)]
     arrays = [np.asarray(sample) for sample in data]
@@ -40,7 +40,7 @@ default_mp_batchify_fn = default_batchify_fn
 
 
 def _as_in_context(data: _Data, ctx: Context) -> _Data:
-    """Returns `data`, since every array is on the CPU. GluonNLP imports this."""
+    """Return `data`, since every array is on the CPU. GluonNLP imports this."""
     return data
 
 

@@ -33,26 +33,26 @@ class Dataset(Generic[Sample]):
         raise NotImplementedError(f"{type(self).__name__} must define __len__")
 
     def sample(self, sampler: Iterable[int]) -> Dataset[Sample]:
-        """Returns the samples at the indices that `sampler` yields."""
+        """Return the samples at the indices that `sampler` yields."""
         return _MappedDataset(list(sampler), self.__getitem__)
 
     def filter(self, fn: Callable[[Sample], object]) -> Dataset[Sample]:
-        """Returns the samples for which `fn` returns true."""
+        """Return the samples for which `fn` returns true."""
         return self.sample(index for index in range(len(self)) if fn(self[index]))
 
     def take(self, count: int | None) -> Dataset[Sample]:
-        """Returns the first `count` samples, or all of them for `None`."""
+        """Return the first `count` samples, or all of them for `None`."""
         return self.sample(range(len(self))[:count])
 
     def shard(self, num_shards: int, index: int) -> Dataset[Sample]:
-        """Returns part number `index` of `num_shards` consecutive parts, whose lengths differ by at most one."""
+        """Return part number `index` of `num_shards` consecutive parts, whose lengths differ by at most one."""
         require(0 <= index < num_shards, f"the index of a shard must be from 0 to {num_shards - 1}, not {index}")
         length, longer_shards = divmod(len(self), num_shards)
         start, end = (shard * length + min(shard, longer_shards) for shard in (index, index + 1))
         return self.sample(range(start, end))
 
     def transform(self, fn: Callable[..., Result], lazy: bool = True) -> Dataset[Result]:
-        """Returns the results of `fn` on each sample's fields. With `lazy`, each is computed when it is read."""
+        """Return the results of `fn` on each sample's fields. With `lazy`, each is computed when it is read."""
         mapped = _MappedDataset(self, fn)
         return mapped if lazy else SimpleDataset([mapped[index] for index in range(len(self))])
 

@@ -19,7 +19,7 @@ _HASH_DIGITS = 8
 
 
 def get_model_file(name: str, root: PathLike | None = None) -> str:
-    """Returns the path of a model's pretrained weights, which MXNet stored as `NAME-HASH.params`.
+    """Return the path of a model's pretrained weights, which MXNet stored as `NAME-HASH.params`.
 
     Args:
         name: The model's name, such as "resnet18_v1".

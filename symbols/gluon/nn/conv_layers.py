@@ -19,7 +19,7 @@ DEFAULT_LAYOUTS = {1: "NCW", 2: "NCHW", 3: "NCDHW"}
 
 
 def per_axis(sizes: Sizes, rank: int) -> tuple[int, ...]:
-    """Returns one size for each of `rank` spatial axes. A single number applies to all of them."""
+    """Return one size for each of `rank` spatial axes. A single number applies to all of them."""
     expanded = np.repeat(sizes, 1 if np.ndim(sizes) else rank).tolist()
     require(len(expanded) == rank, f"a {rank}-D layer needs {rank} sizes or a single number, not {sizes}")
     return tuple(expanded)

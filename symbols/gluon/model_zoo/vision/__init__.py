@@ -2,7 +2,7 @@
 
 # ruff: noqa: F403  (each family of networks lists its own public names)
 from symbols.gluon.model_zoo.vision.alexnet import *
-from symbols.gluon.model_zoo.vision.common import Classifier, build_model
+from symbols.gluon.model_zoo.vision.common import Classifier, find_model
 from symbols.gluon.model_zoo.vision.densenet import *
 from symbols.gluon.model_zoo.vision.inception import *
 from symbols.gluon.model_zoo.vision.mobilenet import *
@@ -12,7 +12,7 @@ from symbols.gluon.model_zoo.vision.vgg import *
 
 
 def get_model(name: str, **kwargs: object) -> Classifier:
-    """Builds a network by name.
+    """Build a network by name.
 
     Args:
         name: A name such as "resnet50_v2", "mobilenetv2_1.0" or "vgg16_bn".
@@ -27,4 +27,4 @@ def get_model(name: str, **kwargs: object) -> Classifier:
         >>> net = get_model("resnet18_v1", classes=10)
         >>> net.load_parameters("finetuned.params")
     """
-    return build_model(name.lower(), **kwargs)
+    return find_model(name.lower())(**kwargs)

@@ -6,12 +6,13 @@ and the order in which layers are created are all part of the file format, and f
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable
 from types import ModuleType
+from typing import TypeAlias
 
 from symbols.core.errors import GraphError, suggestion
 from symbols.dsl.tensor import Tensor
+from symbols.formats.atomic import PathLike
 from symbols.gluon import nn
 from symbols.gluon.contrib.nn import HybridConcurrent
 from symbols.gluon.model_zoo.model_store import get_model_file
@@ -31,38 +32,37 @@ class Classifier(nn.HybridBlock):
         return self.output(self.features(x))
 
 
-MODELS: dict[str, Callable[..., Classifier]] = {}
-"""For each model's name, the function that builds it from options such as `classes`."""
+Constructor: TypeAlias = Callable[..., Classifier]
+
+MODELS: dict[str, Constructor] = {}
+"""For each model's name, the public function that builds it."""
 
 
-def register(
-    name: str, network: Callable[..., Classifier], *args: object, **kwargs: object
-) -> Callable[..., Classifier]:
-    """Adds `network(*args, **kwargs)` to the table, and returns the public function that builds it."""
-    MODELS[name] = functools.partial(network, *args, **kwargs)
-    return functools.partial(build_model, name)
+def constructor(name: str, network: Constructor, *args: object, **kwargs: object) -> Constructor:
+    """Return a function that builds `network(*args, **kwargs)`, and can load the pretrained weights of `name`."""
+
+    def build(
+        pretrained: bool = False, ctx: object = None, root: PathLike | None = None, **options: object
+    ) -> Classifier:
+        """Build the network. The arguments are those of `get_model`."""
+        net = network(*args, **kwargs, **options)
+        if pretrained:
+            net.load_parameters(get_model_file(name, root))
+        return net
+
+    return build
 
 
-def build_model(name: str, *args: object, **kwargs: object) -> Classifier:
-    """Builds a model of the table. The other arguments are those of `build_network`."""
+def register(name: str, network: Constructor, *args: object, **kwargs: object) -> Constructor:
+    """Like `constructor`, but also add the function to the table."""
+    MODELS[name] = constructor(name, network, *args, **kwargs)
+    return MODELS[name]
+
+
+def find_model(name: str) -> Constructor:
     if name not in MODELS:
         raise GraphError(f"gluon.model_zoo.vision has no model named {name!r}{suggestion(name, MODELS)}")
-    return build_network(name, MODELS[name], *args, **kwargs)
-
-
-def build_network(
-    name: str,
-    network: Callable[..., Classifier],
-    pretrained: object = False,
-    ctx: object = None,
-    root: object = None,
-    **options: object,
-) -> Classifier:
-    """Calls `network(**options)` and, with `pretrained`, loads the weights of `name` from the folder `root`."""
-    net = network(**options)
-    if pretrained:
-        net.load_parameters(get_model_file(name, None if root is None else str(root)))
-    return net
+    return MODELS[name]
 
 
 def relu() -> nn.Activation:
@@ -70,14 +70,14 @@ def relu() -> nn.Activation:
 
 
 def sequence(*layers: nn.HybridBlock) -> nn.HybridSequential:
-    """Runs layers in order, without adding to their names."""
+    """Run layers in order, without adding to their names."""
     container = nn.HybridSequential(prefix="")
     container.add(*layers)
     return container
 
 
 def stage(prefix: str, layers: Iterable[nn.HybridBlock]) -> nn.HybridSequential:
-    """Runs layers in order. `layers` must be a generator, so that they are created, and named, under `prefix`."""
+    """Run layers in order. `layers` must be a generator, so that they are created, and named, under `prefix`."""
     container = nn.HybridSequential(prefix=prefix)
     with container.name_scope():
         container.add(*layers)
@@ -85,7 +85,7 @@ def stage(prefix: str, layers: Iterable[nn.HybridBlock]) -> nn.HybridSequential:
 
 
 def branches(layers: Iterable[nn.HybridBlock], prefix: str = "") -> HybridConcurrent:
-    """Runs layers side by side and concatenates their channels. With a `prefix`, `layers` must be a generator."""
+    """Run layers side by side and concatenate their channels. With a `prefix`, `layers` must be a generator."""
     container = HybridConcurrent(axis=1, prefix=prefix)
     with container.name_scope():
         container.add(*layers)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Unpack
@@ -13,7 +12,7 @@ from symbols.gluon.base import BlockOptions
 from symbols.gluon.model_zoo.vision.common import (
     IMAGENET_CLASSES,
     Classifier,
-    build_network,
+    constructor,
     register,
     relu,
     sequence,
@@ -100,7 +99,7 @@ def _conv(channels: int, kernel: int = 1, stride: int = 1, groups: int = 1) -> l
 
 
 def _blocks(stages: Sequence[tuple[int, int, int]], multiplier: float) -> Iterator[tuple[int, int, int]]:
-    """Yields the input channels, the output channels and the stride of each block."""
+    """Yield the input channels, the output channels and the stride of each block."""
     previous = _STEM_CHANNELS
     for channels, count, stride in stages:
         for index in range(count):
@@ -119,11 +118,10 @@ mobilenet_v2_0_25, mobilenet_v2_0_5, mobilenet_v2_0_75, mobilenet_v2_1_0 = (
 
 
 def get_mobilenet(multiplier: float, *args: object, **kwargs: object) -> Classifier:
-    """Builds a MobileNet of any width. The other arguments are those of `get_model`."""
-    return build_network(f"mobilenet{float(multiplier)}", functools.partial(MobileNet, multiplier), *args, **kwargs)
+    """Build a MobileNet of any width. The other arguments are those of `get_model`."""
+    return constructor(f"mobilenet{float(multiplier)}", MobileNet, multiplier)(*args, **kwargs)
 
 
 def get_mobilenet_v2(multiplier: float, *args: object, **kwargs: object) -> Classifier:
-    """Builds a MobileNetV2 of any width. The other arguments are those of `get_model`."""
-    name = f"mobilenetv2_{float(multiplier)}"
-    return build_network(name, functools.partial(MobileNetV2, multiplier), *args, **kwargs)
+    """Build a MobileNetV2 of any width. The other arguments are those of `get_model`."""
+    return constructor(f"mobilenetv2_{float(multiplier)}", MobileNetV2, multiplier)(*args, **kwargs)

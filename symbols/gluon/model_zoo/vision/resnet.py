@@ -12,7 +12,7 @@ from symbols.gluon.base import BlockOptions
 from symbols.gluon.model_zoo.vision.common import (
     IMAGENET_CLASSES,
     Classifier,
-    build_model,
+    find_model,
     register,
     relu,
     sequence,
@@ -192,5 +192,5 @@ resnet152_v2 = register("resnet152_v2", ResNetV2, BottleneckV2, (3, 8, 36, 3), _
 
 
 def get_resnet(version: int, num_layers: int, *args: object, **kwargs: object) -> Classifier:
-    """Builds the ResNet of version 1 or 2 and depth 18, 34, 50, 101 or 152. Other arguments are as in `get_model`."""
-    return build_model(f"resnet{num_layers}_v{version}", *args, **kwargs)
+    """Build the ResNet of version 1 or 2 and depth 18, 34, 50, 101 or 152. Other arguments are as in `get_model`."""
+    return find_model(f"resnet{num_layers}_v{version}")(*args, **kwargs)

@@ -41,7 +41,7 @@ class SqueezeNet(Classifier):
 
 
 def _fire(width: int) -> nn.HybridBlock:
-    """Squeezes to `width` channels, then expands to eight times as many."""
+    """Squeeze to `width` channels, then expand to eight times as many."""
     return sequence(_conv(width, 1), branches([_conv(4 * width, 1), _conv(4 * width, 3)]))
 
 

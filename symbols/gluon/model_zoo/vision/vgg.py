@@ -10,7 +10,7 @@ from symbols.gluon.base import BlockOptions
 from symbols.gluon.model_zoo.vision.common import (
     IMAGENET_CLASSES,
     Classifier,
-    build_model,
+    find_model,
     register,
     relu,
     sequence,
@@ -55,5 +55,5 @@ vgg11_bn, vgg13_bn, vgg16_bn, vgg19_bn = (
 
 
 def get_vgg(num_layers: int, *args: object, batch_norm: bool = False, **kwargs: object) -> Classifier:
-    """Builds the VGG of depth 11, 13, 16 or 19. The other arguments are those of `get_model`."""
-    return build_model(f"vgg{num_layers}_bn" if batch_norm else f"vgg{num_layers}", *args, **kwargs)
+    """Build the VGG of depth 11, 13, 16 or 19. The other arguments are those of `get_model`."""
+    return find_model(f"vgg{num_layers}_bn" if batch_norm else f"vgg{num_layers}")(*args, **kwargs)
