@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -46,12 +47,13 @@ def install_as_mxnet() -> None:
         >>> import gluoncv
         >>> net = gluoncv.model_zoo.get_model("resnet18_v1b")
     """
-    existing = sys.modules.get("mxnet")
+    package, existing = sys.modules["symbols"], sys.modules.get("mxnet")
+    # Many MXNet projects keep their networks in a folder that is also called "symbols", which this package would hide.
+    package.__path__ = pkgutil.extend_path(package.__path__, package.__name__)
     if isinstance(existing, _StandIn):
         return
     if existing is not None:
         raise Error("mxnet has already been imported; call symbols.install_as_mxnet() before anything imports it")
-    package = sys.modules["symbols"]
     for name in package.__all__:
         getattr(package, name)  # imports the submodules that are loaded on first use
     # The submodules are shared, not imported twice, so `mxnet.nd.NDArray` and `symbols.nd.NDArray` are one class.

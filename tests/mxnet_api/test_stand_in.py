@@ -60,6 +60,13 @@ def test_program_gets_its_arguments_and_sets_the_exit_status(run, tmp_path, prog
     assert (result.stdout, result.returncode) == ("__main__ ['--json', '-m', '--', '--help']\n", 7)
 
 
+def test_project_may_have_its_own_symbols_folder(run, tmp_path):
+    (tmp_path / "app/symbols").mkdir(parents=True)
+    (tmp_path / "app/symbols/__init__.py").touch()
+    (tmp_path / "app/symbols/lenet.py").write_text("import mxnet as mx\ngraph = mx.sym.var('data')")
+    assert run("from symbols import lenet; print(lenet.graph.name)").stdout == "data\n"
+
+
 def test_exception_is_shown_with_the_line_of_the_program(run):
     result = run("import mxnet as mx\nmx.optimizer.SGD(learning_rate=1)")
     lines = result.stderr.splitlines()
