@@ -62,5 +62,6 @@ def install_as_mxnet() -> None:
             sys.modules["mxnet" + name.removeprefix("symbols")] = module
     sys.modules["mxnet"] = _StandIn()
     Context.accepts_gpu = True
+    Context.__module__ = "mxnet.context"  # GluonTS writes this path into the predictors that it saves
     libraries.restore_removed_names()
     libraries.replace_gluoncv_checks()

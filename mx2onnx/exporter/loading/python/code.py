@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from unittest import mock
 
-import symbols
 from mx2onnx.exporter.inputs.fitting import Fitter
 from mx2onnx.exporter.inputs.sizes import first_sizes
 from mx2onnx.exporter.loading.python.blocks import load_block
@@ -33,7 +32,6 @@ def load_code(checkpoint: Checkpoint, request: Request) -> Source:
     if file is None:
         raise FileError(f"{request.model} has no weights for --model; give the .params file as the model")
     arrays = read_weights(file)
-    symbols.install_as_mxnet()
     # The code may turn NumPy mode on, and `np_array` turns it off again.
     with no_downloads(), np_array(False):
         network = _build(expression)

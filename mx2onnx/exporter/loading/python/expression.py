@@ -10,6 +10,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import symbols
 from mx2onnx.exporter.loading.python.errors import blaming_model
 from mx2onnx.exporter.plugins import run_python_file
 from symbols.core.errors import FileError, GraphError, suggestion
@@ -55,6 +56,7 @@ class ModelExpression:
         folder = str(self.file.resolve().parent if self.file else Path.cwd())
         if folder not in sys.path:
             sys.path.insert(0, folder)
+        symbols.install_as_mxnet()  # after changing the path, so that it finds the project's own `symbols` folder
         if self.file is None:
             with blaming_model(f"importing {self.name} (a file's name is written FILE.py:NAME)"):
                 return pkgutil.resolve_name(self.name)
