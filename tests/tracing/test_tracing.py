@@ -172,7 +172,7 @@ class Stateful(gluon.Block):
     def __init__(self, step):
         super().__init__()
         self.step, self.calls, self.previous, self.total = step, 0, None, nd.zeros(3)
-        self.generator = np.random.default_rng()
+        self.generator, self.log = np.random.default_rng(), []
 
     def forward(self, x):
         return self.step(self, x)
@@ -210,6 +210,7 @@ def in_a_thread(self, x):
         (normalise_by_first_batch, "earlier call"),
         (accumulate, "outlives the call"),
         (warm_up, "self.calls changes"),
+        (lambda self, x: self.log.append(1) or (x if len(self.log) < 1000 else -x), "the length of self.log"),
         (in_a_thread, "more than its inputs"),
         (lambda self, x: x if random.random() < 2 else -x, "`random` module"),
         (lambda self, x: x if np.random.rand() < 2 else -x, "numpy.random"),

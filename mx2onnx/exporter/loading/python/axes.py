@@ -75,11 +75,11 @@ def _attempt(
         return None, {raised[-1]: str(error)}
     described = [replace(each, example=each.at(sizes).known_sizes) for each in inputs]
     source = Source(model.with_all_inputs(recorded.graph), recorded.constants, inputs=described)
-    if recorded.fixed_by_operators:
-        return source, dict.fromkeys(recorded.fixed_by_operators, ONE_SIZE)
-    if recorded.fixed_in_python:
-        use = "uses its size in Python, as in a loop, a condition or int()"
-        return source, {name: f"{place} {use}" for name, place in recorded.fixed_in_python.items()}
+    use = "needs its size as a plain number, as a loop, a condition, int() or most attributes do"
+    reasons = dict.fromkeys(sorted(recorded.fixed_by_operators), ONE_SIZE)
+    reasons |= {name: f"{place} {use}" for name, place in recorded.fixed_in_python.items()}
+    if reasons:
+        return source, reasons
     if not model.agrees_with(source, inputs, sizes):
         raise TraceError(
             f"{model.location()}: the code computes something else on a second input than it did while it was traced. "

@@ -51,14 +51,17 @@ def _trials(model: PythonModel, given: Sequence[Input]) -> Iterator[tuple[list[I
 
 
 def _with_axes(given: Sequence[Input], rank: int) -> list[Input]:
-    """Name the axes of inputs that have no shape. With several inputs, no two axes get the same name."""
+    """Name the axes of the inputs that have no shape. Inputs share only their batch axis."""
+    same_batch = len({each.example[:1] for each in given if each.example}) < 2
     inputs = []
     for each in given:
-        if each.shape is None:
-            letters = usual_layout(("",) * (len(each.example) if each.example else rank))
-            is_only = len(given) == 1 and len(set(letters)) == len(letters)
-            each = replace(each, shape=tuple(x if is_only else f"{each.name}_{at}" for at, x in enumerate(letters)))
-        inputs.append(each)
+        letters = usual_layout(("",) * (len(each.example) if each.example else rank))
+        has_plain_names = len(given) == 1 and len(set(letters)) == len(letters)
+        names = tuple(
+            letter if has_plain_names or (letter == "N" and same_batch) else f"{each.name}_{axis}"
+            for axis, letter in enumerate(letters)
+        )
+        inputs.append(replace(each, shape=names) if each.shape is None else each)
     return inputs
 
 

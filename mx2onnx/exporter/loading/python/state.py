@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import pickle
 import random
 import sys
+import zlib
+from collections import deque
 from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import NamedTuple
@@ -25,7 +28,7 @@ class State(NamedTuple):
     """Both members are keyed by a description of where the value is kept."""
 
     numbers: dict[str, object]
-    """The values of numbers, and the states of random number generators."""
+    """The values of numbers and NumPy arrays, the lengths of containers, and the states of random number generators."""
     objects: dict[str, int]
     """The identities of all other values."""
 
@@ -35,11 +38,15 @@ def state_of(block: Block) -> State:
     for kind in _model_classes(block):
         values |= {f"{kind.__name__}.{name}": value for name, value in vars(kind).items()}
     for namespace in _model_globals(block):
-        values |= {f"the global variable {name}": value for name, value in namespace.items()}
+        values |= {f"the global variable {name}": x for name, x in namespace.items() if not name.startswith("__")}
     state = State(_python_random_states(), {})
     for path, value in values.items():
-        if isinstance(value, int | float | np.number):
+        if isinstance(value, list | dict | set | deque):
+            state.numbers[f"the length of {path}"] = len(value)
+        if isinstance(value, int | float | np.generic | itertools.count):
             state.numbers[path] = repr(value)
+        elif isinstance(value, np.ndarray):
+            state.numbers[path] = zlib.crc32(value.tobytes())
         elif isinstance(value, _GENERATORS) and not isinstance(value, random.SystemRandom):
             state.numbers[f"the random number generator {path}"] = pickle.dumps(value)
         else:
