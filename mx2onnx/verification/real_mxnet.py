@@ -9,15 +9,17 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from mx2onnx.exporter.rewrites.editing import map_nodes
 from mx2onnx.exporter.source import Source
 from mx2onnx.verification.evaluator import Recording
 from symbols.core.dims import Array
 from symbols.core.errors import Error
-from symbols.core.graph import Graph, Node
+from symbols.core.graph import Graph, Node, Output
 from symbols.formats.atomic import PathLike, file_errors
 from symbols.formats.kinds import HEAD_BYTES, Kind, kind_of
 from symbols.formats.params import write_params
@@ -37,7 +39,7 @@ def run_in_mxnet(python: PathLike, source: Source, feeds: Sequence[Mapping[str, 
         outputs = _outputs_in_original(source)
         if outputs is None:
             symbol, params = folder / "symbol.json", folder / "weights.params"
-            symbol.write_text(format_graph(source.graph), encoding="utf-8")
+            symbol.write_text(format_graph(map_nodes(source.graph, _with_plain_label)), encoding="utf-8")
             write_params(params, source.weights)
         else:
             symbol, params = source.files["symbol"].path, source.files["params"].path
@@ -70,6 +72,8 @@ def _outputs_in_original(source: Source) -> list[str] | None:
         original = read_graph(source.files["symbol"].path)
     except Error:  # the file describes the network in another way, as GluonTS's does
         return None
+    if not all(node.is_variable or node.is_supported for node in original.nodes):
+        return None  # MXNet would need the custom operators and the labels of the training graph, even to cut it
     if not {_signature(node) for node in source.graph.nodes} <= {_signature(node) for node in original.nodes}:
         return None
     if _head_positions(original) == _head_positions(source.graph):
@@ -77,6 +81,13 @@ def _outputs_in_original(source: Source) -> list[str] | None:
     names = [node.name for node in original.nodes]
     is_unambiguous = all(names.count(head.node.name) == 1 for head in source.graph.heads)
     return [head.name for head in source.graph.heads] if is_unambiguous else None
+
+
+def _with_plain_label(node: Node) -> Node:
+    """Give a loss head a variable as its label, in place of whatever computed the label during training."""
+    if len(node.operands) == len(node.inputs) or node.inputs[-1].node.is_variable:
+        return node
+    return replace(node, inputs=[*node.operands, Output(Node(f"{node.name}_unused_label"))])
 
 
 def _signature(node: Node) -> tuple[object, ...]:
