@@ -93,11 +93,10 @@ def _softmax(jobs: Sequence[_Softmax], start: int, stop: int) -> None:
             weights = keep_first(exp_nonpositive(shifted * job.scale), length - at, 0.0)
             store(job.out, base + at, weights, length - at)
             sums += weights
-        share = 1 / sum_lanes(sums)
+        inverse_sum = 1 / sum_lanes(sums)
         for at in range(0, job.width, LANES):
-            store(
-                job.out, base + at, keep_first(load(job.out, base + at, zero) * share, length - at, 0.0), job.width - at
-            )
+            probabilities = keep_first(load(job.out, base + at, zero) * inverse_sum, length - at, 0.0)
+            store(job.out, base + at, probabilities, job.width - at)
 
 
 class _LayerNorm(NamedTuple):

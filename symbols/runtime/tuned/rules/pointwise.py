@@ -23,12 +23,8 @@ def activate(planner: Planner, node: Node, op: Operator, data: Output) -> bool:
     if as_activation(op) is None:
         return False
     channels_last = planner.has_channels_last(data)
-    planner.add(
-        rows.pointwise(
-            planner.contiguous(data, channels_last),
-            Fusion(planner, node).destination(channels_last),
-        )
-    )
+    source = planner.contiguous(data, channels_last)
+    planner.add(rows.pointwise(source, Fusion(planner, node).destination(channels_last)))
     return True
 
 
@@ -66,11 +62,8 @@ def _add(planner: Planner, node: Node, op: Operator, lhs: Output, rhs: Output) -
     if not is_addition(op) or planner.shape(lhs) != planner.shape(rhs):
         return False
     channels_last = planner.has_channels_last(lhs) or planner.has_channels_last(rhs)
-    planner.add(
-        rows.pointwise(
-            planner.contiguous(lhs, channels_last), Fusion(planner, node).destination(channels_last, residual=rhs)
-        )
-    )
+    source = planner.contiguous(lhs, channels_last)
+    planner.add(rows.pointwise(source, Fusion(planner, node).destination(channels_last, residual=rhs)))
     return True
 
 

@@ -84,10 +84,9 @@ def _add_direction(
     inputs = product.strided(source.reshape(1, -1, source.shape[2]))
     planner.add(product.multiply(inputs, weights.input, epilogue.destination(from_input.reshape(1, -1, op.rows))))
     for time in range(len(source))[:: -1 if is_reversed else 1]:
+        previous = product.strided(state[None])
         planner.add(
-            product.multiply(
-                product.strided(state[None]), weights.hidden, epilogue.destination(from_state), time % 2 == 1
-            ),
+            product.multiply(previous, weights.hidden, epilogue.destination(from_state), backwards=time % 2 == 1),
             cells.step(op.cell, from_input[time], from_state, memory, out[time]),
         )
         state = out[time]
