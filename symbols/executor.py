@@ -12,7 +12,7 @@ from symbols.core.dims import Array, Type
 from symbols.core.errors import GraphError, inference_only, located, suggestion
 from symbols.core.graph import Graph, Output
 from symbols.core.infer import infer
-from symbols.ndarray.ndarray import NDArray, as_ndarray, type_of, values_of, version_of
+from symbols.ndarray.ndarray import NDArray, as_ndarray, type_of, values_of, versions_of
 from symbols.runtime.reference import require_values
 from symbols.runtime.threads import setup_lock
 
@@ -38,10 +38,8 @@ class Runner:
     def __call__(self, arrays: Mapping[str, NDArray], into: Sequence[NDArray] = ()) -> list[NDArray]:
         """Return the outputs. They are written to ``into`` if its shapes and types fit, and to new arrays otherwise."""
         engine = self._engine or self._create_engine()
-        values = {name: values_of(arrays[name]) for name in self._graph.input_names}
-        # The engine keeps the weights of its current version alive, so no other array can take one of these ids.
-        version = [(id(values[name]), version_of(arrays[name])) for name in engine.weight_names]
-        with engine.run(values, version) as results:
+        version = versions_of([arrays[name] for name in engine.weight_names])  # the engine keeps these weights alive
+        with engine.run(values_of(arrays), version) as results:
             return _store(results, into)
 
     def _create_engine(self) -> Engine:
@@ -125,7 +123,7 @@ class Executor:
             self._outputs = self._run(arrays, into=self._outputs)
             return list(self._outputs)
         results = self._run(arrays)
-        self._outputs = _store(list(map(values_of, results)), self._outputs)
+        self._outputs = _store(list(map(np.asarray, results)), self._outputs)
         return results
 
     def backward(self, *args: object, **kwargs: object) -> NoReturn:

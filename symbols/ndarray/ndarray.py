@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from types import EllipsisType
 from typing import Self, TypeAlias
 
@@ -19,7 +19,7 @@ from symbols.dsl.arithmetic import IN_PLACE, Binary
 from symbols.dsl.functions import Call
 from symbols.dsl.nesting import as_list
 from symbols.dsl.tensor import Tensor
-from symbols.ndarray.storage import Storage
+from symbols.ndarray.storage import Storage, checksum
 from symbols.ndarray.tracing import active_tracer
 
 Index: TypeAlias = "int | slice | EllipsisType | NDArray | Array | list[int] | range | None"
@@ -251,14 +251,19 @@ def compute(call: Call[NDArray]) -> list[NDArray]:
     return independent(op.compute(*operands), operands, call.kind)
 
 
-def version_of(array: NDArray) -> tuple[int, int]:
-    """Return a value that changes with every write to the array or to a view that shares its memory."""
-    return array._storage.version(array._data)
+# The next two functions run on every weight in every call of a model, so they avoid a function call for each array.
 
 
-def values_of(array: NDArray) -> Array:
-    """Return the elements, only to be read. Unlike `np.asarray`, this does not count as a possible write."""
-    return array._read("running a bound graph")
+def versions_of(arrays: Iterable[NDArray]) -> list[tuple[int, int, int]]:
+    """Return a value that changes with every write to the arrays. It is valid while their elements are kept alive."""
+    return [(id(x._data), x._storage.writes, checksum(x._data) if x._storage.numpy_views else 0) for x in arrays]
+
+
+def values_of(arrays: Mapping[str, NDArray]) -> dict[str, Array]:
+    """Return the arrays' elements, only to be read. Unlike `np.asarray`, this does not count as a possible write."""
+    if active_tracer():
+        return {name: x._read("running a bound graph") for name, x in arrays.items()}
+    return {name: x._data for name, x in arrays.items()}
 
 
 def type_of(array: NDArray) -> Type:

@@ -21,10 +21,10 @@ class Storage:
         """Return a NumPy view of ``data`` that is counted for as long as it, or any view of it, exists."""
         return np.asarray(_ViewOwner(self, data))
 
-    def version(self, data: Array) -> tuple[int, int]:
-        """Return a value that changes whenever ``data`` does. While a NumPy view exists, this reads every element."""
-        checksum = zlib.crc32(np.ascontiguousarray(data).data) if self.numpy_views else 0
-        return self.writes, checksum
+
+def checksum(data: Array) -> int:
+    """The only way to notice a write while a NumPy view exists."""
+    return zlib.crc32(np.ascontiguousarray(data).data)
 
 
 class _ViewOwner:

@@ -96,9 +96,9 @@ class _TileWriter:
 
     def write(self) -> None:
         builder, args = self.builder, self.args
-        for row in self._addresses(args.out, args.out_step) + self._addresses(args.residual, args.out_step):
-            for address in row[:: _LINE // self.lanes]:
-                emit_prefetch(builder, address, cache_level=2)
+        self._prefetch_tile(args.out)
+        with builder.if_then(cgutils.is_true(builder, args.has_residual)):
+            self._prefetch_tile(args.residual)
         # LLVM turns these variables into registers.
         sums = [
             [cgutils.alloca_once_value(builder, emit_load(builder, address, self.lanes)) for address in row]
@@ -114,6 +114,11 @@ class _TileWriter:
     def _addresses(self, first: ir.Value, step: ir.Value) -> _Grid:
         rows = [self._at(first, self.builder.mul(step, INT64_IR(row))) for row in range(self.height)]
         return [[self._at(row, register * self.lanes) for register in range(self.registers)] for row in rows]
+
+    def _prefetch_tile(self, corner: ir.Value) -> None:
+        for row in self._addresses(corner, self.args.out_step):
+            for address in row[:: _LINE // self.lanes]:
+                emit_prefetch(self.builder, address, cache_level=2)
 
     def _accumulate(self, sums: _Grid) -> None:
         builder, args, lanes = self.builder, self.args, self.lanes
