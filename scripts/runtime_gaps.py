@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Rewrite mx2onnx/runtime_gaps.txt from the kernels of the installed onnxruntime."""
+"""Rewrite mx2onnx/ir/runtime_gaps.txt from the kernels of the installed onnxruntime."""
 
 import itertools
 from collections import defaultdict

@@ -1,1 +1,1 @@
-"""The graph and what it is made of: operators, attributes, sizes, inference, errors and limits."""
+"""The core data model: the graph, operators, attributes, sizes, inference, errors and limits."""
