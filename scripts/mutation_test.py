@@ -12,6 +12,7 @@ import copy
 import gc
 import multiprocessing
 import re
+import resource
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ from cases import Case
 from support.harness import ALL_CASES, ENGINES, check
 
 REQUIRED_SHARE = 0.95
-SECONDS_PER_MUTANT = 60
+SECONDS_PER_MUTANT = 120  # of processor time, so that a busy machine does not make a mutant look caught
 OPERATORS_FOLDER, EXPORTER_FOLDER = (str(Path(each.__file__).parent) for each in (symbols.ops, mx2onnx))
 
 _PAIRS = [
@@ -122,6 +123,7 @@ def mutants(code: CodeType) -> Iterator[tuple[str, CodeType]]:
 
 
 def run_cases(function: FunctionType, mutant: CodeType, rows: list[Row]) -> None:
+    resource.setrlimit(resource.RLIMIT_CPU, (SECONDS_PER_MUTANT, SECONDS_PER_MUTANT))
     function.__code__ = mutant
     try:
         for engine in ENGINES:
@@ -135,8 +137,7 @@ def is_caught(function: FunctionType, mutant: CodeType, rows: list[Row]) -> bool
     """The cases run in a child process, since a planted fault can crash a kernel or never end."""
     child = multiprocessing.get_context("fork").Process(target=run_cases, args=(function, mutant, rows))
     child.start()
-    child.join(SECONDS_PER_MUTANT)
-    child.kill()
+    child.join()
     return child.exitcode != 0
 
 

@@ -133,12 +133,12 @@ CASES = [
     onnx_loop(9, True),
     onnx_loop(2, True),
     onnx_loop(2, False),
-    # The branch that is not taken needs a size of 3, which must not be imposed on the input.
+    # The branch that is not taken needs a size of 5, which must not be imposed on the input.
     cond(
         {x: "N,T", y: given([1])},
         case("_copy", y),
         [scaled(x, 2)],
-        [case("elemwise_add", x, case("broadcast_to", case("slice_axis", x, axis=1, begin=0, end=1), shape=(0, 3)))],
+        [case("elemwise_add", x, case("broadcast_to", case("slice_axis", x, axis=1, begin=0, end=1), shape=(0, 5)))],
         reference=lambda x, y: [x * 2],
     ),
 ]
