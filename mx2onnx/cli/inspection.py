@@ -24,6 +24,7 @@ from symbols.core.graph import Graph, Node, Output
 _INVALID = "invalid "
 """Put in front of a node's operator, this makes every later step treat the node as unsupported."""
 _PROBLEM = "__problem__"
+"""The attribute in which such a node carries its error message."""
 _MAX_SHAPE_ERRORS = 10
 
 

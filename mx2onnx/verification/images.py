@@ -17,8 +17,9 @@ from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.rewrites.images import channel_axis
 from mx2onnx.exporter.source import Source
 from symbols.core.dims import Array
-from symbols.core.errors import FileError, GraphError
-from symbols.formats.atomic import PathLike
+from symbols.core.errors import FileError, GraphError, located
+from symbols.formats.atomic import PathLike, file_errors
+from symbols.formats.images import decode_image
 
 logger = logging.getLogger(__name__)
 
@@ -79,11 +80,10 @@ def _choose_shape(source: Source, inputs: Sequence[Input], image: Input, axis: i
 
 
 def _read_image(file: Path, channels: int, size: tuple[int, int] | None = None) -> Array:
-    from PIL import Image, ImageOps  # slow to import, and most exports read no image
+    from PIL import Image  # slow to import, and most exports read no image
 
-    try:
-        with Image.open(file) as opened:
-            image = ImageOps.exif_transpose(opened).convert("RGB" if channels == 3 else "L")
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise FileError(f"cannot read the image {file} ({error}); remove or replace it") from None
-    return np.atleast_3d(np.asarray(image.resize(size, Image.Resampling.BILINEAR) if size else image))
+    with file_errors(file), located(file):
+        pixels = decode_image(file.read_bytes(), "RGB" if channels == 3 else "L", upright=True)
+    if size is not None:
+        pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
+    return np.atleast_3d(pixels)

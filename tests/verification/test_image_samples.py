@@ -57,7 +57,7 @@ def test_folder_calibrates_int8(cli, model):
 
 def test_unusable_images_get_a_message(cli, model, tmp_path):
     (tmp_path / "photos" / "broken.png").write_bytes(b"\x89PNG")
-    assert "cannot read the image photos/broken.png" in cli("export", model, "--sample", "photos").err
+    assert "photos/broken.png: the data is not an image" in cli("export", model, "--sample", "photos").err
     assert "net has no images" in cli("export", model, "--sample", "net").err
     dense = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2)
     table = saved(tmp_path / "table", dense, weights_for(dense, data=(1, 4)))

@@ -34,12 +34,7 @@ def channel_axis(image: Input) -> int | None:
 def in_model_layout(source: Source, given: Sequence[Input]) -> Sequence[Input]:
     """With `--image-input`, users may describe the new input, as in `N,224,224,3:uint8`, and not the model's own."""
     as_float = [replace(each, dtype=None) if channel_axis(each) == 3 else each for each in given]
-    channels_first = [
-        replace(each, shape=(each.shape[0], each.shape[3], *each.shape[1:3]))
-        if each.shape and channel_axis(each) == 3
-        else each
-        for each in as_float
-    ]
+    channels_first = [_channels_first(each) for each in as_float]
     if channels_first == list(given):
         return given
     return next((trial for trial in (given, as_float, channels_first) if Fitter(source).try_settle(trial)), given)
@@ -102,6 +97,13 @@ def _preprocess(source: Source, image: Input, axis: int, options: Rewrites) -> t
     source = replace_inputs(replace(source, saved={**source.saved, **constants}), {name: x})
     change = f"input {image} takes {'RGB' if channels == 3 else 'greyscale'} images"
     return announce(source, f"{change}; the model {', then '.join(steps)}" if steps else change), image
+
+
+def _channels_first(image: Input) -> Input:
+    if image.shape is None or channel_axis(image) != 3:
+        return image
+    batch, height, width, channels = image.shape
+    return replace(image, shape=(batch, channels, height, width))
 
 
 def _channels_last(shape: tuple[_T, ...]) -> tuple[_T, ...]:

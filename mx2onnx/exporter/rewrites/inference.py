@@ -99,15 +99,16 @@ def _predictions(source: Source, training: Collection[Node]) -> list[Output]:
     """The outputs that need no label, and the tensors that the training part of the graph compares with labels."""
     graph = source.graph
     from_data = downstream(graph, source.data_names)
-    learned = set[Node]()
-    for node in graph.steps:
-        if node in from_data and (is_layer(node, source) or any(x.node in learned for x in node.operands)):
-            learned.add(node)
+    learned = _after_layers(source, from_data)
 
     outputs = [head for head in graph.heads if head.node in from_data and head.node not in training]
-    outputs = [head for head in outputs if not _is_regulariser(head.node)] or ([] if training else outputs)
-    compared = [x for node in graph.steps if node in training for x in _values_read(node)]
-    compared = [x for x in compared if x.node in learned and x.node not in training]
+    without_losses = [head for head in outputs if not _is_regulariser(head.node)]
+    if without_losses or training:
+        outputs = without_losses
+
+    read_by_training = (x for node in graph.steps if node in training for x in _values_read(node))
+    compared = [x for x in read_by_training if x.node in learned and x.node not in training]
+    # A loss head is a finished prediction even if a custom operator reads it, as in hard example mining.
     outputs += [x for x in compared if x.node.is_supported and x.node.op.has_label]
 
     superseded = _superseded_by(outputs)
@@ -115,6 +116,15 @@ def _predictions(source: Source, training: Collection[Node]) -> list[Output]:
     kept = [x for x in outputs if x not in superseded] + _before_loss_arithmetic(others, source, learned)
     order = {node: position for position, node in enumerate(graph.steps)}
     return sorted(dict.fromkeys(kept), key=lambda x: order[x.node])
+
+
+def _after_layers(source: Source, from_data: Collection[Node]) -> set[Node]:
+    """The nodes whose results come from the data through at least one learned layer."""
+    found = set[Node]()
+    for node in source.graph.steps:
+        if node in from_data and (is_layer(node, source) or any(x.node in found for x in node.operands)):
+            found.add(node)
+    return found
 
 
 def _is_regulariser(node: Node) -> bool:
@@ -168,6 +178,8 @@ def _before_loss_arithmetic(tensors: Iterable[Output], source: Source, learned: 
         return chain
 
     def last_common_ancestor(group: Sequence[Output]) -> Output | None:
+        if len(group) == 1:
+            return group[0]
         first, *rest = map(ancestry, group)
         return next((x for x in first if all(x in chain for chain in rest)), None)
 
