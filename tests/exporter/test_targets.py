@@ -127,6 +127,12 @@ def test_tensorrt_gets_narrow_integers_only_in_casts(tmp_path):
     assert {each.type.tensor_type.elem_type for each in inferred} == {onnx.TensorProto.FLOAT, onnx.TensorProto.INT32}
 
 
+def test_tensorrt_warns_of_its_limit_on_boxes(tmp_path, caplog):
+    symbol = F.contrib.box_nms(X, name="nms")
+    export_model(symbol, {}, [(1, 5001, 6)], onnx_file_path=tmp_path / "m.onnx", target="tensorrt")
+    assert "node 'nms' suppresses among 5001 boxes" in caplog.text
+
+
 def test_the_default_export_of_a_detector_is_portable(tmp_path):
     symbol = F.contrib.box_nms(X, topk=400, id_index=0)
     model = onnx.load(export_model(symbol, {}, [(1, 6000, 6)], onnx_file_path=tmp_path / "m.onnx"))

@@ -74,7 +74,7 @@ def _match(product: Node) -> _Attention | None:
     elif (node := x.produced_by("Mul")) and _holds_zeros_and_ones(node.input(1)):
         x, weight_mask = node.input(0), node.input(1)
     softmax = x.produced_by("Softmax")
-    if softmax is None or x.dtype != FLOAT32 or softmax.attributes["axis"] not in (-1, x.ndim - 1):
+    if softmax is None or x.dtype != FLOAT32 or softmax.attributes.get("axis") not in (-1, x.ndim - 1):
         return None
 
     x, scale, bias, masks, fills = softmax.input(0), 1.0, None, [], set()
@@ -126,7 +126,7 @@ def _attention_node(g: Builder, match: _Attention, bias: Value | None) -> Value:
     ndim = match.queries.ndim
     keys, order = match.keys, list(range(ndim))
     if transposition := keys.produced_by("Transpose"):
-        keys, order = transposition.input(0), transposition.attributes["perm"]
+        keys, order = transposition.input(0), transposition.attributes.get("perm", order[::-1])
     operands = [match.queries, g.transpose(keys, [*order[:-2], order[-1], order[-2]]), match.values]
     if bias is not None:  # onnxruntime does not broadcast the last two axes
         operands.append(g.expand(bias, [*[1] * (ndim - 2), g.size(match.queries, -2), g.size(match.keys, -1)]))

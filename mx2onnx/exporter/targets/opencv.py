@@ -53,7 +53,7 @@ def _instance_norm(g: Builder, node: Node) -> Value | None:
         return None
     axes = list(range(2, x.ndim))
     centred = x - g.ReduceMean(x, axes=axes)
-    deviation = g.Sqrt(g.ReduceMean(centred * centred, axes=axes) + node.attributes["epsilon"])
+    deviation = g.Sqrt(g.ReduceMean(centred * centred, axes=axes) + node.attributes.get("epsilon", 1e-5))
     return centred * (g.along(node.input(1), 1, x.ndim) / deviation) + g.along(node.input(2), 1, x.ndim)
 
 
@@ -71,7 +71,7 @@ def _softplus(g: Builder, node: Node) -> Value:
 
 def _log_softmax(g: Builder, node: Node) -> Value:
     """OpenCV takes the logarithm of the softmax, which is infinite where that underflows."""
-    x, axes = node.input(0), [node.attributes["axis"]]
+    x, axes = node.input(0), [node.attributes.get("axis", -1)]
     shifted = x - g.ReduceMax(x, axes=axes)
     negated_logarithm = -g.Log(g.ReduceSum(g.Exp(shifted), axes=axes))
     return shifted + negated_logarithm  # a Sub would be fused into a LogSoftmax again
@@ -82,7 +82,7 @@ def _softmax(g: Builder, node: Node) -> None:
     x = node.input(0)
     scaling = x.produced_by("Mul", "Div")
     if scaling and any((operand.scalar or 0) < 0 for operand in scaling.reads()):
-        node.inputs[0] = x - g.ReduceMax(x, axes=[node.attributes["axis"]])
+        node.inputs[0] = x - g.ReduceMax(x, axes=[node.attributes.get("axis", -1)])
 
 
 def _add(g: Builder, node: Node) -> None:
@@ -154,7 +154,7 @@ def _resize(g: Builder, node: Node) -> None:
 def _recurrent(g: Builder, node: Node) -> None:
     """OpenCV ignores some optional inputs, and keeps a default initial state when the batch size changes."""
     data, weight, recurrence, bias, lengths, state, _, peepholes = [*node.inputs, *[None] * 5][:8]
-    if lengths is not None or peepholes is not None or node.attributes["direction"] == "reverse":
+    if lengths is not None or peepholes is not None or node.attributes.get("direction", "forward") == "reverse":
         g.target.refuse("recurrent layers with sequence lengths, peepholes or only a reverse direction")
     if node.op_type == "GRU" and state is None:
         shape = [node.input(1).shape[0], g.size(node.input(0), 1), node.attributes["hidden_size"]]

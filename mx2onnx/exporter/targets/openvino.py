@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from mx2onnx.exporter.ops.ordering import partition_order
-from mx2onnx.exporter.ops.slicing import END
+from mx2onnx.exporter.ops.slicing import END, slice_window
 from mx2onnx.exporter.targets.common import QUANTIZATION_OPERATORS, RANDOM_OPERATORS, compute_in, wrap_narrowing_cast
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Graph, Node, Value
@@ -16,25 +18,31 @@ def _scan(g: Builder, node: Node) -> list[Value]:
     scan_body: Graph = node.attributes["body"]
     inputs, count = [x for x in node.inputs if x is not None], node.attributes["num_scan_inputs"]
     states, sequences = inputs[:-count], inputs[-count:]
-    is_reversed = "scan_input_directions" in node.attributes  # translations reverse all inputs and outputs, or none
+    if any(any(node.attributes.get(name, ())) for name in ("scan_input_axes", "scan_output_axes")):
+        g.target.refuse("Scan along an axis other than the first")
 
-    def in_order(x: Value) -> Value:
-        return g.shaped(g.Slice(x, [-1], [-END], [0], [-1]), x.shape) if is_reversed else x
+    def in_order(tensors: Sequence[Value], attribute: str) -> list[Value]:
+        directions = node.attributes.get(attribute, [0] * len(tensors))
+        return [_reversed(g, x) if is_reversed else x for x, is_reversed in zip(tensors, directions)]
 
     def step(number: Value, running: Value, *current: Value) -> list[Value]:
         scan_body.substitute(dict(zip(scan_body.inputs, [*current, *(g.Gather(x, number) for x in sequences)])))
         g.graph.nodes += scan_body.nodes
         return [running, *scan_body.outputs]
 
-    sequences = [in_order(x) for x in sequences]
+    sequences = in_order(sequences, "scan_input_directions")
     body = g.subgraph([Type((), INT64), Type((), BOOL), *(x.type for x in scan_body.inputs[:-count])], step)
     results = g.node("Loop", g.size(sequences[0], 0), True, *states, body=body, outputs=[x.type for x in node.outputs])
-    return results[: len(states)] + [in_order(x) for x in results[len(states) :]]
+    return results[: len(states)] + in_order(results[len(states) :], "scan_output_directions")
+
+
+def _reversed(g: Builder, x: Value) -> Value:
+    return g.shaped(slice_window(g, x, {0: slice(None, None, -1)}), x.shape)
 
 
 def _stable_top_k(g: Builder, node: Node) -> list[Value]:
     """OpenVINO's TopK returns equal elements in any order, where ONNX and MXNet put the lower index first."""
-    x, k, axis = node.input(0), node.input(1), node.attributes["axis"] % node.input(0).ndim
+    x, k, axis = node.input(0), node.input(1), node.attributes.get("axis", -1) % node.input(0).ndim
     x, last, largest = g.moveaxis(x, axis, -1), x.ndim - 1, node.attributes.get("largest", 1)
 
     def unstable_top_k(data: Value, largest: int) -> list[Value]:
@@ -66,7 +74,11 @@ def _recurrent(g: Builder, node: Node) -> None:
     _, _, _, _, lengths, _, _, peepholes = [*node.inputs, *[None] * 5][:8]
     if peepholes is not None:
         g.target.refuse("LSTM with peepholes")
-    if lengths is not None and node.attributes["direction"] != "forward" and not node.input(0).type.is_static:
+    if (
+        lengths is not None
+        and node.attributes.get("direction", "forward") != "forward"
+        and not node.input(0).type.is_static
+    ):
         g.target.refuse(
             "sequence lengths in a bidirectional layer with a dynamic shape", "give the inputs fixed shapes"
         )

@@ -21,7 +21,7 @@ def max_roi_pool(g: Builder, node: Node) -> Value:
     _, channels, height, width = data.shape
     if not isinstance(height, int) or not isinstance(width, int):
         g.target.refuse("ROI pooling with a dynamic image size", "give the input a fixed height and width")
-    scaled = rois * node.attributes["spatial_scale"]
+    scaled = rois * node.attributes.get("spatial_scale", 1.0)
     corners = g.Sign(scaled) * g.Floor(g.Abs(scaled) + 0.5)  # ONNX's Round rounds halves to even
     left, top, right, bottom = (g.Gather(corners, [column], axis=1) for column in range(1, 5))
     bin_rows, bin_columns = node.attributes["pooled_shape"]

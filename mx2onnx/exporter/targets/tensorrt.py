@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 
 import numpy as np
@@ -22,7 +23,10 @@ from mx2onnx.ir.graph import Node, Value
 from mx2onnx.ir.target import Target
 from symbols.core.dims import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 
+logger = logging.getLogger(__name__)
+
 _LARGEST_K = 3839
+_MOST_NMS_BOXES = 5000  # the "TopK box limit" of its NMS layer
 _MISSING = """
     AffineGrid Bernoulli BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor BlackmanWindow CenterCropPad Col2Im
     Compress ConcatFromSequence ConvInteger DFT Det DynamicQuantizeLinear HammingWindow HannWindow MatMulInteger
@@ -74,7 +78,11 @@ def _check_types(g: Builder, node: Node) -> list[Value] | None:
 def _clip(g: Builder, node: Node) -> Value | None:
     """TensorRT's Clip takes only floating-point data."""
     x = node.input(0)
-    return None if x.dtype.kind == "f" else g.Min(g.Max(x, node.input(1)), node.input(2))
+    if x.dtype.kind == "f":
+        return None
+    for op_type, bound in zip(("Max", "Min"), node.inputs[1:]):
+        x = x if bound is None else g.node(op_type, x, bound)[0]
+    return x
 
 
 def _non_zero(g: Builder, node: Node) -> None:
@@ -93,8 +101,9 @@ def _pooling(g: Builder, node: Node) -> Value | None:
     settings = node.attributes
     if len(settings["kernel_shape"]) > 1:
         return None
-    before, after = settings["pads"]
-    window = {name: [1, *settings[name]] for name in ("kernel_shape", "strides")} | {"pads": [0, before, 0, after]}
+    (kernel,), (stride,) = settings["kernel_shape"], settings.get("strides", [1])
+    before, after = settings.get("pads", [0, 0])
+    window = {"kernel_shape": [1, kernel], "strides": [1, stride], "pads": [0, before, 0, after]}
     (out,) = g.node(node.op_type, g.Unsqueeze(node.input(0), axes=[2]), outputs=1, **settings | window)
     return g.Squeeze(out, axes=[2])
 
@@ -110,6 +119,19 @@ def _scatter_nd(g: Builder, node: Node) -> None:
         g.target.refuse(f"ScatterND with reduction={node.attributes['reduction']}")
 
 
+def _non_max_suppression(g: Builder, node: Node) -> None:
+    """This limit is only a warning, because it rarely matters: detectors keep a few hundred of the best boxes."""
+    count = node.input(0).shape[1]
+    if isinstance(count, int) and count > _MOST_NMS_BOXES:
+        logger.warning(
+            "node %r suppresses among %d boxes, but TensorRT considers only the %d best of each image; "
+            "the others are never kept. Use --no-nms to do the suppression yourself",
+            g.prefix,
+            count,
+            _MOST_NMS_BOXES,
+        )
+
+
 def _lstm(g: Builder, node: Node) -> None:
     if node.attributes.get("input_forget"):
         g.target.refuse("LSTM with input_forget")
@@ -117,7 +139,7 @@ def _lstm(g: Builder, node: Node) -> None:
 
 def _top_k(g: Builder, node: Node) -> list[Value] | None:
     """Take a large K in several rounds. Each round removes the elements that it took, and keeps the others' order."""
-    data, k, axis = node.input(0), node.input(1), node.attributes["axis"]
+    data, k, axis = node.input(0), node.input(1), node.attributes.get("axis", -1)
     bound = _upper_bound(k)
     if bound <= _LARGEST_K:
         return None
@@ -165,6 +187,7 @@ TENSORRT = Target(
         "LSTM": _lstm,
         "MaxPool": _pooling,
         "MaxRoiPool": max_roi_pool,
+        "NonMaxSuppression": _non_max_suppression,
         "NonZero": _non_zero,
         "Pad": booleans_as_integers,
         "Resize": _resize,
