@@ -127,6 +127,14 @@ def test_tensorrt_gets_narrow_integers_only_in_casts(tmp_path):
     assert {each.type.tensor_type.elem_type for each in inferred} == {onnx.TensorProto.FLOAT, onnx.TensorProto.INT32}
 
 
+@pytest.mark.parametrize("target", ["openvino", "tensorrt"])
+def test_large_quantised_weights_are_stored_as_floats(tmp_path, target):
+    real = F.contrib.dequantize(F.var("w"), F.full((1,), -1), F.full((1,), 1))
+    weights = {"w": np.ones((300, 300), "int8")}
+    path = export_model(F.dot(X, real), weights, [(2, 300)], onnx_file_path=tmp_path / "m.onnx", target=target)
+    assert [node.op_type for node in onnx.load(path).graph.node] == ["MatMul"]
+
+
 def test_tensorrt_warns_of_its_limit_on_boxes(tmp_path, caplog):
     symbol = F.contrib.box_nms(X, name="nms")
     export_model(symbol, {}, [(1, 5001, 6)], onnx_file_path=tmp_path / "m.onnx", target="tensorrt")

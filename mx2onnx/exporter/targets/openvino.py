@@ -6,7 +6,13 @@ from collections.abc import Sequence
 
 from mx2onnx.exporter.ops.ordering import partition_order
 from mx2onnx.exporter.ops.slicing import END, slice_window
-from mx2onnx.exporter.targets.common import QUANTIZATION_OPERATORS, RANDOM_OPERATORS, compute_in, wrap_narrowing_cast
+from mx2onnx.exporter.targets.common import (
+    NARROW_INTEGERS,
+    QUANTIZATION_OPERATORS,
+    RANDOM_OPERATORS,
+    compute_in,
+    wrap_narrowing_cast,
+)
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Graph, Node, Value
 from mx2onnx.ir.target import Target
@@ -64,6 +70,15 @@ def _stable_top_k(g: Builder, node: Node) -> list[Value]:
     return [g.moveaxis(each, -1, axis) for each in (values, g.GatherElements(selected, order, axis=last))]
 
 
+def _cast(g: Builder, node: Node) -> Value | None:
+    """Store integer weights as floats. Otherwise OpenVINO also rounds the data that they multiply to 8 bits."""
+    x = node.input(0)
+    if x.const is not None and x.dtype in NARROW_INTEGERS:
+        return g.constant(x.const, node.outputs[0].dtype)
+    wrap_narrowing_cast(g, node)
+    return None
+
+
 def _batch_norm(g: Builder, node: Node) -> list[Value] | None:
     """OpenVINO does not accept float16 data with float32 statistics."""
     return compute_in(g, node, {FLOAT16: FLOAT32})
@@ -96,7 +111,7 @@ OPENVINO = Target(
     rules={
         **dict.fromkeys(["GRU", "LSTM", "RNN"], _recurrent),
         "BatchNormalization": _batch_norm,
-        "Cast": wrap_narrowing_cast,
+        "Cast": _cast,
         "Scan": _scan,
         "Squeeze": _squeeze,
         "TopK": _stable_top_k,
