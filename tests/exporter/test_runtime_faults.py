@@ -9,7 +9,7 @@ import symbols as mx
 from cases import case, normal
 from mx2onnx import export_model
 from support.harness import assert_close, assert_engines_agree, export, op_types, open_session
-from support.networks import noise
+from support.networks import noise, weights_for
 
 X = mx.sym.var("data")
 
@@ -77,6 +77,11 @@ def test_padding_before_a_pooling_is_not_plain_zero(check, pool_type):
     graph = check(pooled, -np.abs(noise(1, 2, 4, 4))).graph
     (fill,) = (onnx.numpy_helper.to_array(x) for x in graph.initializer if x.name == graph.node[0].input[2])
     assert fill == 0 and np.signbit(fill)
+
+
+def test_batch_norm_after_a_product_with_three_axes_is_not_fused(check):
+    symbol = mx.sym.BatchNorm(mx.sym.FullyConnected(X, num_hidden=8, flatten=False, no_bias=True), fix_gamma=False)
+    check(symbol, noise(2, 8, 8), weights_for(symbol, data=(2, 8, 8)))
 
 
 def test_layer_norm_centres_a_short_axis_first(check):

@@ -46,7 +46,9 @@ def batch_norm(
     gamma = g.full(g.sizes(gamma), 1, wide) if op.fix_gamma else gamma
     gamma, beta, mean, var = (g.cast(each, wide) for each in (gamma, beta, mean, var))
     inverse_std = 1 / g.Sqrt(var + op.eps)
-    if x.ndim > 1 and op.axis % x.ndim == 1:
+    # onnxruntime fuses a MatMul and a BatchNormalization into a Gemm, whatever their axes, and then rejects it.
+    follows_product = x.source("Reshape", "Transpose").produced_by("MatMul") is not None
+    if x.ndim > 1 and op.axis % x.ndim == 1 and not follows_product:
         out = g.BatchNormalization(x, gamma, beta, mean, var, epsilon=op.eps)
     else:
         x = g.cast(x, wide)
