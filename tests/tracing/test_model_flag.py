@@ -61,6 +61,15 @@ class RandomProjection(Net):
         return nd.dot(self.dense(x), self.projection)
 
 
+class Shifted(gluon.HybridBlock):
+    def __init__(self, rows=1):
+        super().__init__()
+        self.dense, self.rows = nn.Dense(2), rows
+
+    def hybrid_forward(self, F, x):
+        return self.dense(x) + F.ones((self.rows, 2))
+
+
 def hybrid():
     net = nn.HybridSequential()
     net.dense = nn.Dense(2)
@@ -106,10 +115,26 @@ def input_shapes(path="best.onnx"):
 
 @pytest.mark.parametrize("name", ["Net", "Net(2)", "Net(units=2)", "instance", "hybrid", "symbol()", "numpy_mode"])
 def test_forms(export, name):
-    assert export(f"net.py:{name}").status == 0
+    assert export(f"net.py:{name}", "--input", "N,3").status == 0
     assert input_shapes() == {"data": ["N", 3]}
     np.testing.assert_allclose(run("best.onnx", data=(x := noise(5, 3)))[0], x @ WEIGHT.T + BIAS, atol=1e-5)
     assert not is_np_array()
+
+
+@pytest.mark.parametrize(("name", "shape"), [("Net", ["N", "T", 3]), ("hybrid", ["N", 3])])
+def test_shape_is_guessed(export, name, shape):
+    assert export(f"net.py:{name}").status == 0
+    assert input_shapes() == {"data": shape}
+
+
+def test_hybrid_block_that_broadcasts_on_arrays_keeps_its_batch_axis(export):
+    assert export("net.py:Shifted", "--input", "N,3").status == 0
+    np.testing.assert_allclose(run("best.onnx", data=(x := noise(5, 3)))[0], x @ WEIGHT.T + BIAS + 1, atol=1e-5)
+
+
+def test_block_that_works_only_on_symbols_is_exported_with_a_warning(export):
+    outcome = export("net.py:Shifted(0)", "--input", "N,3")
+    assert outcome.status == 0 and "works only when it is hybridized" in outcome.err
 
 
 def test_dotted_name(export):
@@ -136,7 +161,9 @@ def test_axis_that_was_not_asked_for_is_fixed_with_the_reason(export):
     np.savez("in.npz", data=noise(1, 5, 3))
     outcome = export("net.py:Steps", "--sample", "in.npz", "--json")
     assert input_shapes() == {"data": ["N", 5, 3]}
-    assert any("axis T is fixed at 5, because net.py, line 20" in each for each in outcome.json["assumptions"])
+    assert any(
+        "axis 1 of 'data' is fixed at 5, because net.py, line 20" in each for each in outcome.json["assumptions"]
+    )
 
 
 @pytest.mark.parametrize("names", [("data0", "data1"), ("x", "mask"), ("tokens", "valid"), ("x", "mask", "unused")])

@@ -22,7 +22,7 @@ EXPRESSIONS = """
     np.stack(np.split(x, 2, axis=-1), 1)
     np.hstack(np.split(x, [1], 1)[::-1]) + np.array_split(x, 2, 1)[1] + np.split(x, 1)[0]
     np.where(x > 0, x, 0.5) + np.where(x > 1, 2.0, x) + np.maximum(0, x) + np.minimum(x, x[0])
-    np.clip(x, 0, 1) + x.clip(None, 0.5) + np.around(x, 1)
+    np.clip(x, 0, 1) + x.clip(max=0.5) + x.clip(min=0) + np.around(x, 1)
     np.tile(x, (1, 2, 1)) + x.repeat(2, axis=1) + np.broadcast_to(x[0, 0], (x.shape[0], 6, 4))
     np.dot(x, x[0].T) + np.einsum("bij,bkj->bik", x, x) + np.tensordot(x, x[0], ([2], [1]))
     np.outer(x[0, 0], x[0, 1]) + np.eye(4, dtype="float32") + np.triu(x[0].T @ x[0], 1) + np.tril(x[0].T @ x[0])

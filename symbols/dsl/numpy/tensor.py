@@ -9,7 +9,7 @@ from symbols.dsl.numpy.functions import binary
 from symbols.dsl.tensor import FunctionAsMethod, Tensor
 
 _METHODS = """
-    all any argmax argmin argsort clip cumsum diagonal dot max mean min prod ravel repeat round std sum swapaxes take
+    all any argmax argmin argsort cumsum diagonal dot max mean min prod ravel repeat round std sum swapaxes take
     tile var
 """
 _ARITHMETIC = {
@@ -57,6 +57,9 @@ class NumpyTensor(Tensor):
     def squeeze(self, axis: int | Sequence[int] | None = None, inplace: bool = False, **kwargs: object) -> Self:
         """Remove axes of size 1."""
         return self._call("_np_squeeze", self, axis=axis)
+
+    def clip(self, min: float | None = None, max: float | None = None, out: Self | None = None) -> Self:
+        return self._numpy_functions.clip(self, min, max, out)
 
     def transpose(self, *axes: int | Sequence[int] | None) -> Self:
         """Permute the axes, which are given as one tuple or separate arguments. By default, reverse them."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,7 +16,9 @@ from mx2onnx.exporter.loading.python.model import PythonModel
 from mx2onnx.exporter.source import Source
 from symbols.tracing.errors import TraceError
 
-ONE_SIZE = "the operators and weights accept no other size"
+logger = logging.getLogger(__name__)
+
+_ONE_SIZE = "the operators and weights accept no other size"
 
 
 def record(model: PythonModel, inputs: Sequence[Input], sizes: Sizes, requested: Collection[str]) -> Source:
@@ -31,14 +34,25 @@ def record(model: PythonModel, inputs: Sequence[Input], sizes: Sizes, requested:
     while True:
         current = [each.at({name: sizes[name] for name in fixed}) for each in inputs]
         source, reasons = _attempt(model, current, sizes, requested)
-        require_dynamic(inputs, requested, reasons)
+        _require_dynamic(inputs, requested, reasons)
         fixed |= reasons
         if source and not reasons:
-            notes = [f"axis {name} is fixed at {sizes[name]}, because {why}" for name, why in fixed.items()]
-            return replace(source, assumptions=notes)
+            return replace(model.with_code(source), assumptions=_explain(inputs, sizes, fixed))
 
 
-def require_dynamic(inputs: Sequence[Input], requested: Collection[str], reasons: Mapping[str, str]) -> None:
+def _explain(inputs: Sequence[Input], sizes: Sizes, reasons: Mapping[str, str]) -> list[str]:
+    notes = [
+        f"axis {position} of {each.name!r} is fixed at {sizes[name]}, because {reasons[name]}"
+        for each in inputs
+        for position, name in enumerate(each.shape or ())
+        if isinstance(name, str) and name in reasons
+    ]
+    for note in notes:
+        logger.info("%s", note)
+    return notes
+
+
+def _require_dynamic(inputs: Sequence[Input], requested: Collection[str], reasons: Mapping[str, str]) -> None:
     """Raise an error if one of the axes that `reasons` rules out is one that the user asked for."""
     for name in (name for name in reasons if name in requested):
         given = next(each for each in inputs if name in (each.shape or ()))
@@ -53,7 +67,7 @@ def axes_with_one_size(
 ) -> dict[str, str]:
     """Return the axes for which shape inference accepts no second size, each with the reason."""
     second = _second_sizes(source, inputs, sizes, requested)
-    return {name: ONE_SIZE for name in axis_names(inputs) if second[name] == sizes[name]}
+    return {name: _ONE_SIZE for name in axis_names(inputs) if second[name] == sizes[name]}
 
 
 def _second_sizes(source: Source, inputs: Sequence[Input], sizes: Sizes, requested: Collection[str]) -> Sizes:
@@ -76,7 +90,7 @@ def _attempt(
     described = [replace(each, example=each.at(sizes).known_sizes) for each in inputs]
     source = Source(model.with_all_inputs(recorded.graph), recorded.constants, inputs=described)
     use = "needs its size as a plain number, as a loop, a condition, int() or most attributes do"
-    reasons = dict.fromkeys(sorted(recorded.fixed_by_operators), ONE_SIZE)
+    reasons = dict.fromkeys(sorted(recorded.fixed_by_operators), _ONE_SIZE)
     reasons |= {name: f"{place} {use}" for name, place in recorded.fixed_in_python.items()}
     if reasons:
         return source, reasons

@@ -7,36 +7,27 @@ which input shapes fit, so it is used if it agrees with the code. Every other bl
 from __future__ import annotations
 
 import contextlib
-import functools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from mx2onnx.exporter.inputs.fitting import Fitter, axis_names
-from mx2onnx.exporter.inputs.guessing import complete_inputs
-from mx2onnx.exporter.inputs.sizes import Sizes, first_sizes
 from mx2onnx.exporter.inputs.spec import Input
-from mx2onnx.exporter.loading.python import axes
-from mx2onnx.exporter.loading.python.errors import ModelCodeError
+from mx2onnx.exporter.loading.python import axes, hybrid
 from mx2onnx.exporter.loading.python.examples import find_example
 from mx2onnx.exporter.loading.python.model import PythonModel
 from mx2onnx.exporter.loading.python.parameters import borrowing_weights
-from mx2onnx.exporter.loading.python.signature import requested_inputs
-from mx2onnx.exporter.loading.python.state import restoring_attributes
+from mx2onnx.exporter.loading.python.signature import requested_inputs, unused_arguments
 from mx2onnx.exporter.loading.request import Request
 from mx2onnx.exporter.loading.weights import given_weights
-from mx2onnx.exporter.source import PythonCode, Source
-from symbols import symbol
+from mx2onnx.exporter.source import Source
 from symbols.core.dims import FLOAT32, DType
-from symbols.core.errors import GraphError, ShapeError
-from symbols.dsl.numpy.mode import in_current_mode
+from symbols.core.errors import GraphError, listing
 from symbols.formats.archives import File
-from symbols.gluon import Block, HybridBlock
-from symbols.gluon.hybrid_graph import HybridGraph, types_in
-from symbols.name import NameManager
-from symbols.tracing.recorder import InlinedOperator
+from symbols.gluon import Block
+from symbols.gluon.hybrid_graph import types_in
 
 logger = logging.getLogger(__name__)
 
@@ -58,81 +49,53 @@ def load_block(block: Block, request: Request, files: Mapping[str, File], defaul
     last_call = types_in(block._last_arguments) if request.model is block else []
     if len(last_call) == len(given):
         defaults = [Input(x.name, None, of.dtype, of.static_shape) for x, of in zip(given, last_call)]
-    for position, (each, default) in enumerate(zip(given, defaults)):
-        given[position] = replace(
-            default if each.shape is None and not each.example else each, dtype=each.dtype or default.dtype
-        )
+    if defaults:
+        given = [_with_default(each, default) for each, default in zip(given, defaults)]
     model = PythonModel(block, [each.name for each in given])
-    source = _own_graph(model, given, request, requested) or _traced(model, given, request, requested)
-    for assumption in source.assumptions:
-        logger.info("%s", assumption)
-    has_all_inputs = set(model.input_names) <= set(source.graph.input_names)
-    code = PythonCode(source.graph, functools.partial(model.reference_outputs, count=len(source.graph.heads)))
-    return replace(source, files=files, call_order=model.input_names, code=code if has_all_inputs else None)
+    if request.model is block:
+        source = _callers_hybrid_graph(model, given, from_last_call=not (request.shapes or request.examples))
+    else:
+        built = hybrid.build_graph(model, given)
+        source = built and hybrid.checked(model, built, given, requested)
+    source = source or _traced(model, given, requested)
+    if request.model is not block and (optional := unused_arguments(block, len(given))):
+        logger.info(
+            "the optional arguments %s are not inputs; name them with --input to make them so", listing(optional)
+        )
+    return replace(source, files=files, call_order=model.input_names)
 
 
-def _own_graph(model: PythonModel, given: list[Input], request: Request, requested: Sequence[str]) -> Source | None:
-    """Return the graph that a hybrid block builds, or `None` if it builds none or a wrong one."""
-    is_callers = request.model is model.block
-    source = _hybridized(model, given, declare_examples=is_callers and not (request.shapes or request.examples))
-    if source is None or (is_callers and model.block._active):
-        return source
-    whole = replace(source, graph=model.with_all_inputs(source.graph))
-    source = source if is_callers else whole
-    try:
-        inputs, assumptions = complete_inputs(whole, given, open_declared=True)
-    except ShapeError:
-        return None if all(x.shape or x.example for x in given) else source  # the export then asks for the shapes
-    sizes = first_sizes(Fitter(whole), inputs)
-    if sizes is None or not _agrees(model, whole, inputs, sizes):
+def _with_default(given: Input, default: Input) -> Input:
+    return replace(given if given.shape or given.example else default, dtype=given.dtype or default.dtype)
+
+
+def _callers_hybrid_graph(model: PythonModel, given: Sequence[Input], from_last_call: bool) -> Source | None:
+    """The inputs of a caller's hybrid block are resolved like those of a symbol, so unused ones are left out."""
+    built = hybrid.build_graph(model, given, declare_examples=from_last_call)
+    if built is None:
         return None
-    if is_callers:  # its inputs are resolved like those of a symbol
-        return source
-    fixed = {name: size for x, y in zip(given, inputs) for name, size in zip(x.shape or (), y.shape or ())}
-    one_size = [name for name in requested if isinstance(fixed[name], int)]
-    axes.require_dynamic(given, requested, dict.fromkeys(one_size, axes.ONE_SIZE))
-    if requested:
-        axes.require_dynamic(inputs, requested, axes.axes_with_one_size(source, inputs, sizes, requested))
-    return replace(source, inputs=inputs, assumptions=assumptions)
-
-
-def _agrees(model: PythonModel, source: Source, inputs: Sequence[Input], sizes: Sizes) -> bool:
-    try:
-        return model.agrees_with(source, inputs, sizes)
-    except ModelCodeError:
-        return False
-
-
-def _hybridized(model: PythonModel, given: Sequence[Input], declare_examples: bool) -> Source | None:
-    if not isinstance(model.block, HybridBlock):
+    # A block that the caller has hybridized already computes with this graph.
+    checked = model.with_code(built) if model.block._active else hybrid.checked(model, built, given, requested=())
+    if checked is None:
         return None
-    variables = [
-        symbol.var(each.name, shape=each.example, dtype=each.dtype) if declare_examples else symbol.var(each.name)
-        for each in given
-    ]
-    types = [replace(each, shape=each.example or each.shape).type({}) for each in given]
-    try:
-        with restoring_attributes(model.block), NameManager():
-            built = HybridGraph(model.call, types, list(map(in_current_mode, variables)), model.block.collect_params())
-    except Exception:  # the code works only on arrays, and tracing reports any fault that it has on those
-        return None
-    if any(isinstance(node.op, InlinedOperator) for node in built.graph.steps):
-        return None
-    weights = {name: each._data for name, each in built.weights(types).items()}
-    return Source(built.graph, weights)
+    has_all_inputs = set(model.input_names) <= set(built.graph.input_names)
+    return model.with_code(built) if checked.code and has_all_inputs else built
 
 
-def _traced(model: PythonModel, given: Sequence[Input], request: Request, requested: Sequence[str]) -> Source:
+def _traced(model: PythonModel, given: Sequence[Input], requested: Collection[str]) -> Source:
     dtype = _usual_dtype(model.block)
-    given = [replace(each, dtype=each.dtype or dtype) for each in given]
-    inputs, sizes = find_example(model, given)
+    inputs, sizes = find_example(model, [replace(each, dtype=each.dtype or dtype) for each in given])
     source = axes.record(model, inputs, sizes, requested)
+    if len(given) == 1 and given[0].shape is None:  # the graph shows the roles of the axes, such as T and N
+        source = replace(source, inputs=Fitter(source).settle([source.inputs[0].unnamed()]))
     guessed = [found for each, found in zip(given, source.inputs) if each.shape is None]
     assumed = [f"assumed {each}, from running the code; --input chooses another shape" for each in guessed]
+    for assumption in assumed:
+        logger.info("%s", assumption)
     return replace(source, assumptions=[*assumed, *source.assumptions])
 
 
 def _usual_dtype(block: Block) -> DType:
     """A block that was cast to float16 or float64 takes inputs of that type."""
-    dtypes = (np.dtype(each.dtype) for each in block.collect_params().values())
+    dtypes = (np.dtype(each.dtype or FLOAT32) for each in block.collect_params().values())
     return next((dtype for dtype in dtypes if dtype.kind == "f"), FLOAT32)

@@ -12,6 +12,7 @@ from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.loading.python.errors import ModelCodeError
 from mx2onnx.exporter.loading.python.model import PythonModel
 from symbols.core.errors import ShapeError, listing
+from symbols.gluon import Block, nn
 
 _IMAGE_SIDES = (64, 224, 112, 32, 28, 96, 128, 256, 48, 299)
 _LENGTHS = (8, 16, 32, 12, 10, 64, 4, 2)
@@ -38,11 +39,14 @@ def find_example(model: PythonModel, given: Sequence[Input]) -> tuple[list[Input
 
 
 def _trials(model: PythonModel, given: Sequence[Input]) -> Iterator[tuple[list[Input], Sizes]]:
-    shapes = (each.shape for each in model.block.collect_params().values())
-    weight = next((shape for shape in shapes if shape and len(shape) > 1), ())
+    layers: list[Block] = []
+    model.block.apply(layers.append)
+    weights = ((layer, each.shape or ()) for layer in layers for each in layer.params.values())
+    layer, weight = next((pair for pair in weights if len(pair[1]) > 1), (None, ()))
     channels = list(dict.fromkeys(size for size in (*weight[1:2], *weight[:1], 3) if size))
     # A convolution's input has the rank of its weight. Other layers take a batch of vectors, or of sequences.
-    ranks = [len(weight)] if len(weight) > 2 else [2, 3]
+    is_for_sequences = isinstance(layer, nn.Dense) and not layer._flatten
+    ranks = [len(weight)] if len(weight) > 2 else [3, 2] if is_for_sequences else [2, 3]
     unknown = [each for each in given if each.shape is None and each.example is None]
     if len(unknown) > 1 or (unknown and not weight):
         return

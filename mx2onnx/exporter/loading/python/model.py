@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.loading.python.errors import ModelCodeError, blaming_model
 from mx2onnx.exporter.loading.python.state import restoring_attributes, state_of, traceable_len
-from mx2onnx.exporter.source import Source
+from mx2onnx.exporter.source import PythonCode, Source
 from symbols.compat.offline import no_downloads
 from symbols.core.dims import FLOAT32, Array, static
 from symbols.core.errors import GraphError
@@ -55,7 +57,12 @@ class PythonModel:
             inputs = (in_current_mode(NDArray(arrays[name].copy())) for name in self.input_names)
             return [each.asnumpy() for each in output_arrays(self.call(*inputs))]
 
-    def reference_outputs(self, arrays: Mapping[str, Array], count: int) -> Sequence[Array | None]:
+    def with_code(self, source: Source) -> Source:
+        """Let verification compare the source's export with this code."""
+        run = functools.partial(self._reference_outputs, count=len(source.graph.heads))
+        return replace(source, code=PythonCode(source.graph, run))
+
+    def _reference_outputs(self, arrays: Mapping[str, Array], count: int) -> Sequence[Array | None]:
         """Like `run`, but with `None` for each output if the code rejects the inputs, as it may do for their size."""
         try:
             return self.run(arrays)

@@ -42,6 +42,11 @@ def requested_inputs(block: Block, request: Request, names: Sequence[str] = ()) 
     return [make_input(name, shape, dtype, example) for name, shape, dtype, example in columns]
 
 
+def unused_arguments(block: Block, input_count: int) -> list[str]:
+    """Return the arguments after the inputs, which keep their defaults."""
+    return _arguments(block)[0][input_count:]
+
+
 def _sample_shapes(request: Request) -> InputShapes:
     samples = request.samples
     if isinstance(samples, str | os.PathLike):
