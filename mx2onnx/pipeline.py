@@ -148,6 +148,8 @@ def _prepare(source: Source, options: ExportOptions) -> PreparedModel:
             "add --bgr, --mean or --std"
         )
     shapes = {name: array.shape for name, array in read_samples(_samples_for_model(options), source, given).items()}
+    if options.precision != "float32":  # a calibration set has any number of rows, whatever the batch size
+        shapes = {name: (-1, *shape[1:]) for name, shape in shapes.items() if shape}
     given = [replace(each, example=shapes[each.name]) if each.name in shapes else each for each in given]
     return prepare(source, given, rewrites, dynamic=options.dynamic)
 

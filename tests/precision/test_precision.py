@@ -180,3 +180,9 @@ def test_int8_for_tensorrt_is_symmetric_with_float_biases(export):
     dequantised = [node.input for node in graph.node if node.op_type == "DequantizeLinear"]
     assert all(arrays[zero].dtype == np.int8 and not arrays[zero].any() for _, _, zero in dequantised)
     assert max(np.abs(arrays[x]).max() for x, _, _ in dequantised if x in arrays) == 64  # too small to saturate
+
+
+def test_calibration_set_can_be_larger_than_a_batch_that_the_graph_fixes(export):
+    symbol = sym.FullyConnected(sym.reshape(conv(var("data"), "first"), (1, 64)), num_hidden=3, name="scores")
+    path = export(symbol, weights_for(symbol, data=(1, 3, 4, 4)), None, precision="int8", samples=[noise(9, 3, 4, 4)])
+    assert run(path, data=noise(1, 3, 4, 4))[0].shape == (1, 3)
