@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,8 +16,9 @@ from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.source import Source
 from mx2onnx.verification.random_inputs import index_ranges, random_input
 from symbols.core.dims import Array, Type
-from symbols.core.errors import ShapeError
+from symbols.core.errors import GraphError, ShapeError
 from symbols.core.graph import Output
+from symbols.runtime.reference import evaluate
 
 # Normal noise is too tame for some errors to show.
 _EDGE_CASES: dict[str, Callable[[Array], Array]] = {
@@ -27,6 +29,7 @@ _EDGE_CASES: dict[str, Callable[[Array], Array]] = {
 # In a larger model these runs take long, and few of its nodes would see the edge cases: its layers mix them away.
 _EDGE_CASE_ELEMENTS = 2_000_000
 _EDGE_CASE_NODES = 500
+_MOST_MASKS_TRIED = 10
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,27 @@ def make_feeds(
             arrays = batch | {name: random_input(x, ranges.get(name), rng, positive) for name, x in generated.items()}
             feeds.append(Feed({name: arrays[name] for name in wanted}, types, noise))
     return feeds
+
+
+def with_mask(source: Source, feeds: Sequence[Feed]) -> Sequence[Feed]:
+    """If the outputs are not finite, look for an input that makes them finite when it is all ones.
+
+    Such an input is a mask, like the one that tells a forecaster which values were observed.
+    """
+
+    def with_ones(feed: Feed, name: str) -> Feed:
+        noise = tuple(other for other in feed.noise if other != name)
+        return Feed(feed.arrays | {name: np.ones_like(feed.arrays[name])}, feed.types, noise)
+
+    def is_finite(feed: Feed) -> bool:
+        with contextlib.suppress(GraphError):
+            return all(np.isfinite(x).all() for x in evaluate(source.graph, {**source.weights, **feed.arrays}))
+        return False
+
+    if len(feeds[0].arrays) < 2 or is_finite(feeds[0]):
+        return feeds
+    mask = next((name for name in feeds[0].noise[:_MOST_MASKS_TRIED] if is_finite(with_ones(feeds[0], name))), None)
+    return feeds if mask is None else [with_ones(feed, mask) for feed in feeds]
 
 
 def edge_cases(feed: Feed) -> dict[str, Feed]:

@@ -15,7 +15,7 @@ from mx2onnx.exporter.source import Source
 from mx2onnx.verification.attempt import Attempt
 from mx2onnx.verification.distance import NODE_TOLERANCE
 from mx2onnx.verification.evaluator import Evaluator, Recording, Runtime, RuntimeFailure
-from mx2onnx.verification.feeds import Feed, make_feeds
+from mx2onnx.verification.feeds import Feed, make_feeds, with_mask
 from mx2onnx.verification.nodes import NodeSettings
 from mx2onnx.verification.onnx_file import OnnxFile
 from mx2onnx.verification.options import VerifyOptions
@@ -90,10 +90,9 @@ class Verification:
             first = self._attempt(feeds, background)
         if first and (not first.saw_nan or first.report.problem is not None or self._invalid_weights):
             return first
+        positive = make_feeds(self.source, inputs, samples, self.options.seed, positive=True)
         try:
-            second = self._attempt(
-                make_feeds(self.source, inputs, samples, self.options.seed, positive=True), background
-            )
+            second = self._attempt(with_mask(self.source, positive), background)
         except GraphError as error:
             if first:
                 return first

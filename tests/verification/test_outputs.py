@@ -165,3 +165,12 @@ def test_positive_inputs_are_generated_where_others_break_a_constraint(checked):
     assert checked(scale_must_exceed(0), {}, [(4, 5)]).status == "verified"
     with pytest.raises(GraphError, match="give real ones with --sample"):
         checked(scale_must_exceed(5), {}, [(4, 5)])
+
+
+def test_mask_is_found_where_noise_gives_nan(checked):
+    observed = mx.sym.var("observed")
+    mean, mean_square = (
+        mx.sym.sum(x, axis=1) / mx.sym.sum(observed, axis=1) for x in (X * observed, (X * observed) ** 2)
+    )
+    report = checked(mx.sym.sqrt(mean_square - mean**2), {}, [(50, 12), (50, 12)])
+    assert report.status == "verified"
