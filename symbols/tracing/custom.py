@@ -62,7 +62,7 @@ class PythonOperator(InlinedOperator):
         dynamic = list(dict.fromkeys(dim for shape in known for dim in shape if isinstance(dim, Size)))
         trials = [_trial_sizes(dynamic, first) for first in (2, 2 + len(dynamic))]
         by_trial_sizes = {tuple(trial[size] for trial in trials): size for size in dynamic}
-        answers = [self._all_shapes([[trial.get(dim, dim) for dim in shape] for shape in known]) for trial in trials]
+        answers = [self._all_shapes([_at(shape, trial) for shape in known]) for trial in trials]
         shapes = [
             tuple(int(a) if a == b else by_trial_sizes.get((a, b), Size()) for a, b in zip(*pair))
             for pair in zip(*answers)
@@ -72,9 +72,9 @@ class PythonOperator(InlinedOperator):
                 each.expect(*shape)
         return shapes[len(inputs) :]
 
-    def _all_shapes(self, input_shapes: Sequence[Sequence[Dim]]) -> list[Sequence[int]]:
+    def _all_shapes(self, input_shapes: Sequence[Sequence[int]]) -> list[Sequence[int]]:
         """Return the shapes of the arguments, the auxiliary states and the outputs."""
-        given: list = [list(shape) for shape in input_shapes[: len(self._prop.list_arguments())]]
+        given = [list(shape) for shape in input_shapes[: len(self._prop.list_arguments())]]
         arguments, outputs, *states = self._prop.infer_shape(given)
         return [*arguments, *(states[0] if states else []), *outputs]
 
@@ -99,7 +99,7 @@ class PythonOperator(InlinedOperator):
         examples = [
             Example(
                 name,
-                np.ones([sizes.get(dim, dim) for dim in each.shape], each.dtype),
+                np.ones(_at(each.shape, sizes), each.dtype),
                 [f"axis{dynamic.index(dim)}" if isinstance(dim, Size) else dim for dim in each.shape],
             )
             for name, each in zip(self.input_names(), inputs)
@@ -112,6 +112,10 @@ class PythonOperator(InlinedOperator):
 
 def _trial_sizes(dynamic: Sequence[Size], first: int) -> dict[Dim, int]:
     return {size: _TRIAL_SIZE * multiple for multiple, size in enumerate(dynamic, start=first)}
+
+
+def _at(shape: Shape, sizes: Mapping[Dim, int]) -> list[int]:
+    return [dim if isinstance(dim, int) else sizes[dim] for dim in shape]
 
 
 def declare_python_operator(op_type: str, prop_class: type[CustomOpProp]) -> None:

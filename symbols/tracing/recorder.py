@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -199,7 +199,7 @@ class Recorder:
         binding = vars(array).get("_binding")
         if binding is None or binding.recorder is not self or binding.traced is None:
             return array._data.shape
-        sizes: list = list(array._data.shape)
+        sizes: list[Any] = list(array._data.shape)  # a TracedSize passes for an int
         for axis in binding.traced.dynamic_axes():
             dim = binding.traced.type.shape[axis.position]
             sizes[axis.position] = TracedSize(self, sizes[axis.position], (axis,), dim)

@@ -191,7 +191,8 @@ def test_print_summary(capsys):
         lambda: bound_module().fit(),
     ],
 )
-def test_training_and_gpus_are_refused(wish):
+def test_training_and_gpus_are_refused(wish, monkeypatch):
+    monkeypatch.setattr(mx.Context, "accepts_gpu", False)  # an earlier test may have used --model or --plugin
     with pytest.raises(UnsupportedError, match="inference on a CPU") as refusal:
         wish()
     assert isinstance(refusal.value, mx.base.MXNetError)

@@ -46,6 +46,11 @@ def test_other_names_are_refused(tmp_path, name, kind):
     assert not (tmp_path / "marker").exists()
 
 
+def test_predictor_of_an_old_release_gets_advice(tmp_path):
+    with pytest.raises(FileError, match="as_symbol_block_predictor"):
+        decode(tmp_path, instance("gluonts.model.deepar._network.DeepARPredictionNetwork"))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name",

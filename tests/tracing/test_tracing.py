@@ -268,6 +268,12 @@ def test_hybrid_block_that_branches_only_on_arrays_is_an_error(exported):
         exported(Hybrid(lambda F, x: -x if F is nd and x.max() > 1000 else x * 1), (2, 4))
 
 
+def test_verification_compares_with_the_code_at_a_second_size(exported):
+    block = Hybrid(lambda F, x: -x if F is nd and x.shape[0] > 1 else x * 1)
+    with pytest.raises(mx.onnx.VerificationError, match="the Python code"):
+        exported(block, ("N", 4), verify=True)
+
+
 def write_to_a_column(x):
     y = x * 1
     y[:, 0][:] = 0  # a view only if there is one row

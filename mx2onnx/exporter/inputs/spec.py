@@ -7,7 +7,7 @@ import logging
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -86,9 +86,14 @@ def make_input(name: str, shape: ShapeLike | None, dtype: ElementType | None, ex
     return Input(name, _axes(name, shape), _dtype(name, dtype), Input(name, _axes(name, example)).known_sizes)
 
 
+def is_single_shape(shapes: InputShapes | None) -> TypeGuard[ShapeLike]:
+    """Old scripts pass the shape of a single input without a list around it."""
+    return isinstance(shapes, list | tuple) and any(isinstance(item, int | np.integer) for item in shapes)
+
+
 def _shapes_by_name(source: Source, shapes: InputShapes | None) -> dict[str, ShapeLike | None]:
-    if isinstance(shapes, list | tuple) and any(isinstance(item, int | np.integer) for item in shapes):
-        return _by_name(source, [shapes], "shapes")  # old scripts pass a single input's shape without a list
+    if is_single_shape(shapes):
+        return _by_name(source, [shapes], "shapes")
     return {} if shapes is None else _by_name(source, shapes, "shapes")
 
 

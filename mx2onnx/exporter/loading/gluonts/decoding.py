@@ -16,6 +16,7 @@ from symbols.formats.symbol_json import read_json
 # The packages of GluonTS that hold networks, their parts, and transformations of data.
 _PACKAGES = r"mx\.(activation|block|distribution|kernels|model|representation)|time_feature|transform"
 _GLUONTS_NAME = re.compile(rf"gluonts\.({_PACKAGES})(\.(?!__)\w+)+", re.ASCII)
+_OLD_NETWORK_NAME = re.compile(r"gluonts\.model\.\w+\._\w*network\.")
 # These are in the same packages, but they train models or read and write files.
 _FORBIDDEN_BASES = {"Estimator", "Predictor"}
 # The only other names that GluonTS writes for a network or a transformation. They all just hold values.
@@ -62,6 +63,11 @@ def _resolve(name: str, may_be_function: bool) -> Callable[..., object]:
         f"{name[:200]!r} is not one of GluonTS's own network or transformation classes, and a model file cannot run "
         "other code. If you trust it, write a function that builds the network, and give that with --model"
     )
+    if _OLD_NETWORK_NAME.match(name):
+        raise FileError(
+            f"{name[:200]!r} is from a GluonTS release that kept its MXNet models outside gluonts.mx. In that release, "
+            "call as_symbol_block_predictor on the predictor, serialize the result, and convert that folder"
+        )
     if name not in _VALUE_TYPES and not _GLUONTS_NAME.fullmatch(name):
         raise refusal
     module_name, _, attribute = name.rpartition(".")

@@ -56,10 +56,15 @@ def find_shapes(
     is_ambiguous = any(fits(counts) for counts in trials if sum(counts) == sum(first))
     found = shaped(dict(zip(unknown, first)))
     if not first or is_ambiguous:
-        open_inputs = [each for each, other in zip(found, shaped({unknown[0]: _MAX_TRIALS})) if each != other]
+        affected = next(
+            each
+            for each, other in zip(found, shaped(dict(zip(unknown, first)) | {unknown[0]: _MAX_TRIALS}))
+            if each != other
+        )
+        template = replace(affected, shape=(*(affected.shape or ())[:-1], "FEATURES"))
         raise ShapeError(
-            f"the predictor does not record how many features it has in {listing(unknown)}; correct the last size "
-            f"in {' '.join(f'--input {each}' for each in open_inputs)}, and give that"
+            f"the predictor does not record how many features it has in {listing(unknown)}; give --input {template}, "
+            "with the last size of that input in place of FEATURES"
         )
     return list(found)
 

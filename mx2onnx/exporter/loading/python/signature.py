@@ -11,8 +11,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from mx2onnx.exporter.inputs.spec import Input, make_input
-from mx2onnx.exporter.loading.request import ONLY_INPUT, InputShapes, Request, ShapeLike
+from mx2onnx.exporter.inputs.spec import Input, is_single_shape, make_input
+from mx2onnx.exporter.loading.request import ONLY_INPUT, InputShapes, Request
 from symbols.core.errors import GraphError, listing, suggestion
 from symbols.formats.params import read_params
 from symbols.gluon import Block, HybridBlock, SymbolBlock
@@ -53,14 +53,13 @@ def _sample_shapes(request: Request) -> InputShapes:
         samples = read_params(samples, expected="a NumPy .npz file")
     if isinstance(samples, Mapping):
         return {name: np.shape(array) for name, array in samples.items()}
-    arrays: Sequence = samples if isinstance(samples, list | tuple) else [] if samples is None else [samples]
-    return [np.shape(array) for array in arrays]
+    if samples is None:
+        return {}
+    return [np.asarray(array).shape for array in (samples if isinstance(samples, list | tuple) else [samples])]
 
 
-def _listed(shapes: InputShapes | ShapeLike | None) -> InputShapes:
-    """Old scripts pass the shape of a single input without a list."""
-    given: Sequence | Mapping = shapes or {}
-    return [given] if isinstance(given, Sequence) and isinstance(given[0], int | np.integer) else given
+def _listed(shapes: InputShapes | None) -> InputShapes:
+    return [shapes] if is_single_shape(shapes) else shapes or {}
 
 
 def _input_names(block: Block, keys: Sequence[str], listed: int) -> list[str]:
