@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,20 +20,26 @@ _HIGHEST_FILL = -1e6
 _REARRANGEMENTS = ("Expand", "Reshape", "Slice", "Squeeze", "Tile", "Transpose", "Unsqueeze")
 
 
-@dataclass
-class _Attention:
-    """The parts of `softmax(queries @ keys * scale + bias) @ values`, where the keys are transposed."""
+class _Scores(NamedTuple):
+    """The input of the softmax: `product * scale + bias`, or `product * scale` with masked elements replaced."""
 
-    queries: Value
-    keys: Value
-    values: Value
+    product: Value
     scale: float
     bias: Value | None
     masks: list[Value]
-    """Booleans that all must be true for a query to attend to a key."""
+    """Booleans that must all be true for a query to attend to a key."""
+
+
+class _Attention(NamedTuple):
+    queries: Value
+    keys: Value
+    """Transposed, so that the scores are made from `MatMul(queries, keys)`."""
+    values: Value
+    scores: _Scores
     masks_weights: bool
     """Whether the weights are masked again after the softmax, so that a query with no keys gives zeros."""
     intermediates: list[Value]
+    """The tensors from the weights back to the product of queries and keys."""
 
 
 def fuse_attention(g: Builder) -> None:
@@ -54,32 +60,56 @@ def fuse_attention(g: Builder) -> None:
     for node in g.graph.all_nodes():
         match = _match(node) if node.op_type == "MatMul" else None
         # If something else reads the scores or the weights, they would be computed twice.
-        if match and (match.masks or g.has("Attention")) and all(uses[x] == 1 for x in match.intermediates):
+        if match and (match.scores.masks or g.has("Attention")) and all(uses[x] == 1 for x in match.intermediates):
             matches[node] = match
-    scores = {x: match for match in matches.values() for x in match.intermediates}
-    for node in g.revisit() if matches else ():
+    if not matches:
+        return
+    removed = {x: match for match in matches.values() for x in match.intermediates}
+    for node in g.revisit():
         if node in matches:
             node.become(_write(g, matches[node]))
-        elif node.op_type == "Shape" and (match := scores.get(node.input(0))) and _has_shape_of_scores(node, match):
-            leading, last = g.Slice(g.Shape(match.queries), [0], [-1]), g.Slice(g.Shape(match.keys), [-1], [END])
-            node.become(g.Concat(leading, last, axis=0))
+        elif node.op_type == "Shape" and (match := removed.get(node.input(0))):
+            _read_shape_from_operands(g, node, match)
 
 
-def _match(product: Node) -> _Attention | None:
+def _match(last_product: Node) -> _Attention | None:
     """Follow the first operand of a MatMul back through a softmax to the product of queries and keys."""
-    weights, values = product.input(0), product.input(1)
-    x, weight_mask = weights.source("Reshape"), None
-    if (node := x.produced_by("Where")) and _uniform_value(node.input(2)) == 0:
-        x, weight_mask = node.input(1), node.input(0)
-    elif (node := x.produced_by("Mul")) and _holds_zeros_and_ones(node.input(1)):
-        x, weight_mask = node.input(0), node.input(1)
+    weights, values = last_product.input(0), last_product.input(1)
+    x, weight_mask = _split_off_mask(weights.source("Reshape"))
     softmax = x.produced_by("Softmax")
     if softmax is None or x.dtype != FLOAT32 or softmax.attributes.get("axis") not in (-1, x.ndim - 1):
         return None
+    scores = _match_scores(softmax.input(0))
+    first_product = scores.product.produced_by("MatMul") if scores else None
+    if scores is None or first_product is None:
+        return None
+    if weight_mask is not None and not (len(scores.masks) == 1 and _is_same_mask(scores.masks[0], weight_mask)):
+        return None
 
-    x, scale, bias, masks, fills = softmax.input(0), 1.0, None, [], set()
+    queries, keys, shape = first_product.input(0), first_product.input(1), scores.product.shape
+    has_same_batch = all(_same_shape(each.shape[:-2], shape[:-2]) for each in (queries, keys, values))
+    if len(shape) not in (3, 4) or not has_same_batch or not _same_shape(weights.shape, shape):
+        return None
+    intermediates = [weights]
+    while (node := intermediates[-1].producer) and node is not first_product:
+        intermediates.append(_data_input(node))
+    return _Attention(queries, keys, values, scores, weight_mask is not None, intermediates)
+
+
+def _split_off_mask(weights: Value) -> tuple[Value, Value | None]:
+    """If a mask sets some of the weights to zero, return the weights before that, and the mask."""
+    if (node := weights.produced_by("Where")) and _uniform_value(node.input(2)) == 0:
+        return node.input(1), node.input(0)
+    if (node := weights.produced_by("Mul")) and _holds_zeros_and_ones(node.input(1)):
+        return node.input(0), node.input(1)
+    return weights, None
+
+
+def _match_scores(x: Value) -> _Scores | None:
+    """Follow the input of a softmax back through any scaling, masking and bias."""
+    scale, bias, masks, fills = 1.0, None, [], set()
     while node := x.produced_by("Mul", "Div", "Where", "Add"):
-        operand = _uniform_value(node.input(len(node.inputs) - 1))
+        operand = _uniform_value(node.input(-1))
         if node.op_type == "Where" and operand is not None and operand * scale <= _HIGHEST_FILL:
             masks.append(node.input(0))
             fills.add(operand * scale)
@@ -90,38 +120,35 @@ def _match(product: Node) -> _Attention | None:
         else:
             return None
         x = _data_input(node)
-
-    scores = x.produced_by("MatMul")
-    if scores is None or len(fills) + (bias is not None) > 1:
+    # With different fills, or a fill and a bias, a row that is masked throughout would not get equal weights.
+    if len(fills) > 1 or (fills and bias is not None):
         return None
-    if weight_mask is not None and not (len(masks) == 1 and _is_same_mask(masks[0], weight_mask)):
-        return None
-    queries, keys = scores.input(0), scores.input(1)
-    has_same_batch = all(_same_shape(each.shape[:-2], x.shape[:-2]) for each in (queries, keys, values))
-    if x.ndim not in (3, 4) or not has_same_batch or not _same_shape(weights.shape, x.shape):
-        return None
-    intermediates = [weights]
-    while intermediates[-1] is not x and (node := intermediates[-1].producer):
-        intermediates.append(_data_input(node))
-    return _Attention(queries, keys, values, scale, bias, masks, weight_mask is not None, intermediates)
+    return _Scores(x, scale, bias, masks)
 
 
 def _write(g: Builder, match: _Attention) -> Value:
-    bias = match.bias
-    for mask in match.masks:
+    _, scale, bias, masks = match.scores
+    for mask in masks:
         bias = g.Where(mask, 0.0 if bias is None else bias, _MASKED)
     if bias is None or g.has("Attention"):
-        out = _attention_node(g, match, bias)
+        out = _attention_node(g, match, scale, bias)
     else:
         scores = g.MatMul(match.queries, match.keys)
-        scores = scores if match.scale == 1 else scores * match.scale
+        scores = scores if scale == 1 else scores * scale
         out = g.MatMul(g.Softmax(scores + bias, axis=scores.ndim - 1), match.values)
     if not match.masks_weights:
         return out
     return out * g.cast(g.ReduceMax(bias, axes=[-1]) > _MASKED, FLOAT32)
 
 
-def _attention_node(g: Builder, match: _Attention, bias: Value | None) -> Value:
+def _read_shape_from_operands(g: Builder, shape_node: Node, match: _Attention) -> None:
+    """Masks are often sized from the scores. Use the queries and keys instead, so that the scores are not needed."""
+    if _same_shape(shape_node.input(0).shape, match.scores.product.shape):
+        leading, last = g.Slice(g.Shape(match.queries), [0], [-1]), g.Slice(g.Shape(match.keys), [-1], [END])
+        shape_node.become(g.Concat(leading, last, axis=0))
+
+
+def _attention_node(g: Builder, match: _Attention, scale: float, bias: Value | None) -> Value:
     """ONNX's Attention takes the axes (batch, head, time, depth). Operands with three axes are given one head."""
     ndim = match.queries.ndim
     keys, order = match.keys, list(range(ndim))
@@ -131,8 +158,8 @@ def _attention_node(g: Builder, match: _Attention, bias: Value | None) -> Value:
     if bias is not None:  # onnxruntime does not broadcast the last two axes
         operands.append(g.expand(bias, [*[1] * (ndim - 2), g.size(match.queries, -2), g.size(match.keys, -1)]))
     if ndim == 4:
-        return g.Attention(*operands, scale=match.scale)
-    return g.Squeeze(g.Attention(*(g.Unsqueeze(x, axes=[1]) for x in operands), scale=match.scale), axes=[1])
+        return g.Attention(*operands, scale=scale)
+    return g.Squeeze(g.Attention(*(g.Unsqueeze(x, axes=[1]) for x in operands), scale=scale), axes=[1])
 
 
 def _data_input(node: Node) -> Value:
@@ -141,10 +168,6 @@ def _data_input(node: Node) -> Value:
 
 def _same_shape(a: Shape, b: Shape) -> bool:
     return len(a) == len(b) and all(map(same, a, b))
-
-
-def _has_shape_of_scores(shape_node: Node, match: _Attention) -> bool:
-    return _same_shape(shape_node.input(0).shape, match.intermediates[-1].shape)
 
 
 def _uniform_value(x: Value) -> float | None:
