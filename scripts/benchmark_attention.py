@@ -51,8 +51,8 @@ def open_session(symbol: mx.sym.Symbol, weights: dict[str, np.ndarray], opset: i
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--layers", type=int, default=4)
-    parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--layers", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=25)
     args = parser.parse_args()
 
     symbol, random = encoder(args.layers), np.random.default_rng(0)
