@@ -29,6 +29,7 @@ from mx2onnx.verification.options import Arrays, VerifyOptions
 from mx2onnx.verification.report import Report, VerificationError
 from mx2onnx.verification.samples import read_samples
 from symbols.core.errors import FileError, listing, require
+from symbols.core.forking import delay_fork
 from symbols.formats.atomic import PathLike
 from symbols.formats.checkpoint import prefix_of
 
@@ -86,7 +87,8 @@ def export(options: ExportOptions) -> ExportResult:
     """Export a model. The output file is replaced only when the new one is complete and has not failed verification."""
     opset, target = opsets.chosen(options.opset), find_target(options.target)
     class_names = None if options.labels is None else read_class_names(options.labels)
-    with open_model(replace(options.model, samples=_samples_for_model(options))) as loaded:
+    # A child forked by another thread would inherit locks that onnxruntime and `cached_property` hold meanwhile.
+    with delay_fork, open_model(replace(options.model, samples=_samples_for_model(options))) as loaded:
         exportable = exportable_part(loaded, options.model)
         model = _prepare(exportable, options)
         warn_about_caveats(model.source, model.inputs)
@@ -125,7 +127,7 @@ def verify_file(model: ModelOptions, path: Path, options: VerifyOptions) -> tupl
     file = OnnxFile(path)
     metadata = file.metadata
     recorded = with_recorded_rewrites(model, metadata)
-    with open_model(recorded) as source:
+    with delay_fork, open_model(recorded) as source:
         source = exportable_part(source, recorded)
         inputs = given_inputs(source, recorded)
         if recorded is model and model.rewrites == Rewrites():

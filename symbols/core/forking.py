@@ -6,6 +6,10 @@ multithreaded OpenBLAS call hangs the parent too.
 
 from __future__ import annotations
 
+# These two take locks before a fork. The last hook to be registered runs first, so with them imported here, `fork`
+# waits for the guard before it takes their locks, which a thread inside the guard may need.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
 import os
 import threading
 from contextlib import AbstractContextManager, ExitStack

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import multiprocessing
 import os
 import sys
 import threading
@@ -151,6 +152,30 @@ def test_verifications_in_several_threads_leave_no_thread_behind(tmp_path):
         statuses = list(pool.map(lambda weights: verify(SYMBOL, weights, path).status, [WEIGHTS, wrong] * 3))
     assert statuses == ["verified", "failed"] * 3
     assert not [thread for thread in threading.enumerate() if "verify" in thread.name]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_fork_while_other_threads_verify(tmp_path):
+    path = export_model(SYMBOL, WEIGHTS, onnx_file_path=tmp_path / "model.onnx", verify=True)
+    done, statuses = threading.Event(), []
+
+    def keep_verifying():
+        while not done.is_set():
+            verify(SYMBOL, WEIGHTS, path)
+
+    with ThreadPoolExecutor(2) as pool:
+        threads = [pool.submit(keep_verifying) for _ in range(2)]
+        for _ in range(5):
+            child = multiprocessing.get_context("fork").Process(
+                target=lambda: os._exit(not verify(SYMBOL, WEIGHTS, path))
+            )
+            child.start()
+            child.join(30)
+            statuses.append(child.exitcode)
+            child.kill()
+        done.set()
+    assert statuses == [0] * 5 and not any(thread.exception() for thread in threads)
 
 
 def test_report_is_a_record(tmp_path):
