@@ -15,7 +15,7 @@ from symbols import is_np_array, nd
 pytestmark = pytest.mark.usefixtures("own_tables")
 
 CODE = """
-import socket
+import random, socket
 
 import mxnet as mx
 from mxnet import gluon, nd
@@ -59,6 +59,15 @@ class RandomProjection(Net):
 
     def forward(self, x):
         return nd.dot(self.dense(x), self.projection)
+
+
+class RandomScale(Net):
+    def __init__(self):
+        super().__init__()
+        self.scale = random.uniform(1, 1000)
+
+    def forward(self, x):
+        return self.dense(x) * self.scale
 
 
 class Shifted(gluon.HybridBlock):
@@ -190,7 +199,8 @@ def test_input_names(export, names):
         (["net.py:deeper"], "lacks the network's parameters 'extra.weight'"),
         (["mxnet.gluon.nn.Flatten"], "has arrays that the network does not use"),
         (["net.py:Unregistered", "--input", "1,3"], "line 35: parameter .* has no value"),
-        (["net.py:RandomProjection"], "random array that is not a parameter"),
+        (["net.py:RandomProjection"], "random value that is not a parameter"),
+        (["net.py:RandomScale"], "random value that is not a parameter"),
         (["net.py:Net", "--input", "2,4"], "on data=2,4 failed at net.py, line 15"),
         (["net.py:Net", "--input", "N,C"], "axis C of input 'data' cannot be dynamic"),
         (["net.py:hybrid", "--input", "N,C"], "axis C of input 'data' cannot be dynamic"),

@@ -69,6 +69,7 @@ class Centred(gluon.HybridBlock):
         return F.np.dot(y - y.mean(axis=1, keepdims=True), scale)[:, 0]
 
 
+@pytest.mark.slow
 def test_hybrid_block_in_numpy_mode(tmp_path):
     net, x = Centred(), mx.np.array(X)
     net.initialize()

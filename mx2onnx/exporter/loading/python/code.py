@@ -11,6 +11,7 @@ from mx2onnx.exporter.loading.python.blocks import load_block
 from mx2onnx.exporter.loading.python.expression import ModelExpression
 from mx2onnx.exporter.loading.python.model import PythonModel
 from mx2onnx.exporter.loading.python.parameters import load_all_weights
+from mx2onnx.exporter.loading.python.state import python_random_states
 from mx2onnx.exporter.loading.request import Request
 from mx2onnx.exporter.loading.weights import read_weights
 from mx2onnx.exporter.source import Source
@@ -34,12 +35,14 @@ def load_code(checkpoint: Checkpoint, request: Request) -> Source:
     arrays = read_weights(file)
     # The code may turn NumPy mode on, and `np_array` turns it off again.
     with no_downloads(), np_array(False):
+        random_states = python_random_states()
         network = _build(expression)
         if isinstance(network, Symbol):
             return Source(graph_of(network), arrays, {"params": file})
         loaded = load_all_weights(network, arrays, str(file.name))
         source = load_block(network, request, {"params": file})
-        if source.inputs and source.weights.keys() - loaded:
+        may_be_random = source.weights.keys() - loaded or python_random_states() != random_states
+        if source.code and source.inputs and may_be_random:
             _require_repeatable_constants(source, expression, arrays)
         return source
 
@@ -59,6 +62,6 @@ def _require_repeatable_constants(source: Source, expression: ModelExpression, a
         load_all_weights(other, arrays, "the weights")
         if not PythonModel(other, source.call_order).agrees_with(source, source.inputs, sizes):
             raise TraceError(
-                f"{expression.name} computes something else each time that it is built. It probably has a random array "
-                "that is not a parameter, and so is not in the weights file; load its original values in the code"
+                f"{expression.name} computes something else each time that it is built. It probably has a random value "
+                "that is not a parameter, and so is not in the weights file; load the original value in the code"
             )

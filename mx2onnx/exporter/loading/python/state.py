@@ -39,7 +39,7 @@ def state_of(block: Block) -> State:
         values |= {f"{kind.__name__}.{name}": value for name, value in vars(kind).items()}
     for namespace in _model_globals(block):
         values |= {f"the global variable {name}": x for name, x in namespace.items() if not name.startswith("__")}
-    state = State(_python_random_states(), {})
+    state = State(python_random_states(), {})
     for path, value in values.items():
         if isinstance(value, list | dict | set | deque):
             state.numbers[f"the length of {path}"] = len(value)
@@ -79,7 +79,7 @@ def traceable_len(block: Block) -> Iterator[None]:
             namespace.pop("len", None)
 
 
-def _python_random_states() -> dict[str, object]:
+def python_random_states() -> dict[str, object]:
     return {
         "the state of the `random` module": random.getstate(),
         "the state of `numpy.random`": pickle.dumps(np.random.get_state()),
