@@ -47,8 +47,8 @@ def find_distribution_mismatch(draw_file: Draw, draw_engine: Draw, most_runs: in
     for output in zip(*samples):
         values = np.stack(output).astype(float)
         if values.size and _significance(_rank_statistics(values, resolution, rng)) > _SIGNIFICANCE_LIMIT:
-            ours, theirs = (_moments(half) for half in np.split(values, 2))
-            return f"its random values have another distribution: {runs} runs give {ours}, and should give {theirs}"
+            got, want = (_moments(half) for half in np.split(values, 2))
+            return f"its random values have another distribution: {runs} runs give {got}, and should give {want}"
     return None
 
 

@@ -153,6 +153,10 @@ class Report:
             errors.append(f"{self.max_error:.1e} at the outputs")
         remark = "; see the notes" if self.notes else ""
         summary = f"largest error {', '.join(errors)} ({self.tensors_compared:,} tensors compared{remark})"
+        # The first check is always that of onnxruntime against the reference engine.
+        for check in self.checks[1:]:
+            is_runtime = check.runtime != self.checks[0].runtime
+            summary += f"; also right in {check.runtime}" if is_runtime else f"; also agrees with {check.reference}"
         if self.accuracy:
             loss = max(each.loss for each in self.accuracy)
             return f"verified: {self.precision} loses {loss:.1e}, which is within the tolerance; in float32, {summary}"

@@ -105,6 +105,7 @@ def test_further_references_and_runtimes(tmp_path):
     with open_model(ModelOptions(model=X * 2, params={})) as source:
         good = check(source, path, [], VerifyOptions(), references=[times(2)], runtimes=[lambda path: times(2)])
         assert good.status == "verified" and len(good.checks) == 3 and good.versions["other"] == "1.0"
+        assert good.verdict.endswith("also agrees with Other; also right in Other")
         assert "differs from Other" in check(source, path, [], VerifyOptions(), references=[times(3)]).problem
         assert "in Other differs" in check(source, path, [], VerifyOptions(), runtimes=[lambda path: times(3)]).problem
         assert "cannot load" in check(source, path, [], VerifyOptions(), runtimes=[refuse]).problem
