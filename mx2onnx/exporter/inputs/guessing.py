@@ -53,7 +53,8 @@ def complete_inputs(source: Source, given: Sequence[Input], open_declared: bool)
     completed = [replace(each.at(fixed), example=each.at(first).known_sizes) for each in inputs]
     assumptions = [f"assumed {each}, from {origins[each.name]}" for each in completed if each.name in origins]
     if others:
-        shapes = "; ".join(" ".join(str(each.at(sizes)) for each in inputs) for sizes in [first, *others])
+        differing = [each for each in inputs if any(each.at(sizes) != each.at(first) for sizes in others)]
+        shapes = "; ".join(" ".join(str(each.at(sizes)) for each in differing[:2]) for sizes in [first, *others])
         assumptions.append(f"several shapes fit this model ({shapes}); choose one with --input NAME=SHAPE")
     for assumption in assumptions:
         logger.info("%s", assumption)
