@@ -41,7 +41,7 @@ def record(folder: str, model: str, shapes: dict[str, str]) -> None:
     inputs = {name: np.random.normal(size=json.loads(f"[{shape}]")).astype("float32") for name, shape in shapes.items()}
     arrays = [mx.nd.array(each) for each in inputs.values()]
     for name, parameter in net.collect_params().items():
-        if name.endswith(("gamma", "var", "beta", "mean")):  # GluonCV gives some of these an initializer for matrices
+        if name.endswith(("gamma", "var", "beta", "mean", "bias")):  # some would get an initializer for matrices
             parameter.init = mx.init.One() if name.endswith(("gamma", "var")) else mx.init.Zero()
     net.initialize(mx.init.Xavier("gaussian", "in", 2))
     net(*arrays)
