@@ -2,11 +2,11 @@ import numpy as np
 
 from cases import case, given, normal, variable, weight
 from cases.normalization import statistics
-from cases.quantization import CALIBRATED, ends, signed, unsigned
+from cases.quantization import CALIBRATED, min_max, signed, unsigned
 
 FILTERS, BIAS = weight(normal("2,3,3,3", scale=0.2)), weight("2")
 INT8_DENSE = weight(signed("3,4")), weight(signed("3"))
-INT8_ENDS = *ends(-1.3, 1.3), *ends(-0.7, 0.7), *ends(-0.3, 0.3)
+INT8_RANGES = *min_max(-1.3, 1.3), *min_max(-0.7, 0.7), *min_max(-0.3, 0.3)
 POSITIVE = {"min_calib_range": 0, "max_calib_range": 2.3}
 REAL = {"quantized": True, "enable_float_output": True}
 RELU = {"op": "Activation", "act_type": "relu"}
@@ -46,7 +46,7 @@ def attention(op, *inputs, **attrs):
 CASES = [
     fused_conv("N,3,D,M", FILTERS, BIAS, activation={"op": "LeakyReLU"}, with_act=True),
     fused_conv("N,3,4,4", FILTERS, *statistics("2"), "N,2,2,2", no_bias=True, with_bn=True, with_sum=True),
-    fused_conv(signed("N,3,D,M"), FILTERS, BIAS, *ends(-1, 1), quantized=True, **CALIBRATED),
+    fused_conv(signed("N,3,D,M"), FILTERS, BIAS, *min_max(-1, 1), quantized=True, **CALIBRATED),
     fused_conv(signed("N,3,D,M"), FILTERS, BIAS, given([-1]), given([1.2]), quantized=True),
     fused_conv(
         unsigned("N,3,4,4"),
@@ -54,40 +54,49 @@ CASES = [
         BIAS,
         *statistics("2"),
         unsigned("N,2,2,2"),
-        *ends(0, 1),
-        *ends(0, 1.7),
+        *min_max(0, 1),
+        *min_max(0, 1.7),
         activation=RELU,
         **dict.fromkeys(("with_bn", "with_sum", "with_postsum_relu", "quantized"), True),
         **POSITIVE,
     ),
     # A channel with tiny weights, whose quantised bias would overflow int32.
     fused_conv(
-        signed("N,3,3,3"), weight(normal("2,3,3,3", scale=1e-9)), BIAS, *ends(-1, 1), quantized=True, **CALIBRATED
+        signed("N,3,3,3"), weight(normal("2,3,3,3", scale=1e-9)), BIAS, *min_max(-1, 1), quantized=True, **CALIBRATED
     ),
     fused_dense("N,2,2", weight("3,4"), weight("3"), activation={"op": "square"}, with_eltwise=True),
-    fused_dense(signed("N,4"), *INT8_DENSE, *INT8_ENDS, quantized=True),
-    fused_dense(signed("N,T,4"), *INT8_DENSE, *INT8_ENDS, flatten=False, **REAL),
-    fused_dense(signed("N,4"), *INT8_DENSE, *INT8_ENDS, activation=RELU, with_eltwise=True, quantized=True, **POSITIVE),
-    fused_dense(unsigned("N,4"), weight("3,4"), weight("3"), *ends(0, 2), channel_wise_quantize=True, **REAL),
-    case("_contrib_quantized_fully_connected", unsigned("N,4"), INT8_DENSE[0], *INT8_ENDS[:4], num_hidden=3, no_bias=1),
-    case("_contrib_quantized_fully_connected", signed("N,4"), *INT8_DENSE, *INT8_ENDS, num_hidden=3),
+    fused_dense(signed("N,4"), *INT8_DENSE, *INT8_RANGES, quantized=True),
+    fused_dense(signed("N,T,4"), *INT8_DENSE, *INT8_RANGES, flatten=False, **REAL),
+    fused_dense(
+        signed("N,4"), *INT8_DENSE, *INT8_RANGES, activation=RELU, with_eltwise=True, quantized=True, **POSITIVE
+    ),
+    fused_dense(unsigned("N,4"), weight("3,4"), weight("3"), *min_max(0, 2), channel_wise_quantize=True, **REAL),
+    case(
+        "_contrib_quantized_fully_connected", unsigned("N,4"), INT8_DENSE[0], *INT8_RANGES[:4], num_hidden=3, no_bias=1
+    ),
+    case("_contrib_quantized_fully_connected", signed("N,4"), *INT8_DENSE, *INT8_RANGES, num_hidden=3),
     case(
         "_contrib_quantized_conv",
         signed("N,3,2,W"),
         weight(signed("2,3,1,1")),
         weight(signed("2")),
-        *INT8_ENDS,
+        *INT8_RANGES,
         kernel=(1, 1),
         num_filter=2,
         reference=integer_sums,
     ),
-    case("_contrib_quantized_elemwise_mul", signed("N,T"), signed("N,T"), *INT8_ENDS[:4]),
-    case("_contrib_quantized_elemwise_mul", signed("N,T"), signed("N,T"), *INT8_ENDS[:4], **CALIBRATED),
+    case("_contrib_quantized_elemwise_mul", signed("N,T"), signed("N,T"), *INT8_RANGES[:4]),
+    case("_contrib_quantized_elemwise_mul", signed("N,T"), signed("N,T"), *INT8_RANGES[:4], **CALIBRATED),
     attention("qk", "T,N,12"),
-    attention("qk", signed("T,N,12"), *ends(-1, 1), quantized=True, **CALIBRATED),
-    attention("valatt", signed("T,1,12"), unsigned("2,T,T"), *ends(-1, 1), *ends(0, 1), **REAL),
-    fused_conv(signed("N,3,D,M"), FILTERS, *ends(-1, 1), no_bias=True, quantized=True, **CALIBRATED),
+    attention("qk", signed("T,N,12"), *min_max(-1, 1), quantized=True, **CALIBRATED),
+    attention("valatt", signed("T,1,12"), unsigned("2,T,T"), *min_max(-1, 1), *min_max(0, 1), **REAL),
+    fused_conv(signed("N,3,D,M"), FILTERS, *min_max(-1, 1), no_bias=True, quantized=True, **CALIBRATED),
     fused_dense(
-        unsigned("N,4"), weight(normal("3,4", scale=1e-9)), weight("3"), *ends(0, 2), channel_wise_quantize=True, **REAL
+        unsigned("N,4"),
+        weight(normal("3,4", scale=1e-9)),
+        weight("3"),
+        *min_max(0, 2),
+        channel_wise_quantize=True,
+        **REAL,
     ),
 ]

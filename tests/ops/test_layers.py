@@ -8,7 +8,7 @@ import pytest
 from cases import case, given, integers, weight
 from cases.convolution import conv, deconv
 from cases.fused import BIAS, FILTERS, fused_conv
-from cases.quantization import CALIBRATED, all_three, ends, signed
+from cases.quantization import CALIBRATED, min_max, signed, with_range
 from support.harness import ENGINES, assert_engines_agree, export, op_types, results
 from symbols.core.dims import Type
 from symbols.core.errors import GraphError
@@ -16,7 +16,7 @@ from symbols.core.infer import infer
 from symbols.formats.symbol_json import parse_graph
 from symbols.runtime import kernels
 
-QUANTIZED_CONV = fused_conv(signed("N,3,D,M"), FILTERS, BIAS, *ends(-1, 1), quantized=True, **CALIBRATED)
+QUANTIZED_CONV = fused_conv(signed("N,3,D,M"), FILTERS, BIAS, *min_max(-1, 1), quantized=True, **CALIBRATED)
 
 
 def optimized_op_types(model, path):
@@ -51,9 +51,9 @@ def test_onnxruntime_fuses_gelu(opset, tmp_path):
 
 
 def test_unquantised_layer_keeps_its_float_weights():
-    real = case("_contrib_dequantize", integers("N,3,D,M", 0, 256, "uint8"), *ends(0, 1))
+    real = case("_contrib_dequantize", integers("N,3,D,M", 0, 256, "uint8"), *min_max(0, 1))
     rounded = case("_contrib_quantize_v2", conv(real, "4,3,3,3"), min_calib_range=0, max_calib_range=4, out_type="auto")
-    assert_engines_agree(case("_contrib_dequantize", *all_three(rounded)))
+    assert_engines_agree(case("_contrib_dequantize", *with_range(rounded)))
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_dropout_in_mode_always_is_random(engine):
         (case("UpSampling", "1,1,2,2", "1,1,3,3", scale=2, sample_type="nearest"), "by an integer factor"),
         (case("LeakyReLU", "2,3,4", "4", act_type="prelu"), "does not match"),
         (case("softmax", "2,3", "3", use_length=True), r"but \(2,\) is expected"),
-        (case("_contrib_dequantize", "2,3", *ends(0, 1)), "must be int8 or uint8"),
+        (case("_contrib_dequantize", "2,3", *min_max(0, 1)), "must be int8 or uint8"),
         (case("_sg_mkldnn_conv", "1,3,5,5", FILTERS), "must have one subgraph"),
     ],
 )
