@@ -44,7 +44,7 @@ def stage(args: argparse.Namespace, folder: Path) -> None:
     """Write the checkpoint in a form that both libraries read, and generate inputs for it."""
     options = model_options(args)
     with open_model(options) as source:
-        inputs, _ = complete_inputs(source, given_inputs(source, options), open_declared=True)
+        inputs, _ = complete_inputs(source, given_inputs(source, options), declared_are_examples=True)
         arrays = make_feeds(source, inputs, {}, seed=0, positive=False)[0].arrays
         weights = {name: mx.nd.NDArray(x) for name, x in source.weights.items()}
         mx.model.save_checkpoint(

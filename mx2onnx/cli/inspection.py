@@ -103,7 +103,7 @@ def _infer_types(source: Source, given: Sequence[Input]) -> tuple[dict[Output, T
         inputs, assumptions = [x for x in given if x.name in live or x.shape is not None], list[str]()
         try:
             if not errors:
-                inputs, assumptions = complete_inputs(part, inputs, open_declared=True)
+                inputs, assumptions = complete_inputs(part, inputs, declared_are_examples=True)
         except Error as error:
             errors.append(str(error))
         try:

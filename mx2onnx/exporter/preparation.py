@@ -45,7 +45,7 @@ def prepare(source: Source, given: Sequence[Input], rewrites: Rewrites, *, dynam
     if rewrites.image_input:
         given = in_model_layout(source, given)
     source = cast_integer_inputs(source, given)
-    original, assumptions = complete_inputs(source, given, open_declared=dynamic)
+    original, assumptions = complete_inputs(source, given, declared_are_examples=dynamic)
     inputs = original
     if rewrites.no_nms:
         source = remove_nms(source, inputs)

@@ -72,7 +72,7 @@ class Builder(NodeWriter):
         for node in _translation_order(graph):
             self.prefix = f"{outer}/{node.name}" if outer else node.name
             with located(node):
-                op = node.op.sized(types[Output(node)].shape) if node.op.is_open() else node.op
+                op = node.op.with_shape(types[Output(node)].shape) if node.op.needs_inferred_shape() else node.op
                 results = self.apply(op, *(values[source] for source in node.operands))
                 for output, value in zip(node.outputs, results):
                     values[output] = self.shaped(value, types[output].shape)
@@ -145,6 +145,6 @@ def _translation_order(graph: Graph) -> list[MXNetNode]:
     """
     waiting: dict[MXNetNode, None] = {}
     for node in graph.steps:
-        if node.op.is_open() or any(source.node in waiting for source in node.operands):
+        if node.op.needs_inferred_shape() or any(source.node in waiting for source in node.operands):
             waiting[node] = None
     return [node for node in graph.steps if node not in waiting] + list(waiting)

@@ -19,7 +19,7 @@ _SMALL_BYTES = 1 << 16
 def fold_operator(op: Operator, inputs: Sequence[Array | None], results: Sequence[Type]) -> list[Array] | None:
     """Compute an MXNet operator's results, if it should be folded. `None` marks an input that is not constant."""
     arrays = [array for array in inputs if array is not None]
-    if len(arrays) < len(inputs) or not op.is_foldable or op.samples() or not is_worthwhile(arrays, results):
+    if len(arrays) < len(inputs) or not op.is_foldable or op.contains_random() or not is_worthwhile(arrays, results):
         return None
     return op.compute(*arrays)
 

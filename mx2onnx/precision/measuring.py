@@ -75,7 +75,7 @@ def measure_accuracy(baseline: Baseline, path: Path, precision: str, report: Rep
 
 def _compare(baseline: Baseline, file: OnnxFile, float32: OnnxFile, runtimes: Sequence[Runtime]) -> Iterator[Accuracy]:
     graph, others = baseline.source.graph, [load(file.path) for load in runtimes]
-    kinds = outputs_after(graph, _sorts_rows), outputs_after(graph, lambda op: op.samples())
+    kinds = outputs_after(graph, _sorts_rows), outputs_after(graph, lambda op: op.contains_random())
     meters = [AccuracyMeter(name, file.output_names, *kinds) for name in (ONNXRUNTIME, *(x.name for x in others))]
     for start in range(0, len(baseline.batches), _BATCHES_AT_ONCE):
         batches = baseline.batches[start : start + _BATCHES_AT_ONCE]

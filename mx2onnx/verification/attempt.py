@@ -83,7 +83,7 @@ class Attempt:
             self._check_values(outputs, engine)
             if self.report.problem is not None:
                 return
-        if random_nodes := [node.name for node in self.source.graph.steps if node.op.samples()]:
+        if random_nodes := [node.name for node in self.source.graph.steps if node.op.contains_random()]:
             if self.settings:
                 self.report.note(f"the random operators {listing(random_nodes)} were compared by their distribution")
             else:

@@ -57,7 +57,7 @@ def make_feeds(
     inputs = [replace(each, example=given[each.name].shape) if each.name in given else each for each in inputs]
     fitter = Fitter(source)
     if any(each.shape is None for each in inputs):
-        inputs, _ = complete_inputs(source, inputs, open_declared=False)
+        inputs, _ = complete_inputs(source, inputs, declared_are_examples=False)
     if axis_names(inputs) or any(each.dtype is None for each in inputs):
         inputs = fitter.settle(inputs)
     rng, feeds = np.random.default_rng(seed), []

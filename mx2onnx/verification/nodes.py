@@ -96,7 +96,7 @@ class NodeChecker:
         graph = pairing.graph
         named = [*pairing.names.items(), *zip(graph.heads, outputs)]
         # Random and control-flow nodes are run again by themselves, so their inputs must be kept.
-        rerun = [node for node in graph.steps if node.subgraphs or node.op.samples()]
+        rerun = [node for node in graph.steps if node.subgraphs or node.op.contains_random()]
         self._stream = TensorStream(
             settings.file,
             pairing.onnx_nodes,
@@ -136,7 +136,7 @@ class NodeChecker:
         first_row, weight_problem = len(self.rows), self._settings.weight_problems.get(node)
         if isinstance(op, ControlFlow) and not weight_problem:
             self._check_subgraphs(node, op, step.file_operands)
-        if op.samples():
+        if op.contains_random():
             problem = self._check_random(step, got)
             results = self._draws[node] = [ours if x is None or problem else x for x, ours in zip(got, results)]
             self._tensors.update(zip(node.outputs, map(FileTensor, results)))
@@ -211,7 +211,7 @@ class NodeChecker:
         if node in self._settings.sampled or self._report.problem is not None:
             return None
         self._settings.sampled.add(node)
-        names, random_nodes = pairing.onnx_outputs(node), sum(each.op.samples() for each in pairing.graph.steps)
+        names, random_nodes = pairing.onnx_outputs(node), sum(each.op.contains_random() for each in pairing.graph.steps)
         return find_distribution_mismatch(
             open_part(self._settings.file, pairing.segment(node), self._kept_values(node), list(filter(None, names))),
             lambda: [x for x, name in zip(compute(node, step.op, step.file_operands), names) if name],

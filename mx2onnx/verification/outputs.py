@@ -75,7 +75,7 @@ class OutputChecker:
         """
         self._names, self._engine, self._unoptimised, self._trials = names, engine, unoptimised, trials
         self._slack, self._report = slack, report
-        self._random = outputs_after(graph, lambda op: op.samples())
+        self._random = outputs_after(graph, lambda op: op.contains_random())
         self._detections = outputs_after(graph, lambda op: op.selects_boxes)
         self._reproduced = [_Difference()] * len(names)
 

@@ -59,7 +59,7 @@ class Pairing:
 
     def exposes_random_draws(self) -> bool:
         """Whether every random operator's results can be read from the file, so that both sides can share them."""
-        return all(any(self.onnx_outputs(node)) for node in self.graph.steps if node.op.samples())
+        return all(any(self.onnx_outputs(node)) for node in self.graph.steps if node.op.contains_random())
 
 
 def subgraph_pairings(

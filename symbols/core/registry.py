@@ -163,15 +163,15 @@ class Operator(_Context):
         """Whether the result is random, so that it cannot be folded or compared element by element."""
         return False
 
-    def samples(self) -> bool:
+    def contains_random(self) -> bool:
         """Whether this operator or any in its subgraphs is random."""
-        return self.is_random() or any(node.op.samples() for graph in self.subgraphs for node in graph.steps)
+        return self.is_random() or any(node.op.contains_random() for graph in self.subgraphs for node in graph.steps)
 
-    def is_open(self) -> bool:
+    def needs_inferred_shape(self) -> bool:
         """Whether a size of the result must be inferred from how the result is used, as in `zeros((0, 8))`."""
         return False
 
-    def sized(self, shape: Shape) -> Self:
+    def with_shape(self, shape: Shape) -> Self:
         """A copy of the operator with the result shape that inference has found."""
         return self.replace(shape=shape)
 

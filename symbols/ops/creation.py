@@ -41,14 +41,14 @@ class Filled(Operator):
     def _is_unknown(self, size: int) -> bool:
         return size == -1 or (size == 0 and not self.numpy_shapes)
 
-    def is_open(self) -> bool:
+    def needs_inferred_shape(self) -> bool:
         return any(map(self._is_unknown, self.shape)) or not (self.shape or self.numpy_shapes)
 
-    def sized(self, shape: Shape) -> Self:
+    def with_shape(self, shape: Shape) -> Self:
         return self.replace(shape=shape, numpy_shapes=True)  # so that a size of 0 now means empty
 
     def infer(self) -> Shape:
-        if self.is_open() and not self.shape:
+        if self.needs_inferred_shape() and not self.shape:
             raise Undetermined("attribute 'shape' is missing, and the shape cannot be inferred")
         return tuple(Size() if self._is_unknown(size) else size for size in self.shape)
 
@@ -181,10 +181,10 @@ class Arange(Progression):
             self.start, self.stop = 0, self.start
         require(math.isfinite(((self.stop or 0) - self.start) / self.step), "the range must be finite")
 
-    def is_open(self) -> bool:
+    def needs_inferred_shape(self) -> bool:
         return self.stop is None and self._inferred is None
 
-    def sized(self, shape: Shape) -> Self:
+    def with_shape(self, shape: Shape) -> Self:
         return self.replace(_inferred=shape)
 
     def infer(self) -> Shape:
@@ -266,6 +266,6 @@ class Indices(Composite):
     def compose(self, F: Composer) -> TensorLike:
         if not self.dimensions:
             return F._arange(start=0)
-        grid = F(lookup("_zeros")().sized(self.dimensions))
+        grid = F(lookup("_zeros")().with_shape(self.dimensions))
         coordinates = F._np_moveaxis(F._contrib_index_array(grid), source=(-1,), destination=(0,))
         return F.Cast(coordinates, dtype=self.dtype)

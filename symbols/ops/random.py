@@ -28,7 +28,7 @@ class _Shaped(Sampler):
     shape: Ints = ()
     dtype: DType | None = None
 
-    def is_open(self) -> bool:
+    def needs_inferred_shape(self) -> bool:
         return (-1 if self.numpy_shapes else 0) in self.shape
 
     def infer(self) -> Shape:

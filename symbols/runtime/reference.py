@@ -56,9 +56,9 @@ def require_values(graph: Graph, arrays: Mapping[str, object]) -> None:
 def sized_operators(graph: Graph, arrays: Mapping[str, Array]) -> dict[Node, Operator]:
     """Return each node's operator, completed with any size that it leaves to inference (as ``zeros`` may)."""
     operators = {node: node.op for node in graph.steps}
-    if unsized := [node for node, op in operators.items() if op.is_open()]:
+    if unsized := [node for node, op in operators.items() if op.needs_inferred_shape()]:
         types = infer(graph, {name: Type(x.shape, x.dtype) for name, x in arrays.items()})
         for node in unsized:
             with located(node):
-                operators[node] = node.op.sized(types[Output(node)].static_shape)
+                operators[node] = node.op.with_shape(types[Output(node)].static_shape)
     return operators

@@ -164,7 +164,7 @@ class Recorder:
         measured = [axis for each in operands[split:] for axis in each.dynamic_axes()]
         if isinstance(op, Sized):
             measured = list(map(Axis, operands[split:], op.axes))
-        return self._bind_results(results, node.outputs, types, operands[:split], measured, op.samples())
+        return self._bind_results(results, node.outputs, types, operands[:split], measured, op.contains_random())
 
     def run_graph(self, graph: Graph, arrays: Mapping[str, NDArray]) -> list[NDArray]:
         given = {name: self.traced(array) for name, array in arrays.items()}
@@ -172,7 +172,7 @@ class Recorder:
         results = independent(evaluate_repeatably(graph, data), data.values())
         copy = substitute(graph, {Output(x): given[x.name].output for x in graph.variables if x.name in given})
         types = infer(graph, {name: each.type for name, each in given.items()})
-        is_random, operands = any(node.op.samples() for node in graph.steps), list(given.values())
+        is_random, operands = any(node.op.contains_random() for node in graph.steps), list(given.values())
         measured = [axis for each in operands for axis in each.dynamic_axes()]
         return self._bind_results(results, copy.heads, [types[x] for x in graph.heads], operands, measured, is_random)
 
@@ -260,5 +260,5 @@ def evaluate_repeatably(graph: Graph, arrays: Mapping[str, Array]) -> list[Array
 
 def _restart_random_numbers(op: Operator) -> None:
     """With one seed for every random operator, results do not depend on the order in which operators run."""
-    if op.samples():
+    if op.contains_random():
         rng.seed(0)

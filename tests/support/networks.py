@@ -56,6 +56,6 @@ def noise(*shape):
 
 
 def interface(path, side="input"):
-    """The shapes of a file's inputs or outputs by name, with a name or None for each axis that varies."""
+    """The shapes of a file's inputs or outputs by name, with a name or None for each dynamic axis."""
     infos = getattr(onnx.load(path).graph, side)
     return {x.name: [dim.dim_value or dim.dim_param or None for dim in x.type.tensor_type.shape.dim] for x in infos}

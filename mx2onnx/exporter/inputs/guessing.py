@@ -27,14 +27,16 @@ _MAX_LISTED = 8
 _INFERRED = "the graph and its weights"
 
 
-def complete_inputs(source: Source, given: Sequence[Input], open_declared: bool) -> tuple[list[Input], list[str]]:
+def complete_inputs(
+    source: Source, given: Sequence[Input], declared_are_examples: bool
+) -> tuple[list[Input], list[str]]:
     """Give every input a shape and a type. Also returns a description of what had to be assumed.
 
     An axis that the caller did not specify is dynamic if the graph accepts more than one size for it. With
-    `open_declared`, that also applies to the shapes that the graph's variables declare.
+    `declared_are_examples`, that also applies to the shapes that variables declare.
     """
     fitter = Fitter(source)
-    prepared, origins = _with_declared_shapes(source, given, open_declared)
+    prepared, origins = _with_declared_shapes(source, given, declared_are_examples)
     try:
         inputs = fitter.settle(prepared)
         if any(each.shape and each.example for each in given):
@@ -86,7 +88,7 @@ def _describe_weights(source: Source) -> str:
 
 
 def _with_declared_shapes(
-    source: Source, given: Sequence[Input], open_declared: bool
+    source: Source, given: Sequence[Input], declared_are_examples: bool
 ) -> tuple[list[Input], dict[str, str]]:
     """Add the shapes that files and variables declare. Also returns the origin of each shape that was not given."""
     file = source.files.get("shapes") if any(each.shape is None and not each.example for each in given) else None
@@ -108,7 +110,7 @@ def _with_declared_shapes(
                 origins[each.name] = file.name.name
                 shape = tuple(dim if dim > 0 and axis else "" for axis, dim in enumerate(declared[each.name]))
                 each = replace(each, shape=shape)
-            elif hint and open_declared:
+            elif hint and declared_are_examples:
                 each = replace(each, shape=("",) * len(hint), example=(-1, *hint[1:]))
             elif sequence := _warp_ctc_sequence(source.graph, variables[each.name]):
                 origins[each.name] = "the WarpCTC head, which takes time-major sequences"

@@ -38,7 +38,7 @@ class PackedWeights:
 
 def sized_operator(node: Node, types: Mapping[Output, Type]) -> Operator:
     """Return a node's operator, completed with any size that it leaves to inference."""
-    return node.op.sized(types[Output(node)].static_shape) if node.op.is_open() else node.op
+    return node.op.with_shape(types[Output(node)].static_shape) if node.op.needs_inferred_shape() else node.op
 
 
 def placeholder(tensor: Type) -> Array:
@@ -64,9 +64,9 @@ class Constants:
                     self._values[Output(node)] = weights.arrays[node.name]
                     self._nodes.add(node)
                     self._shape_independent.add(node)
-            elif not node.op.samples() and all(operand in self for operand in node.value_operands):
+            elif not node.op.contains_random() and all(operand in self for operand in node.value_operands):
                 self._nodes.add(node)
-                if not node.op.is_open() and self._are_shape_independent(node.operands):
+                if not node.op.needs_inferred_shape() and self._are_shape_independent(node.operands):
                     self._shape_independent.add(node)
 
     def __contains__(self, tensor: Output) -> bool:

@@ -53,7 +53,7 @@ def checked(model: PythonModel, built: Source, given: Sequence[Input], requested
     if settled is None or _fixes_any(native, settled, requested):
         return None
     try:
-        inputs, assumptions = complete_inputs(source, native, open_declared=True)
+        inputs, assumptions = complete_inputs(source, native, declared_are_examples=True)
     except ShapeError:
         # If shapes are missing, the export asks for them, unless a cut makes them unnecessary.
         return None if all(each.shape or each.example for each in given) else model.with_code(source)
