@@ -20,7 +20,7 @@ from mx2onnx.ir.graph import Graph, Node, Value
 from mx2onnx.ir.target import Target
 from symbols.core.dims import FLOAT16, FLOAT32, FLOAT64, INT64, static
 
-_MOST_AXES = 10
+_MOST_AXES = 8  # with more, some of its operators fail
 _FAR_AWAY = -1e6  # a coordinate outside any image, at which float32 still resolves whole numbers
 # With float64, these operators fail or give wrong results.
 _FLOAT32_ONLY = ("BatchNormalization", "Einsum", "Gemm", "MatMul", "Softmax")
