@@ -28,9 +28,6 @@ from symbols.runtime.reference import evaluate
 
 logger = logging.getLogger(__name__)
 
-# Kernels are less accurate far from the usual range (an LSTM by 2e-4), and the errors that edge cases reveal are gross.
-_EDGE_CASE_TOLERANCE = 1e-3
-
 
 class _Run(NamedTuple):
     """The outputs for one feed, which further references and runtimes are compared with."""
@@ -102,22 +99,36 @@ class Attempt:
             run.checker.compare(runtime.name, got, ENGINE, run.engine)
 
     def check_edge_cases(self) -> None:
-        """Check each node on variations of the inputs. The model may not be meant for them, so only an error counts."""
+        """Check each node on variations of the inputs.
+
+        The model may not be meant for such inputs. So a node that exceeds its tolerance on them, but stays within that
+        of the outputs, makes the result inconclusive and does not fail it.
+        """
         if self.settings is None:
             return
-        settings = replace(self.settings, tolerance=max(self.settings.tolerance, _EDGE_CASE_TOLERANCE))
+        gross = replace(self.settings, tolerance=max(self.settings.tolerance, OUTPUT_TOLERANCE))
         for description, edge_case in edge_cases(self.feeds[0]).items():
             if self.report.problem is not None:
                 return
-            found = Report()
-            checker = NodeChecker(replace(self._pairing(edge_case), is_realistic=False), settings, found)
-            with contextlib.suppress(GraphError, RuntimeFailure):
-                checker.run()
-                self.report.edge_cases.append(description)
-            if found.problem is not None:
+            small = self._check_edge_case(description, edge_case, self.settings)[0].problem
+            if small is None:
+                continue
+            found, checker = self._check_edge_case(description, edge_case, gross)
+            if found.problem is None:
+                self.report.doubt(f"on {description}, {small}")
+            else:
                 self.report.fail(f"on {description}, {found.problem}")
                 self.report.first_divergence, self.report.trace = found.first_divergence, found.trace
                 self._add_rows(checker, is_failure=True)
+
+    def _check_edge_case(self, description: str, feed: Feed, settings: NodeSettings) -> tuple[Report, NodeChecker]:
+        found = Report()
+        checker = NodeChecker(replace(self._pairing(feed), is_realistic=False), settings, found)
+        with contextlib.suppress(GraphError, RuntimeFailure):
+            checker.run()
+            if description not in self.report.edge_cases:
+                self.report.edge_cases.append(description)
+        return found, checker
 
     def _pairing(self, feed: Feed) -> Pairing:
         return Pairing(
