@@ -1,4 +1,5 @@
 import json
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -7,6 +8,12 @@ from mx2onnx import get_operator_support
 from mx2onnx.cli import main
 from mx2onnx.ir import registry
 from symbols.core.registry import OPERATORS
+from symbols.formats.atomic import STOP_SIGNALS
+
+# A test run in the background or under nohup inherits ignored signals, which the command line would respect.
+for number in STOP_SIGNALS:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.default_int_handler)
 
 
 @dataclass
@@ -34,7 +41,7 @@ def cli(capsys, tmp_path, monkeypatch):
 
 @pytest.fixture
 def own_tables():
-    """Whatever the test enters in the tables of operators and translations is taken out again."""
+    """Restores the tables of operators and translations after the test."""
     get_operator_support()
     before = [(table, dict(table)) for table in (OPERATORS, registry.TRANSLATIONS)]
     yield

@@ -77,7 +77,7 @@ def bind(
     for name, value in bound.arguments.items():
         if kinds[name] is inspect.Parameter.VAR_POSITIONAL:
             bound.arguments[name] = tuple(_argument(g, name, each, hints[name]) for each in value)
-        else:
+        elif kinds[name] is not inspect.Parameter.VAR_KEYWORD:
             bound.arguments[name] = _argument(g, name, value, hints[name])
     return bound
 

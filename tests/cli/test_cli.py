@@ -163,6 +163,7 @@ def test_full_disk_leaves_nothing(tmp_path, model, untouched):
     assert untouched()
 
 
+@pytest.mark.slow
 def test_first_use_says_that_it_is_compiling(tmp_path):
     saved(tmp_path, mx.sym.softmax(mx.sym.var("data")), {})
     command = [sys.executable, "-m", "mx2onnx", "export", ".", "--input", "2,3"]

@@ -18,6 +18,8 @@ from support.archives import tarred, zipped
 from support.networks import cnn, interface, run, saved
 from symbols.formats.discovery import find_models
 
+pytestmark = pytest.mark.slow
+
 DENSE = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=1, no_bias=True, name="fc")
 
 
@@ -92,7 +94,6 @@ def test_every_kind_of_model_is_found_once(tmp_path):
     }
 
 
-@pytest.mark.slow
 def test_failures_do_not_stop_the_rest_and_the_worst_decides_the_status(cli, export_all):
     for weight, name in enumerate(["a/good", "a/wrong", "b/c/damaged", "crash"], 1):
         add_model(name, weight)
@@ -112,7 +113,6 @@ def test_failures_do_not_stop_the_rest_and_the_worst_decides_the_status(cli, exp
     assert (outcome.status, outcome.out) == (2, "") and "b/c/damaged: " in outcome.err
 
 
-@pytest.mark.slow
 def test_summary_shows_the_error_of_the_precision_that_was_written(cli):
     saved(Path("models"), *cnn())
     outcome = cli("export-all", "models", "-o", "out", "--precision", "float16")
@@ -157,7 +157,6 @@ def test_files_that_flags_name_and_archives_count_as_changes(converted):
     assert converted("--config", "flags.toml") == ["m"] and weight_of("m") == 2
 
 
-@pytest.mark.slow
 def test_workers_start_without_a_fork_server(converted, tmp_path, monkeypatch):
     """As on macOS and Windows, or when the temporary folder's path is too long for the server's socket."""
     (folder := tmp_path / ("x" * 100)).mkdir()
@@ -212,7 +211,6 @@ def test_bad_arguments(cli, words, cause):
     assert outcome.status == 2 and cause in outcome.err
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send a signal that can be caught")
 def test_interrupted_run_stops_its_workers_and_can_be_resumed(converted):
     add_model("a"), add_model("b")

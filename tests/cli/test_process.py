@@ -14,6 +14,8 @@ from mx2onnx import pipeline
 from mx2onnx.cli import main
 from support.networks import SAMPLE
 
+pytestmark = pytest.mark.slow
+
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full, or file names that are not UTF-8")
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdout or SIGHUP")
 
@@ -24,7 +26,6 @@ def process(folder, *words, **streams):
 
 
 @posix_only
-@pytest.mark.slow
 def test_model_on_standard_output_with_the_report_on_standard_error(tmp_path):
     words = "export", SAMPLE, "-o", "/dev/stdout", "--no-verify"
     piped = process(tmp_path, *words)
@@ -37,7 +38,6 @@ def test_model_on_standard_output_with_the_report_on_standard_error(tmp_path):
 
 
 @linux_only
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "stream", "status"),
     [

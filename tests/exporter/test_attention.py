@@ -9,6 +9,8 @@ from mx2onnx import export_model
 from support.harness import assert_close, op_types, open_session
 from support.networks import noise
 
+pytestmark = pytest.mark.slow
+
 F = mx.sym
 DATA, LENGTHS = F.var("data"), F.var("lengths")
 HEADS = 2

@@ -170,6 +170,7 @@ def test_model_records_where_it_came_from(export, tmp_path):
     assert {each.value for each in model.metadata_props} == digests
 
 
+@pytest.mark.slow
 def test_plain_export_gives_the_same_bytes_and_loads_little(tmp_path):
     program = (
         "import sys, mx2onnx; mx2onnx.export_model(sys.argv[1], onnx_file_path=sys.argv[2]);"
@@ -187,6 +188,7 @@ def test_verbose_logs_each_node(export, caplog):
     assert "node 'fc1' (FullyConnected)" in caplog.text
 
 
+@pytest.mark.slow
 def test_graph_far_deeper_than_the_stack(export):
     symbol = X
     for _ in range(sys.getrecursionlimit() + 100):

@@ -20,6 +20,8 @@ from mx2onnx.ir import save
 from mx2onnx.ir.external_data import find_data_mismatch
 from support.networks import run, saved
 
+pytestmark = pytest.mark.slow
+
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork, POSIX permissions or symbolic links")
 PAIR = ["m.onnx", "m.onnx.data"]
 

@@ -57,6 +57,7 @@ def test_what_a_plugin_prints_or_raises_does_not_spoil_the_report(cli, own_table
     assert "faulty.py, line" in outcome.err and "betta" in outcome.err
 
 
+@pytest.mark.slow
 def test_installed_package(tmp_path):
     install = "pip", "install", "--no-index", "--no-build-isolation", "--target", "site", "./plugin"
     for command in (install, ("mx2onnx", *EXPORT)):

@@ -19,6 +19,8 @@ from mx2onnx.verification.onnx_file import all_nodes
 from support.harness import ALL_CASES, assert_close, expected, export, open_session
 from support.networks import noise, weights_for
 
+pytestmark = pytest.mark.slow
+
 F, X = mx.sym, mx.sym.var("data")
 LOADERS = {"openvino": target_runtimes.load_in_openvino, "opencv": target_runtimes.load_in_opencv}
 MODULES = {"openvino": "openvino", "opencv": "cv2"}
@@ -201,7 +203,6 @@ def test_the_report_says_where_the_file_was_not_run(checkpoint, monkeypatch, tar
     assert any(note in each for each in verify(checkpoint, None, path).notes)
 
 
-@pytest.mark.slow
 def test_openvino_is_imported_without_its_telemetry(checkpoint, tmp_path):
     pytest.importorskip("openvino")
     (tmp_path / "openvino_telemetry.py").write_text("raise SystemExit('the telemetry package was imported')")

@@ -10,6 +10,8 @@ from symbols import nd
 from symbols.gluon import nn
 from symbols.gluon.model_zoo import vision
 
+pytestmark = pytest.mark.slow
+
 
 def built(name, size=224, channels=3, **options):
     net = vision.get_model(name, **options)
@@ -33,7 +35,6 @@ def few_networks(monkeypatch):
     monkeypatch.setattr(zoo, "MODELS", {name: zoo.MODELS[name] for name in names})
 
 
-@pytest.mark.slow
 def test_exported_model_computes_what_the_network_does(cli):
     net = built("mobilenet0.25", channels=1, classes=3)
     net.save_parameters("best.params")

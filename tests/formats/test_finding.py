@@ -149,6 +149,7 @@ def test_declared_shape_that_does_not_fit_is_traced_to_its_file(cli, files):
     assert "3,99,99 from model-shapes.json" in cli("export", "clean", "--quiet").err
 
 
+@pytest.mark.slow
 def test_nothing_to_convert(cli, files):
     Path("gluon").mkdir()
     Path("gluon/net.params").write_bytes(files["model-0000.params"])

@@ -155,6 +155,7 @@ def test_damage_raises_only_our_errors(read, form, changes):
         assert isinstance(read(content), dict | list)
 
 
+@pytest.mark.slow
 @seeded
 @given(
     st.dictionaries(

@@ -70,6 +70,7 @@ def test_metadata(network):
     }
 
 
+@pytest.mark.slow
 def test_import_to_gluon(network):
     (image,) = sample_inputs(parse(NETWORK), {"N": 3})
     assert_close(import_to_gluon(network, mx.cpu())(mx.nd.array(image)).asnumpy(), run(parse(NETWORK), image)[0])

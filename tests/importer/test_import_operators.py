@@ -10,6 +10,8 @@ from mx2onnx.ir.opsets import DEFAULT_OPSET
 from support.harness import ALL_CASES, assert_close, expected, export
 from support.onnx_models import evaluate, imported, input_names
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("family", "case"), ALL_CASES, ids=[f"{f}:{c}"[:150] for f, c in ALL_CASES])
 def test_a_case_survives_export_and_import(family, case, tmp_path):

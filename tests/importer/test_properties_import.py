@@ -2,11 +2,14 @@
 
 import numpy as np
 import onnx
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
 from support.onnx_models import assert_imports
+
+pytestmark = pytest.mark.slow
 
 seeded = settings(max_examples=15, derandomize=True, deadline=None, database=None)
 RUNS = ({"N": 2, "H": 9, "W": 10}, {"N": 1, "H": 12, "W": 7})

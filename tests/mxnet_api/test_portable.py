@@ -10,6 +10,8 @@ import symbols as mx
 from portable import RECORDED, data, models, plain, recurrent, snippets, zoo  # noqa: F401  (they add snippets)
 from support.harness import assert_close
 
+pytestmark = pytest.mark.slow
+
 each_model = pytest.mark.parametrize("name", models.MODELS)
 
 

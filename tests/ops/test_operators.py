@@ -20,12 +20,13 @@ def is_refused_from_opset_22(family, case):
     )
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", [x if x == "eager" else pytest.param(x, marks=pytest.mark.slow) for x in ENGINES])
 @every_case
 def test_case(family, case, engine):
     check(family, case, engine)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("opset", [OPSETS[0], 21, OPSETS[-1]])
 @every_case
 def test_case_at_other_opsets(family, case, opset):

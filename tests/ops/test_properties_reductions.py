@@ -1,11 +1,14 @@
 """Reductions and broadcasting with random shapes and attributes: inference, the engine and onnxruntime must agree."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cases import case, integers, uniform
 from mx2onnx.ir.opsets import OPSETS
 from support.harness import assert_engines_agree
+
+pytestmark = pytest.mark.slow
 
 quick = settings(max_examples=40, derandomize=True, database=None, deadline=None)
 opsets = st.sampled_from(OPSETS)

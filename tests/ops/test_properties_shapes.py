@@ -1,11 +1,14 @@
 """Reshape codes, slicing and padding with random settings: inference, the engine and onnxruntime must agree."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cases import SIZES, case, integers
 from mx2onnx.ir.opsets import OPSETS
 from support.harness import assert_engines_agree
+
+pytestmark = pytest.mark.slow
 
 quick = settings(max_examples=40, derandomize=True, database=None, deadline=None)
 opsets = st.sampled_from(OPSETS)

@@ -10,6 +10,8 @@ from cases import case, given, integers
 from support.harness import results
 from symbols.runtime import rng
 
+pytestmark = pytest.mark.slow
+
 COUNT = 20_000
 ROWS = (2, COUNT)
 

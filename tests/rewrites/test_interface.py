@@ -10,6 +10,8 @@ import mx2onnx
 import symbols as mx
 from support.networks import cnn, evaluated, interface, noise, run, saved, weights_for
 
+pytestmark = pytest.mark.slow
+
 sym, var = mx.sym, mx.sym.var
 SYMBOL, WEIGHTS = cnn()
 PIXELS = np.random.default_rng(0).integers(0, 256, (2, 28, 28, 3), dtype=np.uint8)

@@ -16,6 +16,8 @@ from support.harness import assert_close
 from symbols.gluon import nn
 from symbols.runtime import threads
 
+pytestmark = pytest.mark.slow
+
 THREADS = 8
 BATCH_SIZES = (1, 2, 5, 16)
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform has no fork")
@@ -191,7 +193,6 @@ def test_fork_waits_for_a_first_call_in_another_thread():
 
 
 @needs_fork
-@pytest.mark.slow
 def test_fork_is_safe_while_other_threads_are_in_multithreaded_blas():
     script = """
 import os, signal, threading, time, symbols as mx
@@ -223,7 +224,6 @@ def test_an_error_in_a_worker_reaches_the_caller():
         threads.for_each(lambda number: 1 / (number - 5), range(20), threads=3)
 
 
-@pytest.mark.slow
 def test_kernels_use_no_threading_layer_of_numba_and_outlive_the_main_thread():
     script = """
 import threading, numba, symbols as mx

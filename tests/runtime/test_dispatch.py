@@ -14,6 +14,8 @@ from symbols.ops.random import Sampler
 from symbols.runtime.tuned import dispatch, planner
 from symbols.symbol.symbol import graph_of
 
+pytestmark = pytest.mark.slow
+
 # Before you add an attribute or a trait here, make the operator's rule (and `fusion`) handle or reject it.
 HANDLED = {
     "Pooling": "count_include_pad global_pool kernel layout p_value pad pool_type pooling_convention stride",

@@ -6,6 +6,8 @@ from onnx import helper
 import symbols as mx
 from support.networks import weights_for
 
+pytestmark = pytest.mark.slow
+
 X = mx.sym.var("data")
 SHAPE = (20, 50)
 
@@ -61,7 +63,6 @@ def test_layers_after_a_random_operator_are_compared_by_value(checked, plant):
     assert checked(symbol, weights, [SHAPE]).first_divergence == "fc"
 
 
-@pytest.mark.slow
 def test_random_operator_in_a_loop(checked, plant):
     def step(x, state):
         return x + mx.sym.random.normal(shape=(50,), name="draw"), mx.sym.tanh(state + x)

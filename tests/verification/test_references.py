@@ -17,6 +17,8 @@ from mx2onnx.verification.options import VerifyOptions
 from mx2onnx.verification.verifier import check
 from support.networks import cnn, evaluated, noise, saved
 
+pytestmark = pytest.mark.slow
+
 SYMBOL, WEIGHTS = cnn()
 X = mx.sym.var("data")
 IMAGES = noise(3, 3, 28, 28)
@@ -122,7 +124,6 @@ def mxnet_python(tmp_path, monkeypatch):
     return sys.executable
 
 
-@pytest.mark.slow
 def test_mxnet_finds_a_fault_that_both_sides_share(cli, tmp_path, mxnet_python, own_tables):
     model = saved(tmp_path, mx.sym.softsign(SYMBOL.get_internals()["fc2_output"]), WEIGHTS)
     report = cli("export", model, "--mxnet", mxnet_python, "--json").json["verification"]
@@ -140,7 +141,6 @@ def test_mxnet_finds_a_fault_that_both_sides_share(cli, tmp_path, mxnet_python, 
     assert outcome.status == 1 and "differs from MXNet" in outcome.err
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "is_rewritten"),
     [(["--output", "fc1"], False), (["--image-input", "--mean", "100", "--rename", "softmax=p"], True)],

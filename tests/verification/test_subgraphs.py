@@ -6,6 +6,8 @@ import symbols as mx
 from mx2onnx import export_model, verify
 from support.networks import noise
 
+pytestmark = pytest.mark.slow
+
 X, STATE = mx.sym.var("data"), mx.sym.var("state")
 
 
