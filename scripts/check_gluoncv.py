@@ -80,13 +80,13 @@ FAMILIES = {
         ("i3d_inceptionv3_kinetics400", NO_BASE, "1,3,8,96,96"),
         ("i3d_resnet50_v1_kinetics400", NO_BASE, "1,3,8,48,48"),
         ("i3d_slow_resnet101_f16s4_kinetics700", NO_BASE, "1,3,4,48,48"),
-        ("inceptionv1_kinetics400", NO_BASE, "1,3,224,224"),
-        ("inceptionv3_kinetics400", NO_BASE, "1,3,299,299"),
+        ("actionrec_inceptionv1.ActionRecInceptionV1", f"400, {NO_BASE}", "1,3,224,224"),
+        ("actionrec_inceptionv3.ActionRecInceptionV3", f"400, {NO_BASE}", "1,3,299,299"),
         ("p3d_resnet50_kinetics400", NO_BASE, "1,3,16,48,48"),
         ("r2plus1d_resnet18_kinetics400", NO_BASE, "1,3,8,48,48"),
-        ("resnet50_v1b_custom", f"{NO_BASE}, use_kinetics_pretrain=False", "1,3,64,64"),
+        ("actionrec_resnetv1b.ActionRecResNetV1b", f"18, 400, {NO_BASE}", "1,3,64,64"),
         ("slowfast_4x16_resnet50_kinetics400", NO_BASE, "1,3,36,48,48"),
-        ("vgg16_ucf101", NO_BASE, "1,3,32,32"),
+        ("actionrec_vgg16.ActionRecVGG16", f"101, {NO_BASE}", "1,3,32,32"),
     ],
     "depth": [
         ("monodepth2_resnet18_kitti_mono_640x192", NO_BASE, "1,3,64,128"),
@@ -94,6 +94,13 @@ FAMILIES = {
     ],
     "tracking": [("siamrpn_alexnet_v2_otb15", "", "1,3,127,127 1,3,287,287")],
 }
+
+
+def expression(name: str, arguments: str) -> str:
+    """Return the value of --model. Some action models are named by class: get_model needs a pretrained backbone."""
+    if name.startswith("actionrec_"):
+        return f"gluoncv.model_zoo.action_recognition.{name}({arguments})"
+    return f"gluoncv.model_zoo.get_model({name!r}, {arguments})"
 
 
 def convert(worker: subprocess.Popen[str], model: str, shapes: list[str]) -> tuple[str, str]:
@@ -127,7 +134,7 @@ def main() -> int:
     print("| Task | Model | Result | Details |\n|---|---|---|---|")
     with subprocess.Popen([*python, WORKER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:
         for task, name, arguments, shapes in chosen:
-            status, details = convert(worker, f"gluoncv.model_zoo.get_model({name!r}, {arguments})", shapes.split())
+            status, details = convert(worker, expression(name, arguments), shapes.split())
             print(f"| {task} | `{name}` | {status} | {' '.join(details.split())} |", flush=True)
             failures += status not in ("verified", "inconclusive")
     return 1 if failures else 0
