@@ -44,7 +44,7 @@ class OnnxFile:
             )
             for name in self.data_files:
                 if not os.path.isfile(self.folder / name):
-                    raise FileError(f"its weights are in {name!r}, which is missing; put that file beside the model")
+                    raise FileError(f"the weights file {name!r} is missing; put it in the same folder as the model")
         self.output_names = [info.name for info in graph.output]
         self.opset = next((each.version for each in self.model.opset_import if not each.domain), None)
         self.is_ours = self.model.producer_name == "mx2onnx"

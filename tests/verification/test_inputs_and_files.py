@@ -93,7 +93,7 @@ def test_external_data_that_is_missing_or_from_another_export(tmp_path):
     os.replace(tmp_path / "other.onnx.data", tmp_path / "model.onnx.data")
     assert "different exports" in verify(DENSE, DENSE_WEIGHTS, path).problem
     (tmp_path / "model.onnx.data").unlink()
-    with pytest.raises(mx2onnx.FileError, match=r"'model\.onnx\.data', which is missing"):
+    with pytest.raises(mx2onnx.FileError, match=r"'model\.onnx\.data' is missing"):
         verify(DENSE, DENSE_WEIGHTS, path)
 
 
