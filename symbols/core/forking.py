@@ -9,10 +9,23 @@ from __future__ import annotations
 # These two take locks before a fork. The last hook to be registered runs first, so with them imported here, `fork`
 # waits for the guard before it takes their locks, which a thread inside the guard may need.
 import concurrent.futures.thread  # noqa: F401
+import functools
 import logging  # noqa: F401
 import os
 import threading
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class cached_property(functools.cached_property[T]):
+    """Without the lock of Python 3.11, which all instances share and a child could inherit while it is held."""
+
+    def __init__(self, func: Callable[..., T]) -> None:
+        super().__init__(func)
+        self.lock = nullcontext()
 
 
 class _ThreadState(threading.local):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from symbols.core import attrs, limits
 from symbols.core.errors import GraphError, located, require
+from symbols.core.forking import cached_property
 from symbols.core.registry import OPERATORS, Operator, lookup
 
 POSITION = "__position__"

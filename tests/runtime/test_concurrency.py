@@ -13,10 +13,12 @@ import pytest
 
 import symbols as mx
 from support.harness import assert_close
+from symbols.core.graph import Graph, Node, Output
 from symbols.gluon import nn
 from symbols.runtime import threads
 
-pytestmark = pytest.mark.slow
+# Coverage's tracer takes a lock on function calls, and does not reset that lock in a forked child.
+pytestmark = [pytest.mark.slow, pytest.mark.no_cover]
 
 THREADS = 8
 BATCH_SIZES = (1, 2, 5, 16)
@@ -99,6 +101,24 @@ def test_threads_and_forked_workers_share_a_block_at_mixed_batch_sizes():
         # The children are forked while the parent's threads are tracing, planning or running.
         children = [in_child(lambda: in_threads(count_wrong)) for _ in range(2)]
         assert [parent.result(), *(child() for child in children)] == [[0] * THREADS] * 3
+
+
+@needs_fork
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_fork_while_another_thread_walks_a_graph():
+    started, finish = threading.Event(), threading.Event()
+
+    def slow_inputs():
+        started.set()
+        finish.wait()
+        yield from ()
+
+    with ThreadPoolExecutor(1) as background:
+        background.submit(lambda: Graph([Output(Node("slow", inputs=slow_inputs()))]).nodes)
+        started.wait()
+        child = in_child(lambda: mx.sym.relu(mx.sym.var("data")).list_arguments())
+        finish.set()
+    assert child() == ["data"]
 
 
 def scaling_layer():

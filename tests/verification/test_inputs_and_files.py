@@ -155,6 +155,7 @@ def test_verifications_in_several_threads_leave_no_thread_behind(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.no_cover  # coverage's tracer has a lock that a child could inherit
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 def test_fork_while_other_threads_verify(tmp_path):
     path = export_model(SYMBOL, WEIGHTS, onnx_file_path=tmp_path / "model.onnx", verify=True)
