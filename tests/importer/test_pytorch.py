@@ -12,7 +12,10 @@ from symbols.symbol.symbol import graph_of
 pytest.importorskip("onnxscript", reason="needs the torch extra")
 torch = pytest.importorskip("torch", reason="needs the torch extra")
 nn = torch.nn
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning", "ignore::DeprecationWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning", "ignore::DeprecationWarning"),
+]
 
 
 @pytest.fixture(autouse=True)
