@@ -1,4 +1,6 @@
+import gc
 import json
+import os
 import signal
 from dataclasses import dataclass
 
@@ -14,6 +16,10 @@ from symbols.formats.atomic import STOP_SIGNALS
 for number in STOP_SIGNALS:
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, signal.default_int_handler)
+
+# Tests open their own onnxruntime sessions. A child that collected one as garbage would hang (docs/threads.md).
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=gc.collect)
 
 
 @dataclass

@@ -212,12 +212,14 @@ class NodeChecker:
             return None
         self._settings.sampled.add(node)
         names, random_nodes = pairing.onnx_outputs(node), sum(each.op.contains_random() for each in pairing.graph.steps)
-        return find_distribution_mismatch(
-            open_part(self._settings.file, pairing.segment(node), self._kept_values(node), list(filter(None, names))),
-            lambda: [x for x, name in zip(compute(node, step.op, step.file_operands), names) if name],
-            most_runs=FEWEST_RUNS if node.subgraphs else MOST_RUNS // random_nodes,  # a loop is slow to run
-            resolution=_LOOP_RESOLUTION if node.subgraphs else tolerance_for(step.results, NODE_TOLERANCE),
-        )
+        outputs = list(filter(None, names))
+        with open_part(self._settings.file, pairing.segment(node), self._kept_values(node), outputs) as run_file:
+            return find_distribution_mismatch(
+                run_file,
+                lambda: [x for x, name in zip(compute(node, step.op, step.file_operands), names) if name],
+                most_runs=FEWEST_RUNS if node.subgraphs else MOST_RUNS // random_nodes,  # a loop is slow to run
+                resolution=_LOOP_RESOLUTION if node.subgraphs else tolerance_for(step.results, NODE_TOLERANCE),
+            )
 
     def _check_subgraphs(self, node: Node, op: ControlFlow, operands: Sequence[Array]) -> None:
         for pairing in subgraph_pairings(self._pairing, node, op, operands, self._kept_values(node)):

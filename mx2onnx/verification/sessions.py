@@ -6,9 +6,11 @@ import math
 import os
 import re
 import sys
+import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Self
 
 import onnx
 import onnxruntime
@@ -35,22 +37,46 @@ _CHUNK_BYTES = 1 << 25
 _CHUNK_NODES = 1000
 
 
+class _Session:
+    """An onnxruntime session that ends with its `with` block, even if a traceback still refers to this object.
+
+    A session has its own threads. If one were left to the garbage collector, a process that forks later could free it
+    in the child, which would then wait forever for threads that it does not have.
+    """
+
+    def __init__(self, file: OnnxFile, model: onnx.ModelProto, optimise: bool) -> None:
+        with _translating_errors():
+            self._native = onnxruntime.InferenceSession(
+                model.SerializeToString(), _session_options(file, optimise), ["CPUExecutionProvider"], enable_fallback=0
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        del self._native
+
+    def run(self, inputs: Mapping[str, Array]) -> list[Array]:
+        with _translating_errors():
+            return self._native.run(None, inputs)
+
+
 def run_whole(file: OnnxFile, feeds: Sequence[Mapping[str, Array]], optimise: bool) -> list[list[Array]]:
     """The file's outputs for each set of inputs."""
-    session, results = None, []
-    with _translating_errors():
-        for feed in feeds:
-            if session is None or file.random_seeds:  # only a new session repeats the first draws of its seeds
-                session = _open_session(file, file.model, optimise)
-            inputs = {each.name: feed[each.name].astype(each.dtype, copy=False) for each in file.inputs}
-            results.append(session.run(None, inputs))
+    results = []
+    # Only a new session repeats the first random numbers of its seeds.
+    for group in [[feed] for feed in feeds] if file.random_seeds else [feeds]:
+        with _Session(file, file.model, optimise) as session:
+            for feed in group:
+                results.append(session.run({x.name: feed[x.name].astype(x.dtype, copy=False) for x in file.inputs}))
     return results
 
 
+@contextmanager
 def open_part(
     file: OnnxFile, nodes: Sequence[onnx.NodeProto], values: Mapping[str, Array], outputs: Sequence[str]
-) -> Callable[[], list[Array]]:
-    """Load some of the file's nodes, unoptimised. The function that is returned computes `outputs` from `values`."""
+) -> Iterator[Callable[[], list[Array]]]:
+    """Load some of the file's nodes, unoptimised, and yield a function that computes `outputs` from `values`."""
     reads = names_read(nodes)
     inputs = {name: values[name] for name in sorted(reads & values.keys())}
     whole = file.model
@@ -64,14 +90,8 @@ def open_part(
         shape = x.shape if x.ndim == 1 and x.size <= limits.RANK else [None] * x.ndim
         model.graph.input.append(helper.make_tensor_value_info(name, element_type, shape))
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-    with _translating_errors():
-        session = _open_session(file, model, optimise=False)
-
-    def run() -> list[Array]:
-        with _translating_errors():
-            return session.run(list(outputs), inputs)
-
-    return run
+    with _Session(file, model, optimise=False) as session:
+        yield lambda: session.run(inputs)
 
 
 class TensorStream:
@@ -109,7 +129,8 @@ class TensorStream:
     def _run_chunk(self) -> None:
         nodes = self._next_chunk()
         if outputs := [name for node in nodes for name in node.output if self._is_needed(name)]:
-            self.values.update(zip(outputs, open_part(self._file, nodes, self.values, outputs)()))
+            with open_part(self._file, nodes, self.values, outputs) as run:
+                self.values.update(zip(outputs, run()))
         self.values = {name: x for name, x in self.values.items() if self._is_needed(name)}
 
     def _next_chunk(self) -> list[onnx.NodeProto]:
@@ -131,8 +152,7 @@ class TensorStream:
         return name in self._due or self._readers[name] > 0
 
 
-def _open_session(file: OnnxFile, model: onnx.ModelProto, optimise: bool) -> onnxruntime.InferenceSession:
-    """A session has its own threads. None outlives the verification, so a process can fork afterwards."""
+def _session_options(file: OnnxFile, optimise: bool) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -143,14 +163,17 @@ def _open_session(file: OnnxFile, model: onnx.ModelProto, optimise: bool) -> onn
         options.intra_op_num_threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.fsencode(file.folder))
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=0)
+    return options
 
 
 @contextmanager
 def _translating_errors() -> Iterator[None]:
     try:
         yield
-    except _NATIVE_ERRORS as error:
+    except BaseException as error:
+        traceback.clear_frames(error.__traceback__)  # onnxruntime's own frames refer to the session
+        if not isinstance(error, _NATIVE_ERRORS):
+            raise
         message = " ".join(str(error).split())
         if _OUT_OF_MEMORY.search(message):
             raise MemoryError("onnxruntime could not allocate what it needs to verify the model") from None

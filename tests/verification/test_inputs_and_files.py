@@ -1,5 +1,6 @@
 """The inputs that a verification runs on, and how it reads and runs the ONNX file."""
 
+import gc
 import hashlib
 import json
 import multiprocessing
@@ -10,11 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 import mx2onnx
 import symbols as mx
-from mx2onnx import GraphError, export_model, verify
+from mx2onnx import GraphError, VerificationError, export_model, verify
 from mx2onnx.exporter.inputs.spec import Input
 from mx2onnx.exporter.model import ModelOptions, open_model
 from mx2onnx.verification import sessions
@@ -177,6 +179,20 @@ def test_fork_while_other_threads_verify(tmp_path):
             child.kill()
         done.set()
     assert statuses == [0] * 5 and not any(thread.exception() for thread in threads)
+
+
+def test_no_session_outlives_a_failed_verification(tmp_path, plant):
+    """A forked child that freed such a session would wait forever for its threads."""
+
+    def live_sessions():
+        kinds = onnxruntime.InferenceSession, onnxruntime.capi.onnxruntime_pybind11_state.InferenceSession
+        return {id(x) for x in gc.get_referents(*gc.get_objects()) if type(x) in kinds}
+
+    plant("Flatten", lambda right, g, op, data: data + g.ReduceSum(g.Reshape(data, [6])) * 0)
+    before = live_sessions()
+    with pytest.raises(VerificationError, match="onnxruntime refuses") as kept_error:
+        export_model(mx.sym.flatten(mx.sym.var("x")), {}, [("N", 6)], onnx_file_path=tmp_path / "m.onnx", verify=True)
+    assert kept_error.value.__traceback__ and live_sessions() <= before
 
 
 def test_report_is_a_record(tmp_path):
