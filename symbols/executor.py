@@ -12,7 +12,8 @@ from symbols.core.dims import Array, Type
 from symbols.core.errors import GraphError, inference_only, located, suggestion
 from symbols.core.graph import Graph, Output
 from symbols.core.infer import infer
-from symbols.ndarray.ndarray import NDArray, as_ndarray, type_of, values_of, versions_of
+from symbols.ndarray.ndarray import NDArray, as_ndarray, type_of, values_of
+from symbols.ndarray.snapshot import Snapshot
 from symbols.runtime.reference import require_values
 from symbols.runtime.threads import setup_lock
 
@@ -30,24 +31,32 @@ class Runner:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._engine: Engine | None = None
+        self._latest: tuple[Snapshot, Engine] | None = None
 
     def __reduce__(self) -> tuple[type[Runner], tuple[Graph]]:
         return Runner, (self._graph,)  # the engine holds raw addresses, which must not be copied or pickled
 
     def __call__(self, arrays: Mapping[str, NDArray], into: Sequence[NDArray] = ()) -> list[NDArray]:
         """Return the outputs. They are written to ``into`` if its shapes and types fit, and to new arrays otherwise."""
-        engine = self._engine or self._create_engine()
-        version = versions_of([arrays[name] for name in engine.weight_names])  # the engine keeps these weights alive
-        with engine.run(values_of(arrays), version) as results:
+        engine = self._engine_if_current(arrays) or self._create_engine(arrays)
+        with engine.run(values_of(arrays, engine.data_names)) as results:
             return _store(results, into)
 
-    def _create_engine(self) -> Engine:
-        with setup_lock:
-            from symbols.runtime.tuned import Engine  # this imports numba, which building a model does not need
+    def _engine_if_current(self, arrays: Mapping[str, NDArray]) -> Engine | None:
+        if self._latest is None:
+            return None
+        weights, engine = self._latest
+        return engine if weights.matches(arrays) else None
 
-            self._engine = self._engine or Engine(self._graph)
-            return self._engine
+    def _create_engine(self, arrays: Mapping[str, NDArray]) -> Engine:
+        with setup_lock:
+            from symbols.runtime import tuned  # this imports numba, which building a model does not need
+
+            if (engine := self._engine_if_current(arrays)) is None:  # another thread may have been first
+                names = tuned.weight_names(self._graph)
+                engine = tuned.Engine(self._graph, values_of(arrays, names))
+                self._latest = Snapshot({name: arrays[name] for name in names}), engine
+            return engine
 
 
 def _store(results: Sequence[Array], targets: Sequence[NDArray]) -> list[NDArray]:

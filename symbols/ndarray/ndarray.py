@@ -19,7 +19,7 @@ from symbols.dsl.arithmetic import IN_PLACE, Binary
 from symbols.dsl.functions import Call
 from symbols.dsl.nesting import as_list
 from symbols.dsl.tensor import Tensor
-from symbols.ndarray.storage import Storage, checksum
+from symbols.ndarray.storage import Storage
 from symbols.ndarray.tracing import active_tracer
 
 Index: TypeAlias = "int | slice | EllipsisType | NDArray | Array | list[int] | range | None"
@@ -213,7 +213,7 @@ class NDArray(Tensor):
             self._data[index] = value._data if isinstance(value, NDArray) else np.asarray(value)
         except ValueError as error:
             raise ShapeError(str(error)) from None
-        self._storage.writes += 1
+        self._storage.count_write()
 
 
 def _numpy_key(key: Key) -> tuple[int | slice | EllipsisType | Array | None, ...]:
@@ -254,16 +254,12 @@ def compute(call: Call[NDArray]) -> list[NDArray]:
 # The next two functions run on every weight in every call of a model, so they avoid a function call for each array.
 
 
-def versions_of(arrays: Iterable[NDArray]) -> list[tuple[int, int, int]]:
-    """Return a value that changes with every write to the arrays. It is valid while their elements are kept alive."""
-    return [(id(x._data), x._storage.writes, checksum(x._data) if x._storage.numpy_views else 0) for x in arrays]
-
-
-def values_of(arrays: Mapping[str, NDArray]) -> dict[str, Array]:
-    """Return the arrays' elements, only to be read. Unlike `np.asarray`, this does not count as a possible write."""
+def values_of(arrays: Mapping[str, NDArray], names: Iterable[str]) -> dict[str, Array]:
+    """Return the named arrays' elements, only to be read. Unlike `np.asarray`, this does not count as a write."""
     if active_tracer():
-        return {name: x._read("running a bound graph") for name, x in arrays.items()}
-    return {name: x._data for name, x in arrays.items()}
+        for array in arrays.values():
+            array._read("running a bound graph")
+    return {name: arrays[name]._data for name in names}
 
 
 def type_of(array: NDArray) -> Type:

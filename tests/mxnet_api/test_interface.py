@@ -13,7 +13,7 @@ from portable import noise
 from symbols import nd, sym
 from symbols.core.errors import FileError, GraphError, ShapeError, UnsupportedError
 from symbols.core.registry import OPERATORS, Operator, operator
-from symbols.ndarray.ndarray import versions_of
+from symbols.ndarray.snapshot import Snapshot
 
 
 def classifier():
@@ -91,11 +91,12 @@ assert (Error, export_model) == (onnx.Error, onnx.export_model)
         lambda a: nd.random.uniform(out=a.flatten(inplace=True)),
     ],
 )
-def test_every_write_raises_the_version(write):
+def test_every_write_outdates_a_snapshot(write):
     array = nd.zeros((2, 3))
-    before = versions_of([array])
+    snapshot = Snapshot({"w": array})
+    assert snapshot.matches({"w": array})
     write(array)
-    assert versions_of([array]) != before
+    assert not snapshot.matches({"w": array})
 
 
 def test_from_numpy_shares_memory_and_locks_the_source():

@@ -26,6 +26,7 @@ def bound():
 
 
 def assert_up_to_date(symbol, executor):
+    executor.forward()  # a second call with the same weights takes a shorter path
     got = executor.forward()[0].asnumpy()
     (want,) = symbol.eval(**{name: x.copy() for name, x in (executor.arg_dict | executor.aux_dict).items()})
     assert_close(got, want.asnumpy())
@@ -80,6 +81,19 @@ def test_an_unchanged_numpy_view_needs_no_new_plan(bound, monkeypatch):
     plans = count_calls(monkeypatch, Planner, "build")
     executor.forward()
     assert views and not plans
+
+
+def test_a_write_to_another_models_weight_needs_no_new_plan(bound, monkeypatch):
+    symbol, executor = bound
+    arrays = wrapped(NETWORK.arrays(0))
+    other = symbol.bind(mx.cpu(), arrays, aux_states=arrays)
+    for each in executor, other, executor:
+        each.forward()
+    plans = count_calls(monkeypatch, Planner, "build")
+    arrays["x1"] *= 2
+    executor.forward()
+    assert not plans
+    assert_up_to_date(symbol, other)
 
 
 def test_new_data_needs_no_new_plan(bound, monkeypatch):

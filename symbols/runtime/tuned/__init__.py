@@ -10,5 +10,6 @@ Its state is in three parts, so that threads can share an engine and a new input
 
 from symbols.runtime.tuned import rules
 from symbols.runtime.tuned.engine import Engine
+from symbols.runtime.tuned.weights import weight_names
 
-__all__ = ["Engine", "rules"]
+__all__ = ["Engine", "rules", "weight_names"]
