@@ -21,8 +21,9 @@ from support.layers import (
     residual,
     rnn,
 )
-from symbols.runtime.kernels.simd import jobs
-from symbols.runtime.tuned import bands, planner
+from symbols.runtime.kernels.simd import depthwise, jobs, product
+from symbols.runtime.tuned import planner
+from symbols.runtime.tuned.rules import convolution
 
 ACTIVATIONS = ("relu", "sigmoid", "tanh", "leaky", "rrelu", "gelu")
 WINOGRAD = residual(lambda x: norm(conv(x, 37, 37, pad=(1, 1)), 37), "N,37,13,15", "tanh")
@@ -52,6 +53,8 @@ TUNED = [
     conv("N,17,D,H,W", 17, 5, (2, 3, 3), pad=(1, 0, 1), stride=(1, 2, 2)),
     conv("N,1,H,W", 1, 1),
     *(conv(f"N,{n},H,W", n, n, groups=n, pad=(1, 1), stride=(2, 1)) for n in (3, 32, 37, 83)),
+    conv(conv(conv("N,17,31,6", 17, 18, pad=(2, 1)), 18, 18, groups=18, stride=(2, 1), pad=(1, 0)), 18, 6, groups=3),
+    conv(conv("N,4,200", 4, 8, (5,), pad=(2,)), 8, 8, (3,), groups=8, pad=(1,)),
     conv("N,5,2,3", 5, 5, (3, 5), groups=5, pad=(4, 4), dilate=(2, 1)),
     conv("N,5,D,H,W", 5, 5, (3, 3, 3), groups=5, pad=(1, 1, 1)),
     residual(lambda x: norm(conv(x, 21, 21, groups=21, pad=(1, 1)), 21), "N,21,H,W", "sigmoid"),
@@ -135,33 +138,47 @@ def test_graphs_with_untuned_nodes_agree_with_the_reference_engine(each):
     assert_engines_agree(each)
 
 
+def filtered(data, channels, stride=1):
+    return conv(data, channels, channels, groups=channels, pad=(1, 1), stride=(stride, stride))
+
+
 def inverted_residual(data):
-    expanded = act(norm(conv(data, 5, 19, (1, 1)), 19), "relu")
-    return conv(act(conv(expanded, 19, 19, groups=19, pad=(1, 1)), "tanh"), 19, 5, (1, 1))
+    return conv(act(filtered(act(norm(conv(data, 5, 83, (1, 1)), 83), "relu"), 83), "tanh"), 83, 5, (1, 1))
 
 
-CHAINS = [
+WITH_DEPTHWISE = [
+    *(
+        filtered(conv(f"2,5,{size}", 5, 70, (1, 1)), 70, stride)
+        for size in ("1,1", "2,2", "1,9", "9,1", "12,7", "13,8")
+        for stride in (1, 2)
+    ),
     residual(inverted_residual, "N,5,23,7"),
-    inverted_residual(inverted_residual(conv("N,3,45,9", 3, 5, stride=(2, 2), pad=(1, 1)))),
-    conv(conv(conv("N,17,31,6", 17, 18, pad=(2, 1)), 18, 18, groups=18, stride=(2, 1), pad=(1, 0)), 18, 6, groups=3),
-    conv(conv("N,6,29,8", 6, 6, groups=6, pad=(4, 1)), 6, 6, groups=6, dilate=(2, 1), pad=(3, 1), stride=(3, 1)),
-    conv(conv("N,4,200", 4, 8, (5,), pad=(2,)), 8, 8, (3,), groups=8, pad=(1,)),
+    filtered(act(conv("N,3,45,9", 3, 19, stride=(2, 2), pad=(1, 1)), "gelu"), 19),
+    act(norm(filtered(act(conv("N,600,9,5", 600, 17, (1, 1)), "leaky"), 17, stride=2), 17), "leaky"),
+    residual(lambda x: filtered(conv(x, 21, 21, (1, 1), bias=False), 21), "N,21,11,6", "sigmoid"),
 ]
 
 
-@pytest.mark.parametrize("band_size", [1, 500])
-@pytest.mark.parametrize("each", CHAINS)
-def test_chains_of_layers_run_band_by_band(each, band_size, monkeypatch):
-    monkeypatch.setattr(bands, "BAND_SIZE", band_size)
-    monkeypatch.setattr(bands, "_MAX_OVERLAP", np.inf)
-    lengths, add_chain = [], bands.add_chain
-    monkeypatch.setattr(bands, "add_chain", lambda *args: lengths.append(len(args[1])) or add_chain(*args))
+@pytest.mark.parametrize("band_rows", [1, 3, 100])
+@pytest.mark.parametrize("each", WITH_DEPTHWISE)
+def test_convolution_runs_in_one_kernel_with_the_depthwise_layer_after_it(each, band_rows, monkeypatch):
+    choose_bands, chosen = depthwise.choose_bands, []
+
+    def choose_small_bands(shape, depth, stride):
+        monkeypatch.setattr(depthwise, "_BAND_SIZE", band_rows * stride * shape[2] * (depth + product.PANEL))
+        chosen.append(choose_bands(shape, depth, stride))
+        return chosen[-1]
+
+    monkeypatch.setattr(depthwise, "choose_bands", choose_small_bands)
+    monkeypatch.setattr(depthwise, "_MAX_REPEATED_DEPTH", np.inf)
+    monkeypatch.setattr(product, "divides_well", lambda tasks: True)
     assert_engines_agree(each)
-    assert max(lengths) > 1
+    assert chosen
+    assert None not in chosen
 
 
 def test_winograd_runs_in_chunks_of_tiles(monkeypatch):
-    monkeypatch.setattr(bands, "BAND_SIZE", 1)
+    monkeypatch.setattr(convolution, "_WINOGRAD_CHUNK_SIZE", 1)
     assert_engines_agree(WINOGRAD)
 
 

@@ -35,7 +35,7 @@ def _gate(job: _Step, at: int) -> Vector:
     return load(job.from_input, at, zeros(1)) + load(job.from_state, at, zeros(1))
 
 
-def _lstm(jobs: Sequence[_Step], start: int, stop: int) -> None:
+def _lstm(jobs: Sequence[_Step], start: int, stop: int, thread: int) -> None:
     job = jobs[0]
     width = job.width
     for row in range(start, stop):
@@ -47,7 +47,7 @@ def _lstm(jobs: Sequence[_Step], start: int, stop: int) -> None:
             store(job.out, row * job.out_step + unit, sigmoid(_gate(job, at + 3 * width)) * tanh(cell), width - unit)
 
 
-def _gru(jobs: Sequence[_Step], start: int, stop: int) -> None:
+def _gru(jobs: Sequence[_Step], start: int, stop: int, thread: int) -> None:
     job, like = jobs[0], zeros(1)
     width = job.width
     for row in range(start, stop):

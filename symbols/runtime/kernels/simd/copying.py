@@ -57,7 +57,7 @@ def copy(target: Array, source: Array, scale: float) -> Job:
     return Job(_copy, _Copy(to, origin, scale, len(to.inner), length), len(to.outer))
 
 
-def _copy(jobs: Sequence[_Copy], start: int, stop: int) -> None:
+def _copy(jobs: Sequence[_Copy], start: int, stop: int, thread: int) -> None:
     job = jobs[0]
     target, source, length, scale = job.target, job.source, job.length, np.float32(job.scale)
     use_vectors = target.step == 1 and source.step == 1 and length >= LANES

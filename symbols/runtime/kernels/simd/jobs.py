@@ -1,7 +1,7 @@
 """Jobs: kernel calls that are prepared once, and later run on all threads without returning to Python.
 
-A kernel is a serial function ``kernel(jobs, start, stop)``. ``jobs`` points to a named tuple with its arguments, and it
-performs the tasks ``start:stop``.
+A kernel is a serial function ``kernel(jobs, start, stop, thread)``. ``jobs`` points to a named tuple with its
+arguments, and it performs the tasks ``start:stop``. ``thread`` is below ``THREADS``, and can select scratch memory.
 """
 
 from __future__ import annotations
@@ -115,7 +115,7 @@ def _record_type(record: type) -> types.Type:
 
 @functools.cache
 def _compile(kernel: Kernel, record: type) -> CFunc[Kernel]:
-    arguments = types.CPointer(_record_type(record)), types.int64, types.int64
+    arguments = types.CPointer(_record_type(record)), types.int64, types.int64, types.int64
     compiled = CFunc(kernel, (arguments, types.void), {}, dict(_OPTIONS))
     enable_cache(compiled, kernel, dependencies=_checksum_of_sources())
     compiled.compile()

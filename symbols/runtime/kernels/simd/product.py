@@ -49,7 +49,9 @@ class Right(NamedTuple):
     bias_step: int
 
 
-class _Product(NamedTuple):
+class Product(NamedTuple):
+    """The arguments of the kernel."""
+
     left: Left
     right: Right
     out: Destination
@@ -60,6 +62,7 @@ class _Product(NamedTuple):
     slab_depth: int
     is_grouped: int
     tasks: Offsets
+    """Rows of (matrix, top row, bottom row, panel)."""
     task_count: int
 
 
@@ -93,26 +96,32 @@ def multiply(left: Left, right: Right, out: Destination, backwards: bool = False
 
     If the previous product had the same right matrix, reading it ``backwards`` starts with the part that is cached.
     """
-    (count, height, width), (matrix_step, row_step, _) = out.values.shape, steps(out.values)
-    depth = len(left.columns)
-    slab_depth = ceil_div(depth, ceil_div(depth, _SLAB_DEPTH) * GROUP) * GROUP
-    is_grouped = bool((np.diff(left.columns[: depth // GROUP * GROUP].reshape(-1, GROUP)) == 1).all())
-    tasks = _schedule(count, height, width, depth)
+    tasks = _schedule(*out.values.shape, len(left.columns))
     if backwards:
         tasks = np.concatenate([share[::-1] for share in np.array_split(tasks, THREADS)])
-    job = _Product(left, right, out, matrix_step, row_step, width, depth, slab_depth, is_grouped, tasks, len(tasks))
-    return Job(_multiply, job, len(tasks))
+    return Job(_multiply, prepare(left, right, out, tasks), len(tasks))
+
+
+def prepare(left: Left, right: Right, out: Destination, tasks: Array) -> Product:
+    (matrix_step, row_step, _), width, depth = steps(out.values), right.bias.shape[-1], len(left.columns)
+    slab_depth = ceil_div(depth, ceil_div(depth, _SLAB_DEPTH) * GROUP) * GROUP
+    is_grouped = bool((np.diff(left.columns[: depth // GROUP * GROUP].reshape(-1, GROUP)) == 1).all())
+    return Product(left, right, out, matrix_step, row_step, width, depth, slab_depth, is_grouped, tasks, len(tasks))
+
+
+def divides_well(tasks: int) -> bool:
+    """Return whether this many equal tasks keep all the threads busy for about the same time."""
+    return tasks % THREADS == 0 or tasks >= 4 * THREADS
 
 
 @functools.lru_cache(256)
 def _schedule(count: int, height: int, width: int, depth: int) -> Array:
-    """Return the tasks as rows of (matrix, top row, bottom row, panel). Each thread starts on an equal part of them."""
+    """Return the tasks of a product. Each thread starts on an equal part of them."""
     panels, tiles = ceil_div(width, PANEL), ceil_div(height, TILE_ROWS)
 
     # Threads that divide the rows each read all of the right matrix. Threads that divide the panels each read all of
     # the left matrix, and share rows of the result. Choose whichever reads less, provided that the panels divide well.
-    panels_are_uneven = count * panels % THREADS != 0 and count * panels < 4 * THREADS
-    divide_rows = panels_are_uneven or depth * width < height * (depth + width)
+    divide_rows = not divides_well(count * panels) or depth * width < height * (depth + width)
     row_shares = min(THREADS, tiles) if divide_rows else 1
     panel_shares = THREADS if row_shares == 1 and count < THREADS else 1
 
@@ -125,28 +134,37 @@ def _schedule(count: int, height: int, width: int, depth: int) -> Array:
     return tasks[np.argsort(panel * panel_shares // panels, kind="stable")]
 
 
-def _multiply(jobs: Sequence[_Product], start: int, stop: int) -> None:
+def _multiply(jobs: Sequence[Product], start: int, stop: int, thread: int) -> None:
     job = jobs[0]
-    tasks = job.tasks
     for task in range(start, stop):
-        matrix, top, bottom, panel = tasks[4 * task], tasks[4 * task + 1], tasks[4 * task + 2], tasks[4 * task + 3]
-        for k in range(0, job.depth, job.slab_depth):
-            is_last = k + job.slab_depth >= job.depth
-            ahead = _slab(job, (task + 1) % job.task_count, 0) if is_last else _slab(job, task, k + job.slab_depth)
-            _multiply_slab(job, matrix, top, bottom, panel * PANEL, k, _slab(job, task, k), ahead)
-        if job.out.activation.nonlinearity:
-            for row in range(top, bottom):
-                index = matrix * job.matrix_step + row * job.row_step + panel * PANEL
-                apply_nonlinearity(job.out, index, min(job.width - panel * PANEL, PANEL))
+        run_task(job, task, job.tasks[4 * task] * job.matrix_step + job.tasks[4 * task + 3] * PANEL)
 
 
 @inline
-def _multiply_slab(
-    job: _Product, matrix: int, top: int, bottom: int, column: int, k: int, slab: Array, ahead: Array
-) -> None:
+def run_task(job: Product, task: int, origin: int) -> None:
+    """Compute some rows of one panel. Row ``i`` is stored at ``job.out.values[origin + i * job.row_step]``."""
+    for k in range(0, job.depth, job.slab_depth):
+        is_last = k + job.slab_depth >= job.depth
+        ahead = _slab(job, (task + 1) % job.task_count, 0) if is_last else _slab(job, task, k + job.slab_depth)
+        _multiply_slab(job, task, origin, k, ahead)
+    if job.out.activation.nonlinearity:
+        _, top, bottom, column = _task(job, task)
+        for row in range(top, bottom):
+            apply_nonlinearity(job.out, origin + row * job.row_step, min(job.width - column, PANEL))
+
+
+@inline
+def _task(job: Product, task: int) -> tuple[int, int, int, int]:
+    """Return a task's matrix, top row, bottom row and first column."""
+    return job.tasks[4 * task], job.tasks[4 * task + 1], job.tasks[4 * task + 2], job.tasks[4 * task + 3] * PANEL
+
+
+@inline
+def _multiply_slab(job: Product, task: int, origin: int, k: int, ahead: Array) -> None:
     """Add the products with one slab, which starts at row ``k`` of the right matrix, to a column of tiles."""
     left, right, out = job.left, job.right, job.out
-    depth = min(job.slab_depth, job.depth - k)
+    matrix, top, bottom, column = _task(job, task)
+    slab, depth = _slab(job, task, k), min(job.slab_depth, job.depth - k)
     bias = shifted(right.bias, matrix * right.bias_step + column)
     # Partial sums are stored as they are. Only the last slab applies the epilogue.
     is_last = k + depth == job.depth
@@ -158,7 +176,7 @@ def _multiply_slab(
     while row < bottom:
         # A tile of one or two rows has too few sums to keep the processor busy, so 7 rows become 4 and 3.
         height = 4 if TILE_ROWS < bottom - row <= TILE_ROWS + 2 else min(bottom - row, TILE_ROWS)
-        corner = matrix * job.matrix_step + row * job.row_step + column
+        corner = origin + row * job.row_step
         arguments = (
             shifted(left.values, matrix * left.matrix_step),
             shifted(left.rows, row),
@@ -185,7 +203,7 @@ def _multiply_slab(
 
 
 @inline
-def _slab(job: _Product, task: int, k: int) -> Array:
+def _slab(job: Product, task: int, k: int) -> Array:
     """Return the address of row ``k`` of a task's panel."""
     right, matrix, panel = job.right, job.tasks[4 * task], job.tasks[4 * task + 3]
     return shifted(right.values, matrix * right.matrix_step + panel * right.panel_step + k * right.row_step)

@@ -28,7 +28,7 @@ def pointwise(source: Array, out: Destination) -> Job:
     return Job(_pointwise, _Pointwise(source, out, source.size), ceil_div(source.size, _CHUNK))
 
 
-def _pointwise(jobs: Sequence[_Pointwise], start: int, stop: int) -> None:
+def _pointwise(jobs: Sequence[_Pointwise], start: int, stop: int, thread: int) -> None:
     job = jobs[0]
     for begin in range(start * _CHUNK, stop * _CHUNK, _CHUNK):
         end = min(begin + _CHUNK, job.size)
@@ -54,7 +54,7 @@ def scale_channels(source: Array, factors: Array, only_negative: bool, out: Dest
     return Job(_scale_channels, job, source.size // channels)
 
 
-def _scale_channels(jobs: Sequence[_ChannelScaling], start: int, stop: int) -> None:
+def _scale_channels(jobs: Sequence[_ChannelScaling], start: int, stop: int, thread: int) -> None:
     job = jobs[0]
     for pixel in range(start, stop):
         base, first_factor = pixel * job.channels, pixel // job.pixels_per_row_of_factors * job.channels
@@ -79,7 +79,7 @@ def softmax(source: Array, lengths: Array, scale: float, out: Array) -> Job:
     return Job(_softmax, _Softmax(source, lengths, scale, out, source.shape[-1]), lengths.size)
 
 
-def _softmax(jobs: Sequence[_Softmax], start: int, stop: int) -> None:
+def _softmax(jobs: Sequence[_Softmax], start: int, stop: int, thread: int) -> None:
     job, zero = jobs[0], zeros(1)
     for row in range(start, stop):
         base, length = row * job.width, max(min(job.lengths[row], job.width), 0)
@@ -114,7 +114,7 @@ def layer_norm(source: Array, gamma: Array, beta: Array, eps: float, out: Array)
     return Job(_layer_norm, job, source.size // len(gamma))
 
 
-def _layer_norm(jobs: Sequence[_LayerNorm], start: int, stop: int) -> None:
+def _layer_norm(jobs: Sequence[_LayerNorm], start: int, stop: int, thread: int) -> None:
     job, zero = jobs[0], zeros(1)
     for base in range(start * job.width, stop * job.width, job.width):
         # Subtracting the row's first value keeps a large mean from costing precision.

@@ -58,7 +58,7 @@ def _work(table: Array, all_arguments: Array, counters: Array, thread: int, yiel
             while count < (job + 1) * _PIECES_PER_THREAD:
                 if _increment_if_equal(claimed, count):
                     piece = share * _PIECES_PER_THREAD + count % _PIECES_PER_THREAD
-                    _call_kernel(kernel, arguments, tasks * piece // pieces, tasks * (piece + 1) // pieces)
+                    _call_kernel(kernel, arguments, tasks * piece // pieces, tasks * (piece + 1) // pieces, thread)
                     finished += 1
                 count = _atomic_load(claimed)
         _atomic_add(done, finished)
@@ -75,12 +75,14 @@ def _counter(code: Emission, address: ir.Value) -> ir.Value:
     return code.builder.inttoptr(address, INT64_IR.as_pointer())
 
 
-@primitive(lambda *_: types.void(types.int64, types.int64, types.int64, types.int64))
-def _call_kernel(code: Emission, kernel: ir.Value, arguments: ir.Value, begin: ir.Value, end: ir.Value) -> None:
+@primitive(lambda *_: types.void(*[types.int64] * 5))
+def _call_kernel(
+    code: Emission, kernel: ir.Value, arguments: ir.Value, begin: ir.Value, end: ir.Value, thread: ir.Value
+) -> None:
     pointer = INT64_IR.as_pointer()
-    signature = ir.FunctionType(ir.VoidType(), [pointer, INT64_IR, INT64_IR])
+    signature = ir.FunctionType(ir.VoidType(), [pointer, INT64_IR, INT64_IR, INT64_IR])
     callee = code.builder.inttoptr(kernel, signature.as_pointer())
-    code.builder.call(callee, [code.builder.inttoptr(arguments, pointer), begin, end])
+    code.builder.call(callee, [code.builder.inttoptr(arguments, pointer), begin, end, thread])
 
 
 @primitive(lambda *_: types.void(types.int64))

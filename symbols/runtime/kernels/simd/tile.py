@@ -210,6 +210,8 @@ def compute_tile(code: Emission, height: ir.Value, arguments: ir.Value) -> None:
     values = [builder.fptrunc(each, FLOAT_IR) if each.type == ir.DoubleType() else each for each in values]
     shapes = [(rows, registers) for rows in range(1, TILE_ROWS + 1) for registers in range(1, widest + 1)]
     functions = [define_tile(builder.module, HOST, *shape) for shape in shapes]
+    for function in functions:
+        function.linkage = "internal"  # several kernels have their own copies
     table = cgutils.global_constant(builder.module, "tiles", ir.Constant.literal_array(functions))
     register_index = builder.udiv(builder.sub(_Arguments(*values).width, INT64_IR(1)), INT64_IR(HOST.lanes))
     index = builder.add(builder.mul(builder.sub(height, INT64_IR(1)), INT64_IR(widest)), register_index)

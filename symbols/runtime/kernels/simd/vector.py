@@ -26,6 +26,7 @@ from symbols.runtime.kernels.simd.codegen import (
     emit_broadcast,
     emit_load,
     emit_mask,
+    emit_prefetch,
     emit_store,
     primitive,
 )
@@ -143,3 +144,9 @@ def low_bits_as_exponent(code: Emission, vector: ir.Value) -> ir.Value:
 def shifted(code: Emission, pointer: ir.Value, index: ir.Value) -> ir.Value:
     """Return the address of ``pointer[index]``."""
     return code.builder.gep(pointer, [index])
+
+
+@primitive(lambda pointer, _: types.void(pointer, types.int64))
+def prefetch(code: Emission, pointer: ir.Value, index: ir.Value) -> None:
+    """Start loading ``pointer[index]`` into the level 2 cache. The address need not be valid."""
+    emit_prefetch(code.builder, code.builder.gep(pointer, [index]), cache_level=2)

@@ -120,7 +120,7 @@ def maximum(image: Array, at: Taps, out: Destination) -> Job:
     return Job(_slide, _Window(image, at, Filters(lowest, lowest), lowest, True, out, len(lowest)), len(at.origins))
 
 
-def _slide(jobs: Sequence[_Window], start: int, stop: int) -> None:
+def _slide(jobs: Sequence[_Window], start: int, stop: int, thread: int) -> None:
     """Each task is one run."""
     job = jobs[0]
     for run in range(start, stop):

@@ -74,7 +74,7 @@ def evaluate(image: Array, patches: Array, spectra: Array) -> Job:
     return Job(_evaluate, _Evaluation(image, patches, _spectra(spectra)), len(patches))
 
 
-def _evaluate(jobs: Sequence[_Evaluation], start: int, stop: int) -> None:
+def _evaluate(jobs: Sequence[_Evaluation], start: int, stop: int, thread: int) -> None:
     job = jobs[0]
     spectra = job.spectra
     for tile in range(start, stop):
@@ -128,7 +128,7 @@ def interpolate(spectra: Array, tiles: Array, bias: Array, out: Destination) -> 
     return Job(_interpolate, _Interpolation(_spectra(spectra), tiles, bias, out), len(tiles))
 
 
-def _interpolate(jobs: Sequence[_Interpolation], start: int, stop: int) -> None:
+def _interpolate(jobs: Sequence[_Interpolation], start: int, stop: int, thread: int) -> None:
     job = jobs[0]
     spectra = job.spectra
     for tile in range(start, stop):

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from symbols.core.dims import Array
 from symbols.core.graph import Node, Output
 from symbols.ops.convolution import Convolution, Deconvolution, channel_axis
-from symbols.runtime.kernels.simd import product, window, winograd
+from symbols.runtime.kernels.jit import THREADS
+from symbols.runtime.kernels.simd import depthwise, product, window, winograd
 from symbols.runtime.kernels.simd.epilogue import Destination, destination
 from symbols.runtime.kernels.simd.memory import allocate, ceil_div, offsets, padded_copy, steps
-from symbols.runtime.kernels.simd.processor import LANES
-from symbols.runtime.tuned import bands
+from symbols.runtime.kernels.simd.processor import L2_BYTES, LANES
 from symbols.runtime.tuned.dispatch import behaves_as, rule
 from symbols.runtime.tuned.fusion import Fusion
 from symbols.runtime.tuned.planner import Planner
@@ -24,6 +24,8 @@ from symbols.runtime.tuned.workspace import in_memory_order
 # transforms cost the same for any number of channels on the other side, so they need enough channels.
 _WINOGRAD_MIN_TILES = 16
 _WINOGRAD_MIN_CHANNELS = 32
+# In floats. The threads divide a chunk of transformed tiles between their caches, beside the image and the filters.
+_WINOGRAD_CHUNK_SIZE = THREADS * L2_BYTES // 4 // 3
 
 
 @rule(Convolution)
@@ -37,17 +39,16 @@ def convolution(
         matrices, shift = fusion.pack_weights(_pack_winograd, "winograd", weight, bias)
         image = planner.contiguous(data, channels_last=True)
         _add_winograd(planner, op, image, matrices, shift, fusion.destination(channels_last=True))
-        return True
-    is_depthwise = _is_depthwise(planner, node, op)
-    image = planner.contiguous(data, channels_last=True) if is_depthwise else _padded(planner, op, data)
-    chain = [_layer(planner, fusion, node, op)]
-    while (reader := fusion.next_node()) and behaves_as(reader.op, Convolution):
-        if not _continues_chain(planner, chain, reader, reader.op):
-            break
-        planner.fuse(reader)
-        fusion = Fusion(planner, reader)
-        chain.append(_layer(planner, fusion, reader, reader.op))
-    bands.add_chain(planner, chain, image, fusion.destination(channels_last=True))
+    elif _is_depthwise(planner, node, op):
+        filters = fusion.pack_weights(_pack_depthwise, "depthwise", weight, bias)
+        image, out = planner.contiguous(data, channels_last=True), fusion.destination(channels_last=True)
+        axes = list(map(window.Axis, op.kernel, op.stride, op.dilate, op.pad))
+        planner.add(window.weighted_sum(image, window.taps(image, axes, out.values), filters, out))
+    else:
+        matrices = fusion.pack_weights(lambda w, b: _pack_patches(w, b, op.num_group), "patches", weight, bias)
+        image = _padded(planner, op, data)
+        if not _try_with_depthwise(planner, fusion, node, op, image, matrices):
+            _add_patch_product(planner, op, image, matrices, fusion.destination(channels_last=True))
     return True
 
 
@@ -64,43 +65,32 @@ def _suits_winograd(planner: Planner, node: Node, op: Convolution) -> bool:
     )
 
 
-def _axes(op: Convolution) -> list[window.Axis]:
-    return list(map(window.Axis, op.kernel, op.stride, op.dilate, op.pad))
-
-
-def _image_shape(planner: Planner, node: Node) -> tuple[int, ...]:
-    _, channels, *space = planner.shape(Output(node))
-    return *space, channels
-
-
-def _continues_chain(planner: Planner, chain: list[bands.Layer], node: Node, op: Convolution) -> bool:
-    if channel_axis(op.layout) != 1 or not planner.suits_kernels(node) or _suits_winograd(planner, node, op):
+def _try_with_depthwise(
+    planner: Planner, fusion: Fusion, node: Node, op: Convolution, image: Array, right: product.Right
+) -> bool:
+    """If a 3x3 depthwise convolution follows, and one job for both is faster, add that job."""
+    activation, reader = fusion.activation(), fusion.next_node()
+    if op.num_group > 1 or reader is None or not behaves_as(following := reader.op, Convolution):
         return False
-    if any(op.pad) and not _is_depthwise(planner, node, op):  # it would need a padded copy of each band
+    if not (
+        (following.kernel, following.pad, following.dilate) == ((3, 3), (1, 1), (1, 1))
+        and following.stride in ((1, 1), (2, 2))
+        and channel_axis(following.layout) == 1
+        and _is_depthwise(planner, reader, following)
+        and planner.suits_kernels(reader)
+    ):
         return False
-    weight_count = math.prod(planner.shape(node.operands[1]))
-    return bands.should_extend(chain, _axes(op)[0], _image_shape(planner, node), weight_count)
-
-
-def _layer(planner: Planner, fusion: Fusion, node: Node, op: Convolution) -> bands.Layer:
-    """Pack a convolution's weights. Unless it is depthwise, the layer expects an image that is already padded."""
-    weight, bias = node.operands[1], None if op.no_bias else node.operands[2]
-    first_axis, *other_axes = _axes(op)
-    if _is_depthwise(planner, node, op):
-        filters = fusion.pack_weights(_pack_depthwise, "depthwise", weight, bias)
-
-        def add(image: Array, pad: int, out: Destination) -> None:
-            taps = window.taps(image, [first_axis._replace(pad=pad), *other_axes], out.values)
-            planner.add(window.weighted_sum(image, taps, filters, out))
-
-    else:
-        matrices = fusion.pack_weights(lambda w, b: _pack_patches(w, b, op.num_group), "patches", weight, bias)
-        first_axis = first_axis._replace(pad=0)
-
-        def add(image: Array, pad: int, out: Destination) -> None:
-            _add_patch_product(planner, op, image, matrices, out)
-
-    return bands.Layer(add, first_axis, _image_shape(planner, node), fusion.activation())
+    batch, channels, height, width = planner.shape(Output(node))
+    shape, left = (batch, height, width, channels), _patches(op, image, (batch, height, width))
+    if (bands := depthwise.choose_bands(shape, len(left.columns), following.stride[0])) is None:
+        return False
+    planner.fuse(reader)
+    fusion, bias = Fusion(planner, reader), None if following.no_bias else reader.operands[2]
+    filters = fusion.pack_weights(_pack_depthwise, "depthwise", reader.operands[1], bias)
+    scratch = destination(planner.temporary(depthwise.scratch_shape(bands, width)), activation=activation)
+    out = fusion.destination(channels_last=True)
+    planner.add(depthwise.multiply_and_filter(left, right, scratch, shape, bands, filters, out))
+    return True
 
 
 def _pack_depthwise(weight: Array, bias: Array) -> window.Filters:
@@ -138,14 +128,18 @@ def _padded(planner: Planner, op: Convolution, data: Output) -> Array:
     return in_memory_order(padded, channels_last=True)
 
 
-def _add_patch_product(planner: Planner, op: Convolution, image: Array, right: product.Right, out: Destination) -> None:
-    """Add one matrix product for each group. The rows of its left matrix are the patches of the padded image."""
+def _patches(op: Convolution, image: Array, pixels: Sequence[int]) -> product.Left:
+    """Describe a matrix for each group, whose rows are the patches of the padded image for the pixels of the result."""
     batch_step, *space_steps, channel_step = steps(image)
     channels = image.shape[-1] // op.num_group
-    rows = offsets(out.values.shape[:-1], [batch_step, *np.multiply(space_steps, op.stride)])
+    rows = offsets(pixels, [batch_step, *np.multiply(space_steps, op.stride)])
     columns = offsets([*op.kernel, channels], [*np.multiply(space_steps, op.dilate), channel_step])
-    left = product.Left(image, channels * channel_step, rows, columns)
-    by_group = out.values.reshape(len(rows), op.num_group, -1).swapaxes(0, 1)
+    return product.Left(image, channels * channel_step, rows, columns)
+
+
+def _add_patch_product(planner: Planner, op: Convolution, image: Array, right: product.Right, out: Destination) -> None:
+    left = _patches(op, image, out.values.shape[:-1])
+    by_group = out.values.reshape(len(left.rows), op.num_group, -1).swapaxes(0, 1)
     planner.add(product.multiply(left, right, out._replace(values=by_group)))
 
 
@@ -157,7 +151,7 @@ def _add_winograd(
     # The transformed tiles are processed in chunks that stay in the cache, unless reading the filters again for each
     # chunk would cost more than that saves.
     inputs, outputs = image.shape[-1], op.num_filter
-    fitting = bands.BAND_SIZE // (winograd.POINTS * (inputs + outputs))
+    fitting = _WINOGRAD_CHUNK_SIZE // (winograd.POINTS * (inputs + outputs))
     chunks = ceil_div(len(tiles), max(fitting, ceil_div(inputs * outputs, inputs + outputs)))
     # The spare vector keeps the 36 points of a tile from mapping to the same few sets of the cache.
     buffers = [
