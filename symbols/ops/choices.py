@@ -14,7 +14,7 @@ from symbols.core.registry import Operator, operator
 from symbols.runtime.rng import generator
 
 LEAST_PROBABILITY = 1e-30
-"""Smaller probabilities count as this, so that sampling is defined even if they are negative or all zero."""
+"""Smaller probabilities count as this, so that sampling is defined even if they are negative, NaN or all zero."""
 
 
 class _Random(Operator):
@@ -98,7 +98,7 @@ class Choice(_Random):
         population = input1.size if input1 is not None and self.a is None else self.a or 0
         if not self.weighted:
             return np.array(generator.choice(population, self.size, self.with_replacement))
-        weights = np.asarray(input1 if input2 is None else input2, FLOAT64).clip(LEAST_PROBABILITY)
+        weights = np.fmax(np.asarray(input1 if input2 is None else input2, FLOAT64), LEAST_PROBABILITY)
         count = math.prod(self.size or ())
         if self.with_replacement:
             chosen = SampleMultinomial(shape=(count,)).run(weights)[0]
@@ -133,8 +133,8 @@ class MultinomialCounts(_Random):
         return *(self.size or ()), outcomes
 
     def run(self, a: Array | None = None) -> Array:
-        cumulative = np.asarray(self.pvals if a is None else a, FLOAT64).clip(0).cumsum().clip(max=1)
-        return generator.multinomial(self.n, np.diff(np.nan_to_num(cumulative, nan=1), prepend=0), self.size)
+        cumulative = np.fmax(np.asarray(self.pvals if a is None else a, FLOAT64), 0).cumsum().clip(max=1)
+        return generator.multinomial(self.n, np.diff(cumulative, prepend=0), self.size)
 
 
 @operator("_sample_multinomial", "sample_multinomial")
@@ -157,7 +157,7 @@ class SampleMultinomial(_Random):
 
     def run(self, data: Array) -> list[Array]:
         choices = data.shape[-1]
-        rows = data.reshape(-1, choices).astype(FLOAT64).clip(LEAST_PROBABILITY)
+        rows = np.fmax(data.reshape(-1, choices).astype(FLOAT64), LEAST_PROBABILITY)
         # Each row's cumulative distribution is shifted by its row index, so that one search covers all rows.
         numbers, totals = np.arange(len(rows))[:, None], rows.cumsum(1)
         cumulative = np.nan_to_num(totals / totals[:, -1:], nan=1) + numbers

@@ -172,9 +172,12 @@ def test_multinomial_counts_give_the_remainder_to_the_last_outcome(inputs, engin
 
 
 @both_engines
-def test_negative_probabilities_count_as_zero(engine):
-    ((drawn,),) = results(case("_sample_multinomial", given([[-1, 0.5], [0, 0]]), shape=COUNT), engine)
-    np.testing.assert_allclose(drawn.mean(1), [1, 0.5], atol=0.015)
+def test_negative_and_nan_probabilities_count_as_zero(engine):
+    chances = given([[-1, 0.5], [0, 0], [np.nan, 0.5], [np.nan, np.nan]])
+    ((drawn,),) = results(case("_sample_multinomial", chances, shape=COUNT), engine)
+    np.testing.assert_allclose(drawn.mean(1), [1, 0.5, 1, 0.5], atol=0.015)
+    ((counts,),) = results(case("_npi_multinomial", given([np.nan, 1, 0]), n=10), engine)
+    assert counts.tolist() == [0, 10, 0]
 
 
 @both_engines

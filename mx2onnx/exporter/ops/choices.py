@@ -13,8 +13,13 @@ from symbols.core.dims import FLOAT32, FLOAT64, INT64, Dim, product
 from symbols.ops import choices as ops
 
 
+def _at_least(g: Builder, probabilities: Value, least: float) -> Value:
+    """Unlike `Max`, this replaces NaN too. For a row of NaN, onnxruntime's `Multinomial` returns an invalid index."""
+    return g.Where(probabilities > least, probabilities, least)
+
+
 def _logits(g: Builder, probabilities: Value) -> Value:
-    return g.Log(g.Max(g.widened(probabilities), ops.LEAST_PROBABILITY))
+    return g.Log(_at_least(g, g.widened(probabilities), ops.LEAST_PROBABILITY))
 
 
 def _indices_of_largest(g: Builder, keys: Value, count: Dim) -> Value:
@@ -52,7 +57,7 @@ def choice(g: Builder, op: ops.Choice, input1: Value | None, input2: Value | Non
 
 @register(ops.MultinomialCounts, needs=["RandomUniform"])
 def multinomial_counts(g: Builder, op: ops.MultinomialCounts, a: Value | None) -> Value:
-    probabilities = g.Max(g.cast(op.pvals or () if a is None else a, FLOAT64), 0)
+    probabilities = _at_least(g, g.cast(op.pvals or () if a is None else a, FLOAT64), 0)
     trials = noise(g, "RandomUniform", (*(op.size or ()), op.n), FLOAT64)
     return count_in_bins(g, trials, g.CumSum(probabilities, 0, exclusive=1))
 
