@@ -95,5 +95,6 @@ class Histogram(Operator):
         edges, values = exact.astype(data.dtype), data.astype(FLOAT64)
         inside = np.sort(values[(values >= exact[0]) & (values <= exact[-1])])
         # Integer edges are truncated. As in MXNet, that moves a value by one bin at most.
-        inner_edges = np.maximum(edges[1:-1], exact[:-2])
+        rounded = edges if data.dtype.kind == "f" else np.trunc(exact)  # an edge may be beyond the range of the type
+        inner_edges = np.maximum(rounded[1:-1], exact[:-2])
         return [np.diff(np.searchsorted(inside, inner_edges), prepend=0, append=len(inside)), edges]

@@ -72,3 +72,10 @@ def test_violated_constraint_stops_the_engine_and_the_export():
         results(check, "eager")
     with pytest.raises(Exception, match="out of data bounds"):
         results(check, "fixed")
+
+
+@pytest.mark.parametrize("engine", ["eager", "fixed"])
+def test_histogram_edges_may_lie_beyond_the_range_of_the_type(engine):
+    pixels = given([0, 99, 100, 255], "uint8")
+    ((counts, _),) = results(case("_histogram", pixels, bin_cnt=6, range=(-200, 400)), engine)
+    assert counts.tolist() == [0, 0, 2, 1, 1, 0]

@@ -32,7 +32,8 @@ def histogram(g: Builder, op: ops.Histogram, data: Value, bins: Value | None) ->
     exact = g.cast(op.equal_edges() if bins is None else bins, FLOAT64)
     edges = g.cast(exact, data.dtype) if bins is None else bins
     values = g.cast(g.reshape(data, [-1]), FLOAT64)
-    inner_edges = g.cast(slice_window(g, edges, {0: slice(1, -1)}), FLOAT64)
+    rounded = edges if data.dtype.kind == "f" else g.cast(exact, INT64)
+    inner_edges = g.cast(slice_window(g, rounded, {0: slice(1, -1)}), FLOAT64)
     inner_edges = g.Max(inner_edges, slice_window(g, exact, {0: slice(-2)}))
     lower_edges = g.Concat(g.Gather(exact, [0]), inner_edges, axis=0)
     is_inside = (values >= g.Gather(exact, 0)) & (values <= g.Gather(exact, -1))
