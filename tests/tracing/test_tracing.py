@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import mx2onnx
 import symbols as mx
+from support.networks import run
 from symbols import gluon, nd
 from symbols.gluon import nn
 from symbols.tracing.errors import TraceError
@@ -312,3 +314,13 @@ def test_random_operators_stay_random(tmp_path):
     path = mx.onnx.export_model(net, None, None, None, tmp_path / "a.onnx", dynamic=True, dynamic_input_shapes=[("N",)])
     (noise,) = onnxruntime.InferenceSession(path).run(None, {"data": np.zeros(5000, np.float32)})
     assert noise.std() == pytest.approx(1, abs=0.1)
+
+
+def test_a_mask_whose_sum_is_a_length_gets_values_that_fit(tmp_path):
+    class Reverse(gluon.Block):
+        def forward(self, x, mask):
+            return nd.SequenceReverse(x, mask.sum(axis=1), use_sequence_length=True)
+
+    path = mx2onnx.export_model(Reverse(), None, [(3, 2, 1), (2, 3)], onnx_file_path=tmp_path / "m.onnx", verify=True)
+    x, mask = np.arange(6, dtype=np.float32).reshape(3, 2, 1), np.array([[1, 1, 0], [1, 1, 1]], np.float32)
+    assert run(path, data0=x, data1=mask)[0][..., 0].T.tolist() == [[2, 0, 4], [5, 3, 1]]

@@ -25,7 +25,7 @@ def find_example(model: PythonModel, given: Sequence[Input]) -> tuple[list[Input
     failure = None
     for inputs, sizes in itertools.islice(_trials(model, given), _MAX_TRIALS):
         try:
-            model.trace(model.examples([each.at(sizes) for each in inputs], {}))
+            model.try_inputs([each.at(sizes) for each in inputs])
         except ModelCodeError as error:
             failure = failure or error
         else:

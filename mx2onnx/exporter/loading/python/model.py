@@ -43,6 +43,7 @@ class PythonModel:
         self._uses_numpy_mode = is_np_array()
         self._last_arguments = block._last_arguments
         self._random = np.random.default_rng(0)
+        self._mask_name: str | None = None
 
     def call(self, *tensors: object) -> Any:
         """Call the block. If it has run before, that call shows how the inputs are nested, and any other arguments."""
@@ -74,11 +75,30 @@ class PythonModel:
 
     def examples(self, inputs: Sequence[Input], sizes: Mapping[str, int]) -> list[Example]:
         """Generate new inputs. Values from 1 to 2 are valid as ids and lengths, and have logarithms."""
-        shapes = (static(each.type(dict(sizes)).shape) for each in inputs)
-        return [
-            Example(each.name, self._random.uniform(1, 2, shape).astype(each.dtype or FLOAT32), each.shape or ())
-            for each, shape in zip(inputs, shapes)
-        ]
+        examples = []
+        for each in inputs:
+            shape = static(each.type(dict(sizes)).shape)
+            values = np.ones(shape) if each.name == self._mask_name else self._random.uniform(1, 2, shape)
+            examples.append(Example(each.name, values.astype(each.dtype or FLOAT32), each.shape or ()))
+        return examples
+
+    def try_inputs(self, inputs: Sequence[Input]) -> None:
+        """Run the code on new inputs. If an operator rejects their values, look for a mask, which then gets ones.
+
+        A model may sum a mask to get the lengths of its sequences, which larger values would put out of range.
+        """
+        try:
+            self.trace(self.examples(inputs, {}))
+        except ModelCodeError as error:
+            if type(error.__cause__) is not GraphError:  # a subclass is about shapes, which no value can correct
+                raise
+            for each in inputs:
+                self._mask_name = each.name
+                with contextlib.suppress(ModelCodeError):
+                    self.trace(self.examples(inputs, {}))
+                    return
+            self._mask_name = None
+            raise
 
     def trace(self, examples: Sequence[Example]) -> Trace:
         """Record a call. Like every run here, it leaves the block as it was, so that it cannot affect the next."""
