@@ -22,7 +22,10 @@ __all__ = [
     "RMSE",
     "Accuracy",
     "CompositeEvalMetric",
+    "CrossEntropy",
     "EvalMetric",
+    "NegativeLogLikelihood",
+    "Perplexity",
     "TopKAccuracy",
     "check_label_shapes",
     "create",
@@ -149,6 +152,50 @@ class TopKAccuracy(EvalMetric):
     def _measure(self, label: Array, pred: Array) -> Array:
         best = pred.argsort(axis=1)[:, -self.top_k :]
         return (best == label.astype(int).reshape(len(pred), 1)).any(axis=1)
+
+
+@alias("crossentropy", "ce")
+class CrossEntropy(EvalMetric):
+    """The mean negative logarithm of the probability of each label. The classes are along the last axis."""
+
+    def __init__(self, eps: float = 1e-12, name: str = "cross-entropy", **names: Names) -> None:
+        super().__init__(name, **names)
+        self.eps = eps
+
+    def _measure(self, label: Array, pred: Array) -> Array:
+        return -np.log(_label_probabilities(label, pred, axis=-1) + self.eps)
+
+
+@alias("negativeloglikelihood", "nll_loss")
+class NegativeLogLikelihood(CrossEntropy):
+    """The cross-entropy under another name."""
+
+    def __init__(self, eps: float = 1e-12, name: str = "nll-loss", **names: Names) -> None:
+        super().__init__(eps, name, **names)
+
+
+@register
+class Perplexity(EvalMetric):
+    """The exponential of the cross-entropy of all labels other than `ignore_label`."""
+
+    def __init__(self, ignore_label: int | None, axis: int = -1, name: str = "perplexity", **names: Names) -> None:
+        super().__init__(name, **names)
+        self.ignore_label, self.axis = ignore_label, axis
+
+    def _measure(self, label: Array, pred: Array) -> Array:
+        probabilities = _label_probabilities(label, pred, self.axis, self.ignore_label)
+        return -np.log(np.maximum(probabilities, 1e-10))
+
+    def get(self) -> tuple[str, float]:
+        return self.name, math.exp(self.sum_metric / self.num_inst) if self.num_inst else math.nan
+
+
+def _label_probabilities(label: Array, pred: Array, axis: int, ignored: int | None = None) -> Array:
+    rows = np.moveaxis(pred, axis, -1).reshape(-1, pred.shape[axis])
+    if len(rows) != label.size:
+        raise ShapeError(f"there are {label.size} labels for {len(rows)} predictions; give one label for each")
+    kept = np.flatnonzero(label != ignored)
+    return rows[kept, label.ravel()[kept].astype(int)]
 
 
 class _RegressionError(EvalMetric):

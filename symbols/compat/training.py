@@ -55,9 +55,7 @@ _TRAINING_NAMES = {
             random_crop random_rotate random_size_crop"""
     },
     "symbols.io": {"": "ImageDetRecordIter LibSVMIter MNISTIter MXDataIter PrefetchingIter ResizeIter"},
-    "symbols.metric": {
-        "": "CrossEntropy CustomMetric F1 Loss MCC NegativeLogLikelihood PCC PearsonCorrelation Perplexity"
-    },
+    "symbols.metric": {"": "CustomMetric F1 Loss MCC PCC PearsonCorrelation"},
     "symbols.model": {"": "BatchEndParam"},
     "symbols.rnn": {"": "BucketSentenceIter do_rnn_checkpoint"},
 }

@@ -123,6 +123,12 @@ class Main(Namespace[T]):
             "_split_v2", ary, indices=indices, axis=axis, squeeze_axis=squeeze_axis, sections=sections
         )
 
+    def histogram(self, a: T, bins: int | T = 10, range: tuple[float, float] | None = None) -> list[T]:
+        """Return the counts and the edges. `bins` holds the edges, or is a number of equal bins over `range`."""
+        if isinstance(bins, Tensor):
+            return self._kind._call("_histogram", a, bins)
+        return self._kind._call("_histogram", a, bin_cnt=bins, range=range)
+
     def Custom(self, *inputs: T, op_type: str, **kwargs: object) -> T | list[T]:
         """Apply the operator that is registered as `Custom:<op_type>`."""
         return operator_function(self._kind, lookup(f"Custom:{op_type}"), "Custom")(*inputs, **kwargs)

@@ -52,15 +52,22 @@ def read_params(
             arrays = read_npz(file, content)
         else:
             arrays = [read_npy(content)]
-    if mapped:
-        return arrays
-    if isinstance(arrays, list):
-        return [_owned(array) for array in arrays]
-    return {key: _owned(array) for key, array in arrays.items()}
+    return arrays if mapped else _owned(arrays)
 
 
-def _owned(array: Array) -> Array:
-    return np.require(array, requirements=["OWNDATA", "C_CONTIGUOUS"])
+def parse_params(content: bytes) -> dict[str, Array] | list[Array]:
+    """Like `read_params`, for the content of a .params file that is already in memory."""
+    with located("the buffer"):
+        if (kind := kind_of(bytes(content[:HEAD_BYTES]))) is not Kind.PARAMS:
+            raise kind.refusal("the content of a .params file")
+        return _owned(_read_list(Reader(memoryview(content))))
+
+
+def _owned(arrays: dict[str, Array] | list[Array]) -> dict[str, Array] | list[Array]:
+    def own(array: Array) -> Array:
+        return np.require(array, requirements=["OWNDATA", "C_CONTIGUOUS"])
+
+    return list(map(own, arrays)) if isinstance(arrays, list) else {key: own(x) for key, x in arrays.items()}
 
 
 def variable_name(saved_name: str) -> str:

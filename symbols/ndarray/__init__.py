@@ -4,8 +4,21 @@ from symbols.dsl.namespaces import populate as _populate
 from symbols.ndarray import control_flow as _flow
 from symbols.ndarray.ndarray import NDArray
 from symbols.ndarray.numpy_array import np, npx
-from symbols.ndarray.utils import array, concatenate, empty, from_numpy, load, moveaxis, save, waitall
+from symbols.ndarray.utils import array, concatenate, empty, from_numpy, load, load_frombuffer, moveaxis, save, waitall
 
-__all__ = ["NDArray", "array", "concatenate", "empty", "from_numpy", "load", "moveaxis", "np", "npx", "save", "waitall"]
+__all__ = [
+    "NDArray",
+    "array",
+    "concatenate",
+    "empty",
+    "from_numpy",
+    "load",
+    "load_frombuffer",
+    "moveaxis",
+    "np",
+    "npx",
+    "save",
+    "waitall",
+]
 
 __getattr__, __dir__ = _populate(__name__, NDArray, _flow)

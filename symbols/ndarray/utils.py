@@ -11,7 +11,7 @@ from symbols.context import Context
 from symbols.core.dims import DTYPES, Array
 from symbols.core.errors import require
 from symbols.formats.atomic import PathLike
-from symbols.formats.params import read_params, write_params
+from symbols.formats.params import parse_params, read_params, write_params
 from symbols.ndarray.ndarray import NDArray, as_ndarray
 
 
@@ -58,7 +58,15 @@ def waitall() -> None:
 
 def load(fname: PathLike) -> dict[str, NDArray] | list[NDArray]:
     """Read a .params file. Returns a dict if its arrays have names, and otherwise a list."""
-    arrays = read_params(fname)
+    return _wrapped(read_params(fname))
+
+
+def load_frombuffer(buf: bytes) -> dict[str, NDArray] | list[NDArray]:
+    """Like `load`, for the content of a .params file."""
+    return _wrapped(parse_params(buf))
+
+
+def _wrapped(arrays: dict[str, Array] | list[Array]) -> dict[str, NDArray] | list[NDArray]:
     return {name: NDArray(x) for name, x in arrays.items()} if isinstance(arrays, dict) else list(map(NDArray, arrays))
 
 

@@ -46,6 +46,7 @@ def test_index_saved_on_windows_is_read(tmp_path):
         (lambda: mx.image.CreateAugmenter((3, 2, 2), rand_mirror=True), UnsupportedError, "rand_mirror"),
         (lambda: mx.io.ImageRecordIter(path_imgrec="", data_shape=(), batch_size=1, pad=4), UnsupportedError, "'pad'"),
         (lambda: mx.metric.create("acuracy"), GraphError, "nearest: 'accuracy'"),
+        (lambda: mx.nd.load_frombuffer(b"{}"), FileError, "the buffer"),
         (lambda: mx.gluon.model_zoo.vision.get_model("resnet18"), GraphError, "nearest: .*'resnet18_v1'"),
         (lambda: mx.rnn.LSTMCell(2).pack_weights({}), GraphError, "'lstm_i2h_i_weight' is missing"),
         (lambda: mx.rnn.FusedRNNCell(2).unpack_weights({"lstm_parameters": nd.ones(9)}), GraphError, "9 values"),

@@ -173,12 +173,29 @@ table("metric", measured, accuracy="acc", errors=["mae", "mse", "rmse"], top_k='
 
 
 @snippet
+def likelihood_metrics():
+    metric = mx.metric.create(["ce", "nll_loss", mx.metric.Perplexity(None), mx.metric.Perplexity(2, name="padded")])
+    for seed in (0, 1):
+        metric.update([nd.array([0, 2, 1, 2])], [noise(4, 3, seed=seed).softmax()])
+    return [[key, np.array(value, np.float32)] for key, value in metric.get_name_value()]
+
+
+@snippet
 def module_score():
     module = mx.mod.Module(mx.sym.SoftmaxOutput(mx.sym.var("data"), name="softmax"))
     samples = mx.io.NDArrayIter(noise(5, 3), nd.array([1, 2, 2, 1, 0]), batch_size=2)
     module.bind(samples.provide_data, samples.provide_label, for_training=False)
     module.init_params()
     return module.score(samples, "acc")
+
+
+@snippet
+def arrays_from_a_buffer():
+    with tempfile.TemporaryDirectory() as root:
+        nd.save(f"{root}/saved.params", {"weight": noise(2, 3)})
+        weight = nd.load_frombuffer(Path(root, "saved.params").read_bytes())["weight"]
+    weight[0] = 1
+    return weight
 
 
 @snippet

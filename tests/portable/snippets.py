@@ -47,6 +47,7 @@ table(
     methods=lambda a: [a.sum(axis=1), a.max(), a.T, a.clip(1, 5), a.argmax(1), a.transpose((1, 0, 2)), a.flip(0)],
     broadcasts=lambda a: [a[0].broadcast_to((2, 3, 2)), a[:1].broadcast_like(a), a.expand_dims(0).squeeze()],
     splits=lambda a: [nd.split(a, 3), nd.split(a, 1), nd.split_v2(a, (1,), axis=1), a.split_v2(2, squeeze_axis=True)],
+    histograms=lambda a: [*nd.histogram(a, 3, (1, 7)), *nd.histogram(a, nd.array([0, 5, 6]))],
     joins=lambda a: [nd.concat(a, a, dim=0), nd.stack(a, a), nd.concatenate([a, a], 2), nd.moveaxis(a, 0, 2)],
     facts=lambda a: [a.shape, a.ndim, a.size, a.dtype, len(a), str(a.context), a.sum().asscalar(), list(a[0, 0])],
     text=lambda a: repr(a[0]),

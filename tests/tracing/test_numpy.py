@@ -33,6 +33,8 @@ EXPRESSIONS = """
     np.stack(np.meshgrid(x[0, 0], x[0, :, 0]))
     np.average(x, 1, x[0, :, 0] ** 2) + np.average(x, weights=abs(x)) + np.append(x, x).mean()
     np.inner(np.hsplit(x, 3)[1], np.vsplit(x[0], 3)[2])
+    np.flipud(x) + np.fliplr(x) * np.dsplit(x, 2)[1].sum() + np.logspace(0, 1, 4, base=3, dtype="float32")
+    x * (np.hanning(4) + 2 * np.hamming(4) + 4 * np.blackman(4)).astype("float32")
     x[0, 1, 2]
     x[x > 0]
     x[:, x[0, :, 0] < x[0, :, 0].max()]

@@ -125,11 +125,15 @@ class NumpyNamespace(Functions[T]):
         members.update({name: _table_function(kind, name, row) for name, row in _SIGNATURES.items()})
         members.update({name: _binary_function(kind, name) for name in _REFLECTED})
         members.update(divide=self.true_divide, remainder=self.mod, empty=self.zeros, empty_like=self.zeros_like)
+        members.update({name: functools.partial(self._window, name) for name in ("hanning", "hamming", "blackman")})
         members.update(fabs=self.abs, rad2deg=self.degrees, deg2rad=self.radians)
         members.update(random=_Random(f"{name}.random", kind), linalg=_LinearAlgebra(f"{name}.linalg", kind))
 
     def _create(self, operator_name: str, dtype: DTypeLike | None, **values: object) -> T:
         return self._kind._call(operator_name, dtype=np.float32 if dtype is None else dtype, **values)
+
+    def _window(self, name: str, M: int, dtype: DTypeLike | None = None, ctx: object = None) -> T:
+        return self._create(f"_npi_{name}", dtype, M=M)
 
     def zeros(self, shape: Sizes, dtype: DTypeLike | None = None, order: str = "C", ctx: object = None) -> T:
         return self._create("_zeros", dtype, shape=shape)
@@ -176,6 +180,18 @@ class NumpyNamespace(Functions[T]):
     ) -> T:
         return self._create("_linspace", dtype, start=start, stop=stop, num=num, endpoint=endpoint)
 
+    def logspace(
+        self,
+        start: float,
+        stop: float,
+        num: int = 50,
+        endpoint: bool = True,
+        base: float = 10.0,
+        dtype: DTypeLike | None = None,
+        ctx: object = None,
+    ) -> T:
+        return self._create("_npi_logspace", dtype, start=start, stop=stop, num=num, endpoint=endpoint, base=base)
+
     def ravel(self, x: T) -> T:
         return self.reshape(x, -1)
 
@@ -212,6 +228,12 @@ class NumpyNamespace(Functions[T]):
 
     def flip(self, m: T, axis: Sizes | None = None) -> T:
         return self._kind._call("reverse", m, axis=range(m.ndim) if axis is None else axis)
+
+    def flipud(self, m: T) -> T:
+        return self.flip(m, 0)
+
+    def fliplr(self, m: T) -> T:
+        return self.flip(m, 1)
 
     def triu(self, m: T, k: int = 0) -> T:
         return self.swapaxes(self.tril(self.swapaxes(m, -1, -2), -k), -1, -2)
@@ -252,6 +274,9 @@ class NumpyNamespace(Functions[T]):
 
     def hsplit(self, ary: T, indices_or_sections: Sizes) -> list[T]:
         return self.split(ary, indices_or_sections, axis=min(ary.ndim - 1, 1))
+
+    def dsplit(self, ary: T, indices_or_sections: Sizes) -> list[T]:
+        return self.split(ary, indices_or_sections, axis=2)
 
     def where(self, condition: T, x: T | float, y: T | float) -> T:
         if isinstance(x, Tensor) and isinstance(y, Tensor):
