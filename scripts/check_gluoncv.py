@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Convert one model of every GluonCV family with `mx2onnx export --model`, and print the verdicts as a table.
 
-GluonCV must be installed (see docs/migrating.md). The weights are random, and nothing is downloaded. With --mxnet,
+GluonCV must be installed (see docs/libraries.md). The weights are random, and nothing is downloaded. With --mxnet,
 real MXNet makes the weights and the expected outputs, so that each export is also compared with MXNet.
 """
 
