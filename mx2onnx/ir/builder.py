@@ -14,7 +14,7 @@ from symbols.core.errors import UnsupportedError, located
 from symbols.core.graph import Graph, Output
 from symbols.core.graph import Node as MXNetNode
 from symbols.core.infer import infer
-from symbols.core.registry import Composer, Operator
+from symbols.core.registry import Composer, Operator, checked_results
 
 Sizes = Sequence[Dim | Value]
 
@@ -57,7 +57,7 @@ class Builder(NodeWriter):
         if translation is None:
             raise UnsupportedError(f"operator {op.name!r} has no translation; add one with @mx2onnx.register")
         results = translation(self, op, *op.spread(inputs))
-        results = [results] if isinstance(results, Value) else results
+        results = checked_results(op, "the translation", results if isinstance(results, Sequence) else [results])
         return [self.shaped(self.cast(x, each.dtype), each.shape) for x, each in zip(results, types, strict=True)]
 
     def translate(

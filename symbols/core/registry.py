@@ -258,7 +258,7 @@ class Operator(_Context):
 
     def result_shapes(self, *operands: Type) -> list[Shape]:
         shapes = self.infer(*self.spread(operands))
-        shapes = shapes if isinstance(shapes, list) else [shapes]
+        shapes = checked_results(self, "infer", shapes if isinstance(shapes, list) else [shapes])
         if any(isinstance(dim, int) and dim < 0 for shape in shapes for dim in shape):
             raise ShapeError(f"the inputs are too small: {', '.join(str(each.shape) for each in operands)}")
         if any(math.prod(dim or 1 for dim in shape if type(dim) is int) > limits.ELEMENTS for shape in shapes):
@@ -275,12 +275,19 @@ class Operator(_Context):
         types = self.result_types(*(Type(x.shape, x.dtype, name) for x, name in zip(operands, names)))
         with delay_fork, np.errstate(all="ignore"):
             results: Any = self.run(*self.spread(operands))
-            results = results if isinstance(results, list | tuple) else [results]
+            results = checked_results(self, "run", results if isinstance(results, list | tuple) else [results])
             arrays = [np.asarray(x).astype(each.dtype, copy=False) for x, each in zip(results, types, strict=True)]
         for array, each in zip(arrays, types):
             each.name = "the result"
             each.expect(*array.shape)
         return arrays
+
+
+def checked_results(op: Operator, function: str, results: Sequence[T]) -> list[T]:
+    """Check what a function that may be a plugin's returned. A later error could not be traced back to it."""
+    if (count := sum(each is not None for each in results)) != op.output_count() or count != len(results):
+        raise GraphError(f"{function} must return {op.output_count()} result(s) for {op.name!r}, but returned {count}")
+    return list(results)
 
 
 class TensorLike(Protocol):

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from symbols.core import registry
 from symbols.core.dims import Dim, DType, Shape, Size, product
 from symbols.core.errors import GraphError, ShapeError, located
-from symbols.core.registry import OPERATORS, Composer, Operator, TensorLike
+from symbols.core.registry import OPERATORS, Composer, Operator, TensorLike, checked_results
 from symbols.dsl.functions import Call
 from symbols.dsl.indexing import take_part
 from symbols.dsl.namespaces import Main, inner_namespaces
@@ -96,7 +96,7 @@ def _on_operands(compose: Callable[..., object]) -> Callable[..., object]:
             results = compose(self, _F, *(None if each is None else Operand(each) for each in inputs))
         finally:
             _composer.reset(token)
-        values = [each._value for each in flatten(results)]
+        values = [each._value for each in checked_results(self, "compose", flatten(results))]
         return values[0] if len(values) == 1 else values
 
     return wrapper

@@ -57,6 +57,21 @@ def test_what_a_plugin_prints_or_raises_does_not_spoil_the_report(cli, own_table
     assert "faulty.py, line" in outcome.err and "betta" in outcome.err
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("return data.shape", "data.shape", "infer must return 1"),
+        ("return data / (1 + np", "data / (1 + np", "run must return 1"),
+        ("return data * g.", "data * g.", "the translation must return 1"),
+        ("return data * g.", "return data, data * g.", "but returned 2"),
+    ],
+)
+def test_wrong_number_of_results_is_not_an_internal_error(cli, own_tables, right, wrong, message):
+    Path("faulty.py").write_text(FILES["swish_plugin.py"].replace(right, wrong))
+    outcome = cli(*EXPORT, "--plugin", "faulty.py")
+    assert outcome.status == 2 and message in outcome.err and "'swish'" in outcome.err
+
+
 @pytest.mark.slow
 def test_installed_package(tmp_path):
     install = "pip", "install", "--no-index", "--no-build-isolation", "--target", "site", "./plugin"
