@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import functools
-import sys
-from collections.abc import Iterator
+import socket
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import ParamSpec, TypeVar
 
 from symbols.core.errors import FileError
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _forbidden = ContextVar("downloads_forbidden", default=False)
 
@@ -24,7 +28,7 @@ def no_downloads() -> Iterator[None]:
     Raises:
         FileError: The code inside the `with` block looked up a host or opened a connection.
     """
-    _install_audit_hook()
+    _guard_sockets()
     token = _forbidden.set(True)
     try:
         yield
@@ -39,15 +43,23 @@ def no_downloads() -> Iterator[None]:
 
 
 @functools.cache
-def _install_audit_hook() -> None:
-    # Unlike a patched `socket`, an audit hook leaves other threads alone. It cannot be removed, so it is added once.
-    sys.addaudithook(_refuse_network_access)
+def _guard_sockets() -> None:
+    # An audit hook would be shorter. But while one is installed, Python 3.11 kills threads that start at the same time
+    # under a debugger or a coverage tool.
+    socket.getaddrinfo = _guarded(socket.getaddrinfo, lambda host, *_, **__: host)
+    for name in ("connect", "connect_ex"):
+        setattr(socket.socket, name, _guarded(getattr(socket.socket, name), _connection_host))
 
 
-def _refuse_network_access(event: str, args: tuple[object, ...]) -> None:
-    if not event.startswith("socket.") or not _forbidden.get():
-        return
-    if event == "socket.getaddrinfo":
-        raise _DownloadAttempt(args[0])
-    if event == "socket.connect" and isinstance(address := args[1], tuple):  # a Unix socket's address is a path
-        raise _DownloadAttempt(address[0])
+def _connection_host(_: socket.socket, address: object) -> object:
+    return address[0] if isinstance(address, tuple) else None  # a Unix socket's address is a path
+
+
+def _guarded(function: Callable[P, R], host_of: Callable[..., object]) -> Callable[P, R]:
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+        if _forbidden.get() and (host := host_of(*args, **kwargs)) is not None:
+            raise _DownloadAttempt(host)
+        return function(*args, **kwargs)
+
+    return wrapper

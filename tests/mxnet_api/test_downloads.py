@@ -37,7 +37,12 @@ def connect(address):
         client.connect(address)
 
 
-@pytest.mark.parametrize("attempt", [fetch_with_retries, connect])
+def probe(address):
+    with socket.socket() as client:
+        client.connect_ex(address)
+
+
+@pytest.mark.parametrize("attempt", [fetch_with_retries, connect, probe])
 def test_download_is_stopped_before_it_connects(server, attempt):
     with pytest.raises(FileError, match=r"download from 127\.0\.0\.1.*pretrained_base=False"), no_downloads():
         attempt(server.getsockname())

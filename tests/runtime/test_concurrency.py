@@ -13,12 +13,12 @@ import pytest
 
 import symbols as mx
 from support.harness import assert_close
+from symbols.compat.offline import no_downloads
 from symbols.core.graph import Graph, Node, Output
 from symbols.gluon import nn
 from symbols.runtime import threads
 
-# Coverage's tracer takes a lock on function calls, and does not reset that lock in a forked child.
-pytestmark = [pytest.mark.slow, pytest.mark.no_cover]
+pytestmark = pytest.mark.slow
 
 THREADS = 8
 BATCH_SIZES = (1, 2, 5, 16)
@@ -31,6 +31,17 @@ def frequent_thread_switches():
     sys.setswitchinterval(1e-5)
     yield
     sys.setswitchinterval(interval)
+
+
+@pytest.fixture(autouse=True)
+def no_tracer():
+    """A forked child could inherit the lock of coverage's tracer. The `no_cover` marker does not work under xdist."""
+    tracer, thread_tracer = sys.gettrace(), threading.gettrace()
+    sys.settrace(None)
+    threading.settrace(None)
+    yield
+    sys.settrace(tracer)
+    threading.settrace(thread_tracer)
 
 
 def in_threads(work):
@@ -237,6 +248,16 @@ print(*statuses)
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=120)
     assert done.stdout.split() == ["0"] * 8 + ["done"] and "AssertionError" not in done.stderr
+
+
+def test_the_guard_against_downloads_lets_threads_install_tracers_at_the_same_time():
+    def install_tracers(_):
+        for _ in range(20_000):
+            sys.settrace(None)  # as every new thread does under a debugger
+        return sys.gettrace()
+
+    with no_downloads():
+        assert in_threads(install_tracers) == [None] * THREADS
 
 
 def test_an_error_in_a_worker_reaches_the_caller():
