@@ -95,7 +95,7 @@ def _multiply_and_filter(jobs: Sequence[_Fused], start: int, stop: int, thread: 
     channels = job.product.width
     out_height, out_width = (job.height - 1) // job.stride + 1, (job.width - 1) // job.stride + 1
     for task in range(start, stop):
-        top, column = job.product.tasks[4 * task + 1], job.product.tasks[4 * task + 3] * PANEL
+        _, top, _, column = product.task_position(job.product, task)
         origin = thread * job.product.matrix_step - top * PANEL
         product.run_task(job.product, task, origin)
         image, end = job.rows[3 * task], min(column + PANEL, channels)

@@ -148,13 +148,13 @@ def run_task(job: Product, task: int, origin: int) -> None:
         ahead = _slab(job, (task + 1) % job.task_count, 0) if is_last else _slab(job, task, k + job.slab_depth)
         _multiply_slab(job, task, origin, k, ahead)
     if job.out.activation.nonlinearity:
-        _, top, bottom, column = _task(job, task)
+        _, top, bottom, column = task_position(job, task)
         for row in range(top, bottom):
             apply_nonlinearity(job.out, origin + row * job.row_step, min(job.width - column, PANEL))
 
 
 @inline
-def _task(job: Product, task: int) -> tuple[int, int, int, int]:
+def task_position(job: Product, task: int) -> tuple[int, int, int, int]:
     """Return a task's matrix, top row, bottom row and first column."""
     return job.tasks[4 * task], job.tasks[4 * task + 1], job.tasks[4 * task + 2], job.tasks[4 * task + 3] * PANEL
 
@@ -163,7 +163,7 @@ def _task(job: Product, task: int) -> tuple[int, int, int, int]:
 def _multiply_slab(job: Product, task: int, origin: int, k: int, ahead: Array) -> None:
     """Add the products with one slab, which starts at row ``k`` of the right matrix, to a column of tiles."""
     left, right, out = job.left, job.right, job.out
-    matrix, top, bottom, column = _task(job, task)
+    matrix, top, bottom, column = task_position(job, task)
     slab, depth = _slab(job, task, k), min(job.slab_depth, job.depth - k)
     bias = shifted(right.bias, matrix * right.bias_step + column)
     # Partial sums are stored as they are. Only the last slab applies the epilogue.
