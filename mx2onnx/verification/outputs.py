@@ -118,7 +118,7 @@ class OutputChecker:
             return False
         origin = self._unoptimised[at].origin if self._unoptimised else None
         if origin and _is_evidence(origin.cause, found) and self._is_traced(at, found):
-            evidence = f"in {100 * found.share:.2g}% of its values, because {origin}"
+            evidence = f"in {100 * found.share:.3g}% of its values, because {origin}"
         elif self._is_reproduced(at, found):
             evidence = "and different rounding changes the reference engine's result as much"
             evidence += f": {origin}" if origin else ""
