@@ -4,11 +4,12 @@ Kernels are serial functions that release the GIL, and this pool runs them side 
 not used: with GNU OpenMP they kill a forked child, and without OpenMP they abort when two threads call them at once.
 
 The calling thread always takes part in the work and never waits for a worker to start. A call therefore completes even
-if every worker is busy with another caller, and an idle worker sleeps.
+if every worker is busy with another caller. A worker that has been idle for a few milliseconds sleeps.
 """
 
 from __future__ import annotations
 
+import ctypes
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -85,6 +86,9 @@ class _Pool:
 
 _pool = _Pool()
 
+work_signal = ctypes.c_int64()
+"""A counter that rises after work has been offered. A worker in compiled code can watch it instead of sleeping."""
+
 
 def share(work: Callable[[int], None], threads: int) -> None:
     """Call ``work(0)`` on this thread, and offer ``work(1)`` to ``work(threads - 1)`` to the pool.
@@ -102,7 +106,9 @@ def for_each(function: Callable[[T], None], items: Sequence[T], threads: int) ->
     for item in items:
         pending.put(item)
 
-    def work(_: int) -> None:
+    def work(thread: int) -> None:
+        if thread == 0:
+            work_signal.value += 1
         while True:
             try:
                 item = pending.get_nowait()

@@ -260,6 +260,24 @@ def test_the_guard_against_downloads_lets_threads_install_tracers_at_the_same_ti
         assert in_threads(install_tracers) == [None] * THREADS
 
 
+def test_workers_go_to_sleep_after_a_forward_pass_and_wake_for_other_work():
+    net = new_network()
+    net.hybridize()
+    net(images(0, 16))
+    both_threads = threading.Barrier(2, timeout=60)
+    threads.for_each(lambda _: both_threads.wait(), range(2), threads=2)
+    net(images(0, 16))
+
+    def functions_of_workers():
+        workers = [thread for thread in threading.enumerate() if thread.name == "symbols-worker"]
+        return {sys._current_frames()[worker.ident].f_code.co_name for worker in workers}
+
+    deadline = time.monotonic() + 60
+    while functions_of_workers() != {"_serve"}:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def test_an_error_in_a_worker_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         threads.for_each(lambda number: 1 / (number - 5), range(20), threads=3)

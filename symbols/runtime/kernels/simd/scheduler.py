@@ -24,12 +24,16 @@ from symbols.runtime.kernels.simd.processor import HOST
 _PIECES_PER_THREAD = 8
 # A waiting thread checks this many times (some tens of microseconds) before it starts to yield its core.
 _SPINS = 1000
+# After the last job, a worker checks this many times (a few milliseconds) for more work before it sleeps. The next
+# list often follows at once, and waking a core of a busy virtual machine can take longer than a small network does.
+_CHECKS_BEFORE_SLEEP = 4000
 
 if sys.platform == "win32":
     _yield_core = ctypes.windll.kernel32.SwitchToThread
 else:
     _yield_core = ctypes.CDLL(None).sched_yield
 _YIELD_ADDRESS = ctypes.cast(_yield_core, ctypes.c_void_p).value or 0
+_SIGNAL_ADDRESS = ctypes.addressof(threads.work_signal)
 
 
 def run(table: Array, arguments: Array, thread_count: int) -> None:
@@ -40,11 +44,28 @@ def run(table: Array, arguments: Array, thread_count: int) -> None:
     # One cache line for each thread's share counts its claimed pieces, and the last line counts all finished pieces.
     # The counts continue from job to job, so a worker that arrives late finds nothing left to claim.
     counters = np.zeros((thread_count + 1, CACHE_LINE // INT64.itemsize), INT64)
-    threads.share(lambda thread: _work(table, arguments, counters, thread, _YIELD_ADDRESS), thread_count)
+    calls = threads.work_signal.value + 1
+    threads.share(
+        lambda thread: _work(table, arguments, counters, thread, _SIGNAL_ADDRESS, calls, _YIELD_ADDRESS), thread_count
+    )
 
 
 @jit.serial
-def _work(table: Array, all_arguments: Array, counters: Array, thread: int, yield_address: int) -> None:
+def _work(
+    table: Array, arguments: Array, counters: Array, thread: int, signal: int, calls: int, yield_address: int
+) -> None:
+    """``calls`` is the value of ``threads.work_signal`` once this list has been announced."""
+    if thread == 0 and len(counters) > 2:
+        _atomic_add(signal, 1)  # only here has the caller released the GIL, which the workers need in order to start
+    _run_jobs(table, arguments, counters, thread, yield_address)
+    for _ in range(_CHECKS_BEFORE_SLEEP if thread else 0):
+        if _atomic_load(signal) > calls:
+            break
+        _call_without_arguments(yield_address)
+
+
+@jit.serial
+def _run_jobs(table: Array, all_arguments: Array, counters: Array, thread: int, yield_address: int) -> None:
     shares = len(counters) - 1
     pieces, done = shares * _PIECES_PER_THREAD, counters[shares].ctypes.data
     for job in range(len(table)):
