@@ -1,6 +1,7 @@
 """The matrix kernel keeps its sums in registers on every processor. LLVM can compile for any of them on any machine."""
 
 import re
+from collections import defaultdict
 
 import pytest
 from llvmlite import binding, ir
@@ -30,14 +31,17 @@ def assembly(target):
     parsed = binding.parse_assembly(str(module))
     passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=3))
     passes.getModulePassManager().run(parsed, passes)
+    machine.set_asm_verbosity(True)
     return machine.emit_assembly(parsed)
 
 
 def loops_with_multiplications(text):
-    """Return the bodies of the loops that consist of one basic block and contain fused multiply-adds."""
-    blocks = re.findall(r"^(\.?LBB\w+):(.*?)(?=^\.?LBB|\Z)", text, re.MULTILINE | re.DOTALL)
-    loops = [body[: body.index(f"{label}\n")] for label, body in blocks if f"{label}\n" in body]
-    return [body for body in loops if re.search("vfmadd|fmla", body)]
+    """Return the bodies of the loops that contain fused multiply-adds. LLVM's comments name each block's loop."""
+    loops = defaultdict(str)
+    for block in re.split(r"^(?=\.?LBB|\W+ %bb\.)", text, flags=re.MULTILINE):
+        if header := re.search(r"L(BB\w+):.*?Loop Header|in Loop: Header=(BB\w+)", block, re.DOTALL):
+            loops[header[1] or header[2]] += block
+    return [body for body in loops.values() if re.search("vfmadd|fmla", body)]
 
 
 def stack_accesses(loop):

@@ -8,7 +8,7 @@ panel is cut into slabs, so that the part in use stays in the cache.
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from symbols.core.dims import INT64, Array
 from symbols.runtime.kernels.jit import THREADS
 from symbols.runtime.kernels.simd.epilogue import IDENTITY, Destination, apply_nonlinearity
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets, inline
-from symbols.runtime.kernels.simd.memory import allocate, ceil_div, offsets, steps
+from symbols.runtime.kernels.simd.memory import allocate, ceil_div, offsets, padded_copy, steps
 from symbols.runtime.kernels.simd.processor import HOST, L2_BYTES, LANES
 from symbols.runtime.kernels.simd.tile import GROUP, TILE_ROWS, compute_tile, tile_registers
 from symbols.runtime.kernels.simd.vector import shifted
@@ -39,12 +39,13 @@ class Left(NamedTuple):
 
 
 class Right(NamedTuple):
-    """A stack of matrices in panels, each with a bias to add to every row of the product."""
+    """A stack of matrices in panels, each with a bias to add to every row of the product.
+
+    A matrix is stored panel by panel, and a panel row by row. The rows of the last panel are padded to whole vectors.
+    """
 
     values: Floats
     matrix_step: int
-    panel_step: int
-    row_step: int
     bias: Floats
     bias_step: int
 
@@ -72,23 +73,27 @@ def strided(matrices: Array) -> Left:
     return Left(matrices, matrix_step, offsets([height], [row_step]), offsets([depth], [step]))
 
 
-def packed(matrices: Array, bias: Array | None = None) -> Right:
-    """Copy a stack of matrices into the order in which the kernel reads it."""
+def packed(
+    matrices: Array,
+    bias: Array | None = None,
+    reserve: Callable[[Sequence[int]], Array] = allocate,
+    copy: Callable[[Array, Array], None] = np.copyto,
+) -> Right:
+    """Copy a stack of matrices into the order in which the kernel reads it.
+
+    For values that change on every call, pass a ``reserve`` and a ``copy`` that add to the plan.
+    """
     count, depth, width = matrices.shape
-    panels = allocate((count, ceil_div(width, PANEL), depth, min(PANEL, ceil_div(width, LANES) * LANES)))
-    for panel, start in enumerate(range(0, width, PANEL)):
-        panels[:, panel, :, : width - start] = matrices[:, :, start : start + PANEL]
-    biases = allocate((count, width))
-    if bias is not None:
-        biases[...] = bias.reshape(count, width)
-    matrix_step, panel_step, row_step, _ = steps(panels)
-    return Right(panels, matrix_step, panel_step, row_step, biases, width)
-
-
-def in_place(matrices: Array) -> Right:
-    """Describe a stack of matrices with contiguous rows without copying it, for values that change on every call."""
-    matrix_step, row_step, _ = steps(matrices)
-    return Right(matrices, matrix_step, PANEL, row_step, allocate(matrices.shape[2:]), 0)
+    values, whole = reserve([count, depth * ceil_div(width, LANES) * LANES]), width // PANEL * PANEL
+    if whole:
+        panels = matrices[..., :whole].reshape(count, depth, -1, PANEL, copy=False).swapaxes(1, 2)
+        copy(values[:, : depth * whole].reshape(panels.shape, copy=False), panels)
+    if whole < width:
+        last_panel = values[:, depth * whole :].reshape(count, depth, -1, copy=False)
+        copy(last_panel[..., : width - whole], matrices[..., whole:])
+    if bias is None:
+        return Right(values, values.shape[1], allocate([width]), 0)
+    return Right(values, values.shape[1], padded_copy(bias.reshape(count, width)), width)
 
 
 def multiply(left: Left, right: Right, out: Destination, backwards: bool = False) -> Job:
@@ -184,7 +189,6 @@ def _multiply_slab(job: Product, task: int, origin: int, k: int, ahead: Array) -
             depth,
             depth // GROUP * GROUP if job.is_grouped else 0,
             slab,
-            right.row_step,
             ahead,
             ahead_step,
             shifted(out.values, corner) if k else bias,
@@ -205,5 +209,6 @@ def _multiply_slab(job: Product, task: int, origin: int, k: int, ahead: Array) -
 @inline
 def _slab(job: Product, task: int, k: int) -> Array:
     """Return the address of row ``k`` of a task's panel."""
-    right, matrix, panel = job.right, job.tasks[4 * task], job.tasks[4 * task + 3]
-    return shifted(right.values, matrix * right.matrix_step + panel * right.panel_step + k * right.row_step)
+    matrix, _, _, column = task_position(job, task)
+    row_step = min((job.width - column + LANES - 1) // LANES * LANES, PANEL)
+    return shifted(job.right.values, matrix * job.right.matrix_step + column * job.depth + k * row_step)

@@ -33,6 +33,10 @@ GROUP = 4
 """The inner loop is unrolled for groups of this many adjacent columns of the left matrix."""
 
 _LINE = CACHE_LINE // 4  # in floats
+_PAGE_BYTES = 4096
+# Above this `ahead_step`, so few tiles share the weights that memory is slower than the arithmetic.
+_MEMORY_BOUND_STEP = 4 * _LINE
+_PAGES_AT_ONCE = 4
 
 _Grid: TypeAlias = list[list[ir.Value]]
 """One value for each register of a tile."""
@@ -54,7 +58,7 @@ class _Arguments(NamedTuple):
     grouped_depth: ir.Value
     """Up to this k, each ``GROUP`` of columns is adjacent in memory."""
     right: ir.Value
-    right_step: ir.Value
+    """Its rows are adjacent, and as wide as the tile's registers."""
     ahead: ir.Value
     ahead_step: ir.Value
     """Weights that a later tile needs. This tile prefetches them, advancing by ``ahead_step`` for each group."""
@@ -124,15 +128,14 @@ class _TileWriter:
         builder, args, lanes = self.builder, self.args, self.lanes
         rows = [self._at(args.left, builder.load(self._at(args.rows, row))) for row in range(self.height)]
         right, ahead = (cgutils.alloca_once_value(builder, each) for each in (args.right, args.ahead))
+        right_step = self.registers * lanes
 
-        def advance(variable: ir.Value, step: ir.Value) -> None:
-            """Move a pointer on. Pinning it stops LLVM from giving each unrolled copy a register of its own."""
-            builder.store(self._pin(self._at(self._pin(builder.load(variable), "r"), step), "r"), variable)
+        def advance(variable: ir.Value, step: ir.Value | int) -> None:
+            builder.store(self._pin(self._at(builder.load(variable), step), "r"), variable)
 
         def add_products(column: ir.Value, offset: int) -> None:
-            right_row = builder.load(right)
+            right_row = self._at(builder.load(right), offset * right_step)
             factors = [emit_load(builder, self._at(right_row, i * lanes), lanes) for i in range(self.registers)]
-            advance(right, args.right_step)
             for row, row_sums in zip(rows, sums):
                 element = emit_broadcast(builder, builder.load(self._at(self._at(row, column), offset)), lanes)
                 for variable, factor in zip(row_sums, factors):
@@ -141,15 +144,33 @@ class _TileWriter:
                     builder.store(self._pin_vector(total), variable)
 
         with cgutils.for_range_slice(builder, INT64_IR(0), args.grouped_depth, INT64_IR(GROUP)) as (k, _):
-            for start in range(0, GROUP * self.registers * lanes, 2 * _LINE):
-                emit_prefetch(builder, self._at(builder.load(ahead), start // 2), cache_level=2)
+            self._prefetch_weights(builder.load(ahead))
             advance(ahead, args.ahead_step)
             column = builder.load(self._at(args.columns, k))
             for offset in range(GROUP):
                 column = self._pin(column, "r")  # otherwise LLVM adds it to each row, which takes six more registers
                 add_products(column, offset)
+            advance(right, GROUP * right_step)
         with cgutils.for_range_slice(builder, args.grouped_depth, args.depth, INT64_IR(1)) as (k, _):
             add_products(builder.load(self._at(args.columns, k)), 0)
+            advance(right, right_step)
+
+    def _prefetch_weights(self, position: ir.Value) -> None:
+        """Prefetch sparingly: where a core runs two hardware threads, every instruction in the loop costs time."""
+        builder = self.builder
+        for line in range(2):
+            emit_prefetch(builder, self._at(position, line * _LINE), cache_level=2)
+        if GROUP * tile_registers(self.target) * self.lanes <= _MEMORY_BOUND_STEP:
+            return
+        # The hardware runs only a little ahead within one page, so several pages side by side are read much faster.
+        # While `position` passes through a group of pages, `first` passes through the first of them.
+        is_memory_bound = builder.icmp_signed(">", self.args.ahead_step, INT64_IR(_MEMORY_BOUND_STEP))
+        with builder.if_then(is_memory_bound, likely=False):
+            offset = builder.urem(builder.ptrtoint(position, INT64_IR), INT64_IR(_PAGES_AT_ONCE * _PAGE_BYTES))
+            lag = builder.udiv(builder.mul(offset, INT64_IR(_PAGES_AT_ONCE - 1)), INT64_IR(_PAGES_AT_ONCE * 4))
+            first = self._at(position, self._pin(builder.neg(lag), "r"))
+            for page in range(_PAGES_AT_ONCE):
+                emit_prefetch(builder, self._at(first, page * _PAGE_BYTES // 4), cache_level=2)
 
     def _pin(self, value: ir.Value, register_class: str) -> ir.Value:
         """Force a value into a register here. It costs no instruction, and nothing is moved across it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 from symbols.core.dims import Array
@@ -76,7 +77,5 @@ def attention_values(planner: Planner, node: Node, op: Interleaved, projections:
 
 def _multiply(planner: Planner, left: Array, right: Array, out: Array, scale: float = 1) -> None:
     """Multiply stacks of matrices. The inputs can have any strides, and the rows of ``out`` must be contiguous."""
-    if scale != 1 or right.strides[2] != right.itemsize:
-        source, right = right, planner.temporary(right.shape)
-        planner.copy(right, source, scale)
-    planner.add(product.multiply(product.strided(left), product.in_place(right), epilogue.destination(out)))
+    panels = product.packed(right, reserve=planner.temporary, copy=functools.partial(planner.copy, scale=scale))
+    planner.add(product.multiply(product.strided(left), panels, epilogue.destination(out)))
