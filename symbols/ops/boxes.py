@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -14,6 +13,8 @@ from symbols.ops.products import widened
 from symbols.runtime import kernels
 
 Format: TypeAlias = Literal["center", "corner"]
+
+_SAMPLE_STEP = 23  # a prime, so that a sample does not always hit the same class or anchor
 
 
 def convert(boxes: Array, source: Format, target: Format) -> Array:
@@ -83,20 +84,31 @@ class BoxNMS(Operator):
     def run(self, data: Array) -> Array:
         if self.topk == 0:
             return data
-        images = data.reshape(math.prod(data.shape[:-2]), *data.shape[-2:])
-        out = np.full(images.shape, -1, data.dtype)
-        for rows, target in zip(images, out):
-            kept = self._suppress(rows)
-            target[: len(kept)] = kept
-        return out.reshape(data.shape)
+        out = np.empty(data.shape, data.dtype)
+        self.suppress_into(out, data)
+        return out
+
+    def suppress_into(self, out: Array, data: Array) -> None:
+        out.fill(-1)
+        for image in np.ndindex(data.shape[:-2]):
+            kept = self._suppress(self._best_rows(data[image]))
+            out[image][: len(kept)] = kept
+
+    def _best_rows(self, rows: Array) -> Array:
+        """Return a copy of the `topk` best valid rows, best first."""
+        scores = rows[:, self.score_index]
+        # If a sample already has `topk` valid rows, no row with a lower score than these needs to be sorted.
+        sample = self._best_rows(rows[::_SAMPLE_STEP]) if 0 < self.topk < len(rows) // _SAMPLE_STEP else rows[:0]
+        if 0 < self.topk == len(sample):
+            candidates = np.flatnonzero(scores >= sample[-1, self.score_index])
+        else:
+            candidates = np.flatnonzero(scores > self.valid_thresh)
+        if self.id_index >= 0:
+            candidates = candidates[rows[candidates, self.id_index] != self.background_id]
+        return rows[candidates[best(scores[candidates], self.topk)]]
 
     def _suppress(self, rows: Array) -> Array:
-        scores, box = np.ascontiguousarray(rows[:, self.score_index]), slice(self.coord_start, self.coord_start + 4)
-        valid = scores > self.valid_thresh
-        if self.id_index >= 0:
-            valid &= rows[:, self.id_index] != self.background_id
-        candidates = np.flatnonzero(valid)
-        rows = rows[candidates[best(scores[candidates], self.topk)]]
+        box = slice(self.coord_start, self.coord_start + 4)
         corners = convert(widened(rows[:, box]), self.in_format, "corner")
         classes = rows[:, self.id_index] if self.is_by_class else None
         rows = rows[kernels.boxes.survivors(corners, self.overlap_thresh, classes)]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import symbols as mx
 from cases import case, given, integers, weight
 from cases.boxes import detections
 from cases.regions import rois
@@ -60,6 +61,19 @@ def test_empty_list_of_regions(op, attrs):
 
 def test_engines_agree_on_degenerate_boxes():
     assert_engines_agree(case("_contrib_box_nms", integers("N,60,6", -1, 4), id_index=0, overlap_thresh=0.25))
+
+
+@pytest.mark.parametrize("valid_thresh", [-1, 150, 198])
+def test_nms_keeps_the_best_of_many_rows_in_their_order(valid_thresh):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(0, 200, (9000, 6)).astype("float32")
+    rows[:, 0] %= 3
+    rows[::7, 1] = np.nan
+    valid = [row for row in rows.tolist() if row[1] > valid_thresh and row[0] != 2]
+    options = {"id_index": 0, "background_id": 2, "valid_thresh": valid_thresh, "overlap_thresh": 1}
+    got = mx.nd.contrib.box_nms(mx.nd.array(rows), topk=12, **options).asnumpy()
+    assert got[:12].tolist() == sorted(valid, key=lambda row: -row[1])[:12]
+    assert (got[12:] == -1).all()
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,8 @@ HANDLED = {
     "LayerNorm": "axis eps output_mean_var",
     "RNN": "bidirectional lstm_state_clip_max lstm_state_clip_min lstm_state_clip_nan mode num_layers p "
     "projection_size state_outputs state_size use_sequence_length",
+    "BoxNMS": "background_id coord_start force_suppress id_index in_format out_format overlap_thresh score_index topk "
+    "valid_thresh",
     "Dropout": "axes mode p",
 }
 
