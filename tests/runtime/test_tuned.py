@@ -80,6 +80,10 @@ TUNED = [
     case("tile", "N,T,37", reps=(2,)),
     case("Concat", "2,70,41", "1,70,41", dim=0),
     case("Concat", "N,T,1", "N,T,3", "N,T,37", dim=2),
+    case("Concat", "2,4101,1", "2,4101,4", dim=2),
+    case("Concat", "3,4101", "3,2048", dim=1),
+    case("Concat", "1,1", "1,1", dim=1),
+    case("_contrib_box_nms", uniform("N,300,6", 0, 1), topk=5),
     act(norm("N,21,H,W", 21), "relu"),
     act(norm("N,21,H,W", 21, act_type="tanh"), "relu"),
     residual(lambda x: norm(conv(x, 5, 5, (1, 1)), 5, act_type="relu"), "N,5,H,W"),
@@ -94,9 +98,15 @@ TUNED = [
     case("Pooling", "N,70,H,W", pool_type="avg", global_pool=True),
     case("softmax", normal("N,T,37", scale=30), temperature=2),
     case("softmax", "N,T,21", integers("N,T", 0, 23, "int32"), use_length=True),
+    case("softmax", "N,T,21", integers("N,T", -2, 23, "float32"), use_length=True),
+    case("softmax", "3,5,21", case("broadcast_axis", integers("3,1", 0, 23, "int32"), axis=1, size=5), use_length=True),
+    case("softmax", "2,21", given([2**32 + 3, 3], "int64"), use_length=True),
+    case("softmax", "21"),
+    case("elemwise_add", "4,5,21", case("broadcast_axis", "4,1,21", axis=1, size=5)),
     case("softmax", given([[0, -np.inf, 3], [-1e30, -1e30, -1e30]])),
     case("LayerNorm", uniform("N,T,37", 20, 22), weight("37"), weight("37")),
     *(case("batch_dot", "N,9,9", "N,9,9", transpose_a=a, transpose_b=b) for a in (0, 1) for b in (0, 1)),
+    case("batch_dot", "N,T,9", "N,128,9", transpose_b=True),
     case("batch_dot", "N,2,T,530", "N,2,530,67"),
     attention(normal("T,N,45")),
     cross_attention(normal("T,N,30")),
@@ -182,6 +192,24 @@ def test_winograd_runs_in_chunks_of_tiles(monkeypatch):
     assert_engines_agree(WINOGRAD)
 
 
+@pytest.mark.parametrize(
+    ("depth", "other_reader", "is_in_place"), [(9, False, True), (9, True, False), (530, False, False)]
+)
+def test_a_sum_replaces_its_residual_only_if_that_is_safe(depth, other_reader, is_in_place, monkeypatch):
+    multiply, shares_memory = product.multiply, []
+
+    def record(left, right, out):
+        if out.has_residual:
+            shares_memory.append(np.shares_memory(out.values, out.residual))
+        return multiply(left, right, out)
+
+    monkeypatch.setattr(product, "multiply", record)
+    shortcut = act(conv("N,3,H,W", 3, 70, (1, 1)), "relu")
+    total = case("elemwise_add", shortcut, conv(f"N,{depth},H,W", depth, 70, (1, 1)))
+    assert_engines_agree(case("_maximum", total, shortcut) if other_reader else total)
+    assert set(shares_memory) == {is_in_place}
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_no_tensor_is_overwritten_while_it_is_needed(seed):
     rng = np.random.default_rng(seed)
@@ -191,6 +219,7 @@ def test_no_tensor_is_overwritten_while_it_is_needed(seed):
         lambda x, y: norm(x, 6),
         lambda x, y: act(x, "tanh"),
         lambda x, y: case("elemwise_add", x, y),
+        lambda x, y: case("elemwise_add", y, conv(x, 6, 6, (1, 1))),
         lambda x, y: case("_maximum", x, y),
         lambda x, y: case("Dropout", x),
         lambda x, y: case("SwapAxis", x, dim1=1, dim2=3),

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import TypeAlias, TypeGuard, TypeVar
 
 from symbols.core.registry import Operator
-from symbols.ops import casting, dense, joining, reshaping, slicing
+from symbols.ops import broadcasting, casting, dense, joining, reshaping, slicing
 
 Op = TypeVar("Op", bound=Operator)
 Rule: TypeAlias = Callable[..., bool]
@@ -59,6 +59,7 @@ def find_rule(op: Operator) -> Rule | None:
 _VIEW_METHODS = {
     each.run
     for each in (
+        broadcasting.BroadcastAxis,
         casting.Identity,
         dense.Dropout,
         joining.Splitting,
@@ -76,5 +77,5 @@ _VIEW_METHODS = {
 
 
 def may_return_views(op: Operator) -> bool:
-    """Return whether an operator only selects or rearranges the elements of its first input."""
+    """Return whether an operator only selects, repeats or rearranges the elements of its first input."""
     return type(op).run in _VIEW_METHODS and not op.is_random()

@@ -120,13 +120,19 @@ class Fusion:
 
         return constants.pack((self._node, form), sources, fold_and_pack)
 
-    def destination(self, channels_last: bool = False, residual: Output | None = None) -> Destination:
-        """Fuse a following sum and activation, and allocate the result. A node that is a sum passes ``residual``."""
+    def destination(
+        self, channels_last: bool = False, residual: Output | None = None, in_place: bool = False
+    ) -> Destination:
+        """Fuse a following sum and activation, and allocate the result. A node that is a sum passes ``residual``.
+
+        A kernel that stores each value only once can pass ``in_place``, which lets the result replace the residual.
+        """
         if residual is None and self._activation is None:
             residual = self._fuse_sum()
         activation = self.activation()
         added = self._planner.contiguous(residual, channels_last) if residual else None
-        return epilogue.destination(self._planner.allocate(self._result, channels_last), added, activation)
+        values = self._planner.allocate(self._result, channels_last, over=added if in_place else None)
+        return epilogue.destination(values, added, activation)
 
     def activation(self) -> Activation:
         """Fuse a following activation, unless there already is one, and return it."""

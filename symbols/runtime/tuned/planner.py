@@ -108,9 +108,15 @@ class Planner:
         self._temporaries.append(self._allocator.take(shape, dtype, channels_last))
         return self._temporaries[-1]
 
-    def allocate(self, tensor: Output, channels_last: bool = False) -> Array:
-        """Allocate a result, and return its contiguous view."""
-        array = self.temporary(self.shape(tensor), self.types[tensor].dtype, channels_last)
+    def allocate(self, tensor: Output, channels_last: bool = False, over: Array | None = None) -> Array:
+        """Allocate a result, and return its contiguous view.
+
+        ``over`` is an operand in the same layout that the result may overwrite, if nothing else reads its memory.
+        """
+        if over is not None and self._allocator.has_one_user(over):
+            array = np.moveaxis(over, -1, 1) if channels_last else over
+        else:
+            array = self.temporary(self.shape(tensor), self.types[tensor].dtype, channels_last)
         self._assign(tensor, array)
         return in_memory_order(array, channels_last)
 

@@ -79,6 +79,10 @@ class Allocator:
         if not block.users:
             self._free[len(block.memory)].append(block)
 
+    def has_one_user(self, array: Array) -> bool:
+        block = self._blocks.get(id(array.base))
+        return block is not None and block.users == 1
+
     def finish(self) -> int:
         """Place the blocks one after another, and return the size of the workspace in bytes."""
         size = 0

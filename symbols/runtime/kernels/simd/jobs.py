@@ -11,7 +11,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, NamedTuple, ParamSpec, TypeAlias, TypeVar, get_type_hints
+from typing import Annotated, NamedTuple, ParamSpec, TypeAlias, TypeVar, get_args, get_type_hints
 
 import numba
 import numpy as np
@@ -28,6 +28,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 Floats: TypeAlias = Annotated[Array, types.float32]
+Int32s: TypeAlias = Annotated[Array, types.int32]
 Offsets: TypeAlias = Annotated[Array, types.int64]
 """In a job's arguments, these are arrays. The kernel receives them as pointers."""
 
@@ -48,7 +49,7 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
 class Job(NamedTuple):
     kernel: Kernel
     arguments: Arguments
-    """A named tuple whose fields are annotated as ``Floats``, ``Offsets``, int, float, or another such tuple."""
+    """A named tuple whose fields are annotated as a pointer such as ``Floats``, int, float, or another such tuple."""
     tasks: int
     """The number of parts that can run at the same time. Each thread starts on its own range of them."""
 
@@ -104,7 +105,7 @@ def _flatten(arguments: Arguments) -> Iterator[Array | int]:
 @functools.cache
 def _field_types(record: type) -> list[types.Type]:
     simple: dict[object, types.Type] = {int: types.int64, float: types.float64}
-    simple |= {Floats: types.CPointer(types.float32), Offsets: types.CPointer(types.int64)}
+    simple |= {pointer: types.CPointer(get_args(pointer)[1]) for pointer in (Floats, Int32s, Offsets)}
     hints = get_type_hints(record, include_extras=True).values()
     return [simple[hint] if hint in simple else _record_type(hint) for hint in hints]
 

@@ -114,6 +114,11 @@ def prepare(left: Left, right: Right, out: Destination, tasks: Array) -> Product
     return Product(left, right, out, matrix_step, row_step, width, depth, slab_depth, is_grouped, tasks, len(tasks))
 
 
+def stores_once(depth: int) -> bool:
+    """Return whether a product of this depth has only one slab, so that it stores no partial sums."""
+    return depth <= _SLAB_DEPTH
+
+
 def divides_well(tasks: int) -> bool:
     """Return whether this many equal tasks keep all the threads busy for about the same time."""
     return tasks % THREADS == 0 or tasks >= 4 * THREADS

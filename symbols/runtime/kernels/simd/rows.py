@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from symbols.core.dims import Array
 from symbols.runtime.kernels.simd.epilogue import Destination, apply_nonlinearity, finish
-from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets
-from symbols.runtime.kernels.simd.memory import ceil_div
+from symbols.runtime.kernels.simd.jobs import Floats, Int32s, Job, Offsets
+from symbols.runtime.kernels.simd.memory import ceil_div, offsets, steps
 from symbols.runtime.kernels.simd.nonlinear import exp_nonpositive
 from symbols.runtime.kernels.simd.processor import LANES
 from symbols.runtime.kernels.simd.vector import if_less, keep_first, load, max_lanes, store, sum_lanes, zeros
@@ -68,7 +68,8 @@ def _scale_channels(jobs: Sequence[_ChannelScaling], start: int, stop: int, thre
 
 class _Softmax(NamedTuple):
     source: Floats
-    lengths: Offsets
+    lengths: Int32s
+    length_offsets: Offsets
     scale: float
     out: Floats
     width: int
@@ -76,13 +77,14 @@ class _Softmax(NamedTuple):
 
 def softmax(source: Array, lengths: Array, scale: float, out: Array) -> Job:
     """Compute the softmax of each row times ``scale``, which is positive. Positions past a row's length get 0."""
-    return Job(_softmax, _Softmax(source, lengths, scale, out, source.shape[-1]), lengths.size)
+    job = _Softmax(source, lengths, offsets(lengths.shape, steps(lengths)), scale, out, source.shape[-1])
+    return Job(_softmax, job, lengths.size)
 
 
 def _softmax(jobs: Sequence[_Softmax], start: int, stop: int, thread: int) -> None:
     job, zero = jobs[0], zeros(1)
     for row in range(start, stop):
-        base, length = row * job.width, max(min(job.lengths[row], job.width), 0)
+        base, length = row * job.width, max(min(job.lengths[job.length_offsets[row]], job.width), 0)
         peaks, sums = zero - math.inf, zero
         for at in range(0, length, LANES):
             x = keep_first(load(job.source, base + at, zero), length - at, -math.inf)

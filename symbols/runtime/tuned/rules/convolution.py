@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -48,7 +49,8 @@ def convolution(
         matrices = fusion.pack_weights(lambda w, b: _pack_patches(w, b, op.num_group), "patches", weight, bias)
         image = _padded(planner, op, data)
         if not _try_with_depthwise(planner, fusion, node, op, image, matrices):
-            _add_patch_product(planner, op, image, matrices, fusion.destination(channels_last=True))
+            in_place = product.stores_once(depth=math.prod(planner.shape(weight)[1:]))
+            _add_patch_product(planner, op, image, matrices, fusion.destination(channels_last=True, in_place=in_place))
     return True
 
 

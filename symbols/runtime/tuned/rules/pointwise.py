@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from symbols.core.dims import INT64, Array
+from symbols.core.dims import INT32, INT64, Array
 from symbols.core.graph import Node, Output
 from symbols.core.registry import Operator
 from symbols.ops.activation import Activation, LeakyReLU
@@ -73,16 +73,16 @@ def softmax(planner: Planner, node: Node, op: Softmax, data: Output, length: Out
     if op.axis not in (-1, len(outer)) or op.divisor < 0 or op.is_logarithm:
         return False
     if length is None:
-        lengths = np.full(outer or [1], width, INT64)
-    else:
-        lengths = planner.temporary(outer or [1], INT64)
-        planner.add_call(_copy_as_integers, lengths, planner.value(length))
+        lengths = np.broadcast_to(np.array(width, INT32), outer)
+    elif (lengths := planner.value(length)).dtype != INT32:
+        lengths = planner.temporary(lengths.shape, INT32)
+        planner.add_call(_convert_lengths, lengths, planner.value(length))
     planner.add(rows.softmax(planner.contiguous(data), lengths, 1 / op.divisor, planner.allocate(Output(node))))
     return True
 
 
-def _copy_as_integers(target: Array, source: Array) -> None:
-    target[...] = source
+def _convert_lengths(target: Array, source: Array) -> None:
+    target[...] = source.astype(INT64).clip(0, np.iinfo(INT32).max)
 
 
 @rule(LayerNorm)
