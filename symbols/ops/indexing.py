@@ -12,7 +12,6 @@ from symbols.core.dims import BOOL, FLOAT32, INT64, Array, Dim, DType, Shape, Si
 from symbols.core.errors import GraphError, require
 from symbols.core.registry import Composer, Composite, Operator, TensorLike, operator
 from symbols.ops.binary import as_element
-from symbols.runtime import kernels
 
 
 def _in_range(indices: Array, size: int, mode: str) -> Array:
@@ -63,7 +62,7 @@ class Embedding(Operator):
         return {"data": self.input_dim}
 
     def run(self, data: Array, weight: Array) -> Array:
-        return kernels.indexing.take_rows(weight, _in_range(data, len(weight), "clip"))
+        return weight[_in_range(data, len(weight), "clip")]
 
 
 @operator("_contrib_SparseEmbedding")
