@@ -120,6 +120,8 @@ MIXED = [
     case("elemwise_mul", norm(_SHARED, 4), act(_SHARED, "relu")),
     case("elemwise_add", _SHARED, _SHARED),
     case("broadcast_mul", _SHARED, "1,4,1,1"),
+    case("batch_dot", "N,1,T", "N,T,9"),
+    case("batch_dot", "N,9,T", "N,T,1"),
     case("LeakyReLU", _SHARED, weight("1"), act_type="prelu"),
     case("broadcast_add", _SHARED, "N,4,1,1"),
     norm(conv("N,3,6,6", 3, 4), 4, axis=2),

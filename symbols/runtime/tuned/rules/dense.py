@@ -37,6 +37,8 @@ def fully_connected(
 
 @rule(BatchDot)
 def batch_dot(planner: Planner, node: Node, op: BatchDot | Dot, lhs: Output, rhs: Output) -> bool:
+    if 1 in planner.shape(Output(node))[-2:]:  # a product with a vector does not repay packing the right matrix
+        return False
     arrays = planner.contiguous(lhs), planner.contiguous(rhs), planner.allocate(Output(node))
     a, b, out = (x.reshape(-1, *x.shape[-2:]) for x in arrays)
     _multiply(planner, a.swapaxes(1, 2) if op.transpose_a else a, b.swapaxes(1, 2) if op.transpose_b else b, out)
