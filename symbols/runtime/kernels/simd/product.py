@@ -19,7 +19,7 @@ from symbols.runtime.kernels.simd.epilogue import IDENTITY, Destination, apply_n
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets, inline
 from symbols.runtime.kernels.simd.memory import allocate, ceil_div, offsets, padded_copy, steps
 from symbols.runtime.kernels.simd.processor import HOST, L2_BYTES, LANES
-from symbols.runtime.kernels.simd.tile import GROUP, TILE_ROWS, compute_tile, tile_registers
+from symbols.runtime.kernels.simd.tile import GROUP, TILE_ROWS, compute_tiles, tile_registers
 from symbols.runtime.kernels.simd.vector import shifted
 
 PANEL = tile_registers(HOST) * LANES
@@ -186,8 +186,9 @@ def _multiply_slab(job: Product, task: int, origin: int, k: int, ahead: Array) -
     while row < bottom:
         # A tile of one or two rows has too few sums to keep the processor busy, so 7 rows become 4 and 3.
         height = 4 if TILE_ROWS < bottom - row <= TILE_ROWS + 2 else min(bottom - row, TILE_ROWS)
-        corner = origin + row * job.row_step
+        tiles, corner = max((bottom - row - 3) // TILE_ROWS, 1), origin + row * job.row_step
         arguments = (
+            tiles,
             shifted(left.values, matrix * left.matrix_step),
             shifted(left.rows, row),
             shifted(left.columns, k),
@@ -207,8 +208,8 @@ def _multiply_slab(job: Product, task: int, origin: int, k: int, ahead: Array) -
             low,
             high,
         )
-        compute_tile(height, arguments)
-        row, ahead = row + height, shifted(ahead, depth // GROUP * ahead_step)
+        compute_tiles(height, arguments)
+        row, ahead = row + tiles * height, shifted(ahead, depth // GROUP * ahead_step * tiles)
 
 
 @inline

@@ -50,6 +50,8 @@ def tile_registers(target: Target) -> int:
 class _Arguments(NamedTuple):
     """The parameters of a tile function. All steps are in floats."""
 
+    tiles: ir.Value
+    """How many tiles to compute, one below the other. A call for each one is slow if the depth is small."""
     left: ir.Value
     rows: ir.Value
     columns: ir.Value
@@ -61,7 +63,7 @@ class _Arguments(NamedTuple):
     """Its rows are adjacent, and as wide as the tile's registers."""
     ahead: ir.Value
     ahead_step: ir.Value
-    """Weights that a later tile needs. This tile prefetches them, advancing by ``ahead_step`` for each group."""
+    """Weights that later tiles need. These tiles prefetch them, advancing by ``ahead_step`` for each group."""
     initial: ir.Value
     initial_step: ir.Value
     """What the sums start from: a bias with a step of 0, or the partial sums of an earlier call."""
@@ -84,7 +86,7 @@ _FUNCTION_TYPE = ir.FunctionType(ir.VoidType(), [_TYPES.get(name, INT64_IR) for 
 
 
 def define_tile(module: ir.Module, target: Target, height: int, registers: int) -> ir.Function:
-    """Add the function that computes a tile of ``height`` rows, each ``registers`` vectors wide, to a module."""
+    """Add the function that computes tiles of ``height`` rows, each ``registers`` vectors wide, to a module."""
     function = ir.Function(module, _FUNCTION_TYPE, f"tile_{height}x{registers}")
     function.attributes.add("noinline")
     function.attributes.add("nounwind")
@@ -99,6 +101,21 @@ class _TileWriter:
         self.target, self.lanes, self.height, self.registers = target, target.lanes, height, registers
 
     def write(self) -> None:
+        builder, first = self.builder, self.args
+        ahead = cgutils.alloca_once_value(builder, first.ahead)
+        with cgutils.for_range(builder, first.tiles) as loop:
+            row = builder.mul(loop.index, INT64_IR(self.height))
+            corner = builder.mul(row, first.out_step)
+            self.args = first._replace(
+                rows=self._at(first.rows, row),
+                initial=self._at(first.initial, builder.mul(row, first.initial_step)),
+                out=self._at(first.out, corner),
+                residual=self._at(first.residual, corner),
+            )
+            self._write_tile(ahead)
+        builder.ret_void()
+
+    def _write_tile(self, ahead: ir.Value) -> None:
         builder, args = self.builder, self.args
         self._prefetch_tile(args.out)
         with builder.if_then(cgutils.is_true(builder, args.has_residual)):
@@ -108,9 +125,8 @@ class _TileWriter:
             [cgutils.alloca_once_value(builder, emit_load(builder, address, self.lanes)) for address in row]
             for row in self._addresses(args.initial, args.initial_step)
         ]
-        self._accumulate(sums)
+        self._accumulate(sums, ahead)
         self._finish(sums)
-        builder.ret_void()
 
     def _at(self, pointer: ir.Value, index: ir.Value | int) -> ir.Value:
         return self.builder.gep(pointer, [INT64_IR(index) if isinstance(index, int) else index])
@@ -124,11 +140,10 @@ class _TileWriter:
             for address in row[:: _LINE // self.lanes]:
                 emit_prefetch(self.builder, address, cache_level=2)
 
-    def _accumulate(self, sums: _Grid) -> None:
+    def _accumulate(self, sums: _Grid, ahead: ir.Value) -> None:
         builder, args, lanes = self.builder, self.args, self.lanes
         rows = [self._at(args.left, builder.load(self._at(args.rows, row))) for row in range(self.height)]
-        right, ahead = (cgutils.alloca_once_value(builder, each) for each in (args.right, args.ahead))
-        right_step = self.registers * lanes
+        right, right_step = cgutils.alloca_once_value(builder, args.right), self.registers * lanes
 
         def advance(variable: ir.Value, step: ir.Value | int) -> None:
             builder.store(self._pin(self._at(builder.load(variable), step), "r"), variable)
@@ -224,8 +239,8 @@ class _TileWriter:
 
 
 @primitive(lambda _, arguments: types.void(types.int64, arguments))
-def compute_tile(code: Emission, height: ir.Value, arguments: ir.Value) -> None:
-    """Call the function for a tile of this height. ``arguments`` is a tuple with the fields of ``_Arguments``."""
+def compute_tiles(code: Emission, height: ir.Value, arguments: ir.Value) -> None:
+    """Call the function for tiles of this height. ``arguments`` is a tuple with the fields of ``_Arguments``."""
     builder, widest = code.builder, tile_registers(HOST)
     values = cgutils.unpack_tuple(builder, arguments)
     values = [builder.fptrunc(each, FLOAT_IR) if each.type == ir.DoubleType() else each for each in values]
