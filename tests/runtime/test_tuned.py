@@ -165,6 +165,7 @@ WITH_DEPTHWISE = [
         for stride in (1, 2)
     ),
     residual(inverted_residual, "N,5,23,7"),
+    case("clip", filtered(conv("N,5,9,7", 5, 35, (1, 1)), 35), a_min=-0.2, a_max=0.3),
     filtered(act(conv("N,3,45,9", 3, 19, stride=(2, 2), pad=(1, 1)), "gelu"), 19),
     act(norm(filtered(act(conv("N,600,9,5", 600, 17, (1, 1)), "leaky"), 17, stride=2), 17), "leaky"),
     residual(lambda x: filtered(conv(x, 21, 21, (1, 1), bias=False), 21), "N,21,11,6", "sigmoid"),

@@ -15,7 +15,7 @@ import numpy as np
 from symbols.core.dims import INT64, Array
 from symbols.runtime.kernels.jit import THREADS
 from symbols.runtime.kernels.simd import product
-from symbols.runtime.kernels.simd.epilogue import Destination, apply_nonlinearity, finish
+from symbols.runtime.kernels.simd.epilogue import LINEAR, Activation, Destination, apply_nonlinearity, finish
 from symbols.runtime.kernels.simd.jobs import Floats, Job, Offsets, inline
 from symbols.runtime.kernels.simd.memory import allocate, ceil_div
 from symbols.runtime.kernels.simd.processor import L2_BYTES, LANES
@@ -92,8 +92,12 @@ def multiply_and_filter(
 
 def _multiply_and_filter(jobs: Sequence[_Fused], start: int, stop: int, thread: int) -> None:
     job = jobs[0]
-    channels = job.product.width
+    out, channels, activation = job.out, job.product.width, job.out.activation
     out_height, out_width = (job.height - 1) // job.stride + 1, (job.width - 1) // job.stride + 1
+    # Most layers only clip whole vectors. A copy of the loop in which that is a constant has no tests for each pixel.
+    only_clips = not out.has_residual and activation.slope == 1
+    clipping = Destination(out.values, out.residual, 0, Activation(1.0, activation.low, activation.high, LINEAR))
+    next_row = out_width * channels
     for task in range(start, stop):
         _, top, _, column = product.task_position(job.product, task)
         origin = thread * job.product.matrix_step - top * PANEL
@@ -101,25 +105,30 @@ def _multiply_and_filter(jobs: Sequence[_Fused], start: int, stop: int, thread: 
         image, end = job.rows[3 * task], min(column + PANEL, channels)
         pixels = shifted(job.product.out.values, origin + image * job.height * job.width * PANEL)
         for y in range(job.rows[3 * task + 1], job.rows[3 * task + 2] + 1):
-            target = (image * out_height + y) * out_width * channels
+            target = (image * out_height + y) * next_row
             for channel in range(column, end, LANES):
-                _filter_row(job, shifted(pixels, channel - column), y * job.stride, channel, target + channel)
-            if job.out.activation.nonlinearity:
+                source = shifted(pixels, channel - column)
+                if only_clips and end - channel >= LANES:
+                    _filter_row(job, source, y * job.stride, channel, clipping, target + channel, LANES, next_row)
+                else:
+                    _filter_row(job, source, y * job.stride, channel, out, target + channel, end - channel, next_row)
+            if activation.nonlinearity:
                 for x in range(out_width):
-                    apply_nonlinearity(job.out, target + x * channels + column, end - column)
+                    apply_nonlinearity(out, target + x * channels + column, end - column)
 
 
 @inline
-def _filter_row(job: _Fused, pixels: Array, y: int, channel: int, target: int) -> None:
+def _filter_row(
+    job: _Fused, pixels: Array, y: int, channel: int, out: Destination, target: int, count: int, next_row: int
+) -> None:
     """Filter one vector of channels along row ``y``. The weights stay in registers, and each pixel is loaded once."""
-    channels, out, step = job.product.width, job.out, job.width * PANEL
+    channels, step = job.product.width, job.width * PANEL
     above = shifted(pixels, (y - 1) * step) if y > 0 else job.padding
     below = shifted(pixels, (y + 1) * step) if y + 1 < job.height else job.padding
     lines = above, shifted(pixels, y * step), below
     weights, bias = shifted(job.filters.weights, channel), load(job.filters.bias, channel, zeros(1))
     first, middle = _load_weights(weights, 0, channels), _load_weights(weights, 1, channels)
-    last, count = _load_weights(weights, 2, channels), channels - channel
-    next_row = ((job.width - 1) // job.stride + 1) * channels
+    last = _load_weights(weights, 2, channels)
 
     # `sums` is for the pixel that is stored next. It has the columns that have been loaded so far.
     if job.stride == 1:
