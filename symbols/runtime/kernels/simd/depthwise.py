@@ -97,7 +97,7 @@ def _multiply_and_filter(jobs: Sequence[_Fused], start: int, stop: int, thread: 
     # Most layers only clip whole vectors. A copy of the loop in which that is a constant has no tests for each pixel.
     only_clips = not out.has_residual and activation.slope == 1
     clipping = Destination(out.values, out.residual, 0, Activation(1.0, activation.low, activation.high, LINEAR))
-    next_row = out_width * channels
+    row_step = out_width * channels
     for task in range(start, stop):
         _, top, _, column = product.task_position(job.product, task)
         origin = thread * job.product.matrix_step - top * PANEL
@@ -105,13 +105,13 @@ def _multiply_and_filter(jobs: Sequence[_Fused], start: int, stop: int, thread: 
         image, end = job.rows[3 * task], min(column + PANEL, channels)
         pixels = shifted(job.product.out.values, origin + image * job.height * job.width * PANEL)
         for y in range(job.rows[3 * task + 1], job.rows[3 * task + 2] + 1):
-            target = (image * out_height + y) * next_row
+            target = (image * out_height + y) * row_step
             for channel in range(column, end, LANES):
                 source = shifted(pixels, channel - column)
                 if only_clips and end - channel >= LANES:
-                    _filter_row(job, source, y * job.stride, channel, clipping, target + channel, LANES, next_row)
+                    _filter_row(job, source, y * job.stride, channel, clipping, target + channel, LANES, row_step)
                 else:
-                    _filter_row(job, source, y * job.stride, channel, out, target + channel, end - channel, next_row)
+                    _filter_row(job, source, y * job.stride, channel, out, target + channel, end - channel, row_step)
             if activation.nonlinearity:
                 for x in range(out_width):
                     apply_nonlinearity(out, target + x * channels + column, end - column)
@@ -119,7 +119,7 @@ def _multiply_and_filter(jobs: Sequence[_Fused], start: int, stop: int, thread: 
 
 @inline
 def _filter_row(
-    job: _Fused, pixels: Array, y: int, channel: int, out: Destination, target: int, count: int, next_row: int
+    job: _Fused, pixels: Array, y: int, channel: int, out: Destination, target: int, count: int, row_step: int
 ) -> None:
     """Filter one vector of channels along row ``y``. The weights stay in registers, and each pixel is loaded once."""
     channels, step = job.product.width, job.width * PANEL
@@ -136,7 +136,7 @@ def _filter_row(
         sums, next_sums = _add_products(bias, column, middle), _add_products(bias, column, first)
         for x in range(1, job.width):
             column = _load_column(lines, x)
-            prefetch(out.values, target + next_row)
+            prefetch(out.values, target + row_step)
             finish(out, target, _add_products(sums, column, last), count)
             sums, next_sums = _add_products(next_sums, column, middle), _add_products(bias, column, first)
             target += channels
@@ -145,7 +145,7 @@ def _filter_row(
         sums = bias
         for x in range(1, job.width, 2):
             sums, column = _add_products(sums, _load_column(lines, x - 1), middle), _load_column(lines, x)
-            prefetch(out.values, target + next_row)
+            prefetch(out.values, target + row_step)
             finish(out, target, _add_products(sums, column, last), count)
             sums = _add_products(bias, column, first)
             target += channels

@@ -27,6 +27,8 @@ PANEL = tile_registers(HOST) * LANES
 # In floats. A block of the left matrix and two slabs of the right share the level 2 cache.
 _BLOCK_SIZE = L2_BYTES // 4 // 3
 _SLAB_DEPTH = 512
+# A tile with fewer rows has too few sums to keep the processor busy, so 7 rows become 4 and 3.
+_MIN_TILE_ROWS = 3
 
 
 class Left(NamedTuple):
@@ -147,7 +149,8 @@ def _schedule(count: int, height: int, width: int, depth: int) -> Array:
 def _multiply(jobs: Sequence[Product], start: int, stop: int, thread: int) -> None:
     job = jobs[0]
     for task in range(start, stop):
-        run_task(job, task, job.tasks[4 * task] * job.matrix_step + job.tasks[4 * task + 3] * PANEL)
+        matrix, _, _, column = task_position(job, task)
+        run_task(job, task, matrix * job.matrix_step + column)
 
 
 @inline
@@ -184,9 +187,8 @@ def _multiply_slab(job: Product, task: int, origin: int, k: int, ahead: Array) -
     ahead_step = GROUP * PANEL // ((bottom - top - 1) // TILE_ROWS + 1)
     row = top
     while row < bottom:
-        # A tile of one or two rows has too few sums to keep the processor busy, so 7 rows become 4 and 3.
-        height = 4 if TILE_ROWS < bottom - row <= TILE_ROWS + 2 else min(bottom - row, TILE_ROWS)
-        tiles, corner = max((bottom - row - 3) // TILE_ROWS, 1), origin + row * job.row_step
+        height = 4 if TILE_ROWS < bottom - row < TILE_ROWS + _MIN_TILE_ROWS else min(bottom - row, TILE_ROWS)
+        tiles, corner = max((bottom - row - _MIN_TILE_ROWS) // TILE_ROWS, 1), origin + row * job.row_step
         arguments = (
             tiles,
             shifted(left.values, matrix * left.matrix_step),

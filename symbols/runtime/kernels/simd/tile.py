@@ -90,32 +90,29 @@ def define_tile(module: ir.Module, target: Target, height: int, registers: int) 
     function = ir.Function(module, _FUNCTION_TYPE, f"tile_{height}x{registers}")
     function.attributes.add("noinline")
     function.attributes.add("nounwind")
-    _TileWriter(function, target, height, registers).write()
+    builder, first = ir.IRBuilder(function.append_basic_block()), _Arguments(*function.args)
+    ahead = cgutils.alloca_once_value(builder, first.ahead)
+    with cgutils.for_range(builder, first.tiles) as loop:
+        row = builder.mul(loop.index, INT64_IR(height))
+        corner = builder.mul(row, first.out_step)
+        args = first._replace(
+            rows=builder.gep(first.rows, [row]),
+            initial=builder.gep(first.initial, [builder.mul(row, first.initial_step)]),
+            out=builder.gep(first.out, [corner]),
+            residual=builder.gep(first.residual, [corner]),
+        )
+        _TileWriter(builder, args, target, height, registers).write(ahead)
+    builder.ret_void()
     return function
 
 
 class _TileWriter:
-    def __init__(self, function: ir.Function, target: Target, height: int, registers: int) -> None:
-        self.builder = ir.IRBuilder(function.append_basic_block())
-        self.args = _Arguments(*function.args)
+    def __init__(self, builder: ir.IRBuilder, args: _Arguments, target: Target, height: int, registers: int) -> None:
+        self.builder, self.args = builder, args
         self.target, self.lanes, self.height, self.registers = target, target.lanes, height, registers
 
-    def write(self) -> None:
-        builder, first = self.builder, self.args
-        ahead = cgutils.alloca_once_value(builder, first.ahead)
-        with cgutils.for_range(builder, first.tiles) as loop:
-            row = builder.mul(loop.index, INT64_IR(self.height))
-            corner = builder.mul(row, first.out_step)
-            self.args = first._replace(
-                rows=self._at(first.rows, row),
-                initial=self._at(first.initial, builder.mul(row, first.initial_step)),
-                out=self._at(first.out, corner),
-                residual=self._at(first.residual, corner),
-            )
-            self._write_tile(ahead)
-        builder.ret_void()
-
-    def _write_tile(self, ahead: ir.Value) -> None:
+    def write(self, ahead: ir.Value) -> None:
+        """Emit one tile. ``ahead`` is the variable with the prefetch position, which carries over to the next tile."""
         builder, args = self.builder, self.args
         self._prefetch_tile(args.out)
         with builder.if_then(cgutils.is_true(builder, args.has_residual)):
