@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from mx2onnx.ir import opsets
-from mx2onnx.ir.registry import has_translation, required_onnx_operators, translation_of
+from mx2onnx.ir.registry import TRANSLATIONS, required_onnx_operators
 from mx2onnx.plugins import load_installed_plugins
 from mx2onnx.results import InspectResult, LayerInfo, OperatorInfo, OperatorsResult, TensorInfo
 from mx2onnx.source.inputs.fitting import Fitter
@@ -51,7 +51,7 @@ def get_operator_support(opset_version: int | None = None) -> list[str]:
     return sorted(
         name
         for name, operator in OPERATORS.items()
-        if translation_of(operator) and all(opsets.is_available(x, opset) for x in required_onnx_operators(operator))
+        if TRANSLATIONS.find(operator) and all(opsets.is_available(x, opset) for x in required_onnx_operators(operator))
     )
 
 
@@ -71,7 +71,7 @@ def inspect_model(options: ModelOptions) -> InspectResult:
 
 
 def _describe(source: Source, options: ModelOptions) -> InspectResult:
-    unsupported, blockers = unsupported_nodes(source.graph, has_translation), list(attribute_problems(source.graph))
+    unsupported, blockers = unsupported_nodes(source.graph, TRANSLATIONS.covers), list(attribute_problems(source.graph))
     source = replace(source, graph=source.graph.rebuilt(edit=_made_readable))
     given, exported = given_inputs(source, options), inference_part(source, options)
     blockers += _blockers(exported, given)
@@ -118,7 +118,7 @@ def _made_readable(node: Node) -> Node:
 
 
 def _blockers(source: Source, given: Sequence[Input]) -> Iterator[str]:
-    for kind, nodes in unsupported_nodes(source.graph, has_translation).items():
+    for kind, nodes in unsupported_nodes(source.graph, TRANSLATIONS.covers).items():
         if kind.startswith(_INVALID):
             yield from (node.attrs[_PROBLEM] for node in nodes)
         else:
@@ -134,7 +134,7 @@ def _infer_types(source: Source, given: Sequence[Input]) -> tuple[dict[Output, T
     """Return the types that can be inferred, the assumptions about the inputs, and the errors that were met."""
     graph, broken, errors = source.graph, list[object](), list[str]()
     while len(broken) < _MAX_SHAPE_ERRORS:
-        supported = supported_tensors(graph, has_translation, broken)
+        supported = supported_tensors(graph, TRANSLATIONS.covers, broken)
         part = replace(source, graph=Graph([*supported, *map(Output, graph.variables)]))
         live = set(Graph(supported).input_names)
         inputs, assumptions = [x for x in given if x.name in live or x.shape is not None], list[str]()

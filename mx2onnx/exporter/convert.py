@@ -11,7 +11,7 @@ from mx2onnx.exporter.passes.unsigned_weights import make_weights_unsigned
 from mx2onnx.exporter.passes.wrong_fusions import prevent_norm_fusion, prevent_pad_fusion
 from mx2onnx.ir.builder import Builder
 from mx2onnx.ir.graph import Graph
-from mx2onnx.ir.registry import has_translation
+from mx2onnx.ir.registry import TRANSLATIONS
 from mx2onnx.ir.target import Target
 from mx2onnx.source.inputs.spec import Input
 from mx2onnx.source.model import Source
@@ -24,7 +24,7 @@ def convert(source: Source, inputs: Sequence[Input], opset: int, target: Target)
     """Translate every node for the opset and the target runtime, and apply the passes."""
     if opset > target.last_opset:
         target.refuse(f"opset {opset}", f"choose opset {target.last_opset} or an earlier one")
-    require_support(source.graph, has_translation)
+    require_support(source.graph, TRANSLATIONS.covers)
     names = Names(source.graph)
     g = Builder(opset, names.taken, target=target)
     sizes: dict[str, Dim] = {}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from mx2onnx.ir import folding
 from mx2onnx.ir.graph import Argument, Node, Value
-from mx2onnx.ir.registry import translation_of
+from mx2onnx.ir.registry import TRANSLATIONS
 from mx2onnx.ir.target import Target
 from mx2onnx.ir.writer import NodeWriter
 from symbols.core.dims import BOOL, INT64, Dim, DType, Shape, Size, Type, broadcast, product, resolve, same
@@ -53,7 +53,7 @@ class Builder(NodeWriter):
         types = op.result_types(*(x.type for x in inputs))
         if folded := folding.fold_operator(op, [x.const for x in inputs], types):
             return [self.constant(array) for array in folded]
-        translation = translation_of(type(op))
+        translation = TRANSLATIONS.find(type(op))
         if translation is None:
             raise UnsupportedError(f"operator {op.name!r} has no translation; add one with @mx2onnx.register")
         results = translation(self, op, *op.spread(inputs))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from symbols.core.dims import DType, Shape, Type
+from symbols.core.dims import Typed
 
 T = TypeVar("T", bound="Operand")
 
@@ -14,10 +14,8 @@ def _binary(op_type: str, reflected: bool = False) -> Callable[[T, Any], T]:
     return lambda self, other: self._node(op_type, *((other, self) if reflected else (self, other)))
 
 
-class Operand:
+class Operand(Typed):
     """A tensor whose arithmetic adds nodes to its graph. As in ONNX, both `/` and `//` truncate integers."""
-
-    type: Type
 
     __array_ufunc__ = None  # makes NumPy hand `array + operand` to `__radd__`
 
@@ -29,18 +27,6 @@ class Operand:
             "a tensor cannot be used as a Python condition, because its value is not known while the graph is built; "
             "use `is None` to test for an optional input, or Where to select values"
         )
-
-    @property
-    def shape(self) -> Shape:
-        return self.type.shape
-
-    @property
-    def dtype(self) -> DType:
-        return self.type.dtype
-
-    @property
-    def ndim(self) -> int:
-        return self.type.ndim
 
     __add__, __radd__ = _binary("Add"), _binary("Add", True)
     __sub__, __rsub__ = _binary("Sub"), _binary("Sub", True)

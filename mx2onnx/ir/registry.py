@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from mx2onnx.ir.graph import Value
-from symbols.core.graph import Node
-from symbols.core.registry import OPERATORS, Composite, Operator, lookup
+from mx2onnx.translations import Translations
+from symbols.core.registry import Composite, Operator
 
 Translation = Callable[..., Value | Sequence[Value]]
 F = TypeVar("F", bound=Translation)
 
-TRANSLATIONS: dict[type[Operator], Translation] = {}
+TRANSLATIONS = Translations[Value | Sequence[Value]]()
 _NEEDS: dict[Translation | None, Sequence[str]] = {}
 
 
@@ -20,25 +20,15 @@ def register(*operators: type[Operator] | str, needs: Sequence[str] = ()) -> Cal
     """Return a decorator that enters a function into the table. `mx2onnx.register` describes the arguments."""
 
     def enter(translation: F) -> F:
-        TRANSLATIONS.update(
-            (lookup(declared) if isinstance(declared, str) else declared, translation) for declared in operators
-        )
+        TRANSLATIONS.add(operators, translation)
         _NEEDS[translation] = needs
         return translation
 
     return enter
 
 
-def translation_of(operator: type[Operator]) -> Translation | None:
-    return next((TRANSLATIONS[base] for base in operator.__mro__ if base in TRANSLATIONS), None)
-
-
-def has_translation(node: Node) -> bool:
-    return node.is_supported and translation_of(OPERATORS[node.kind]) is not None
-
-
 def required_onnx_operators(operator: type[Operator]) -> Sequence[str]:
-    return _NEEDS.get(translation_of(operator), ())
+    return _NEEDS.get(TRANSLATIONS.find(operator), ())
 
 
 register(Composite)(lambda g, op, *inputs: op.compose(g.mx, *inputs))

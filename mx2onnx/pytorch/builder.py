@@ -15,7 +15,7 @@ from mx2onnx.pytorch.library import helpers
 from mx2onnx.pytorch.naming import Words, last_name, node_words, stem, words_of
 from mx2onnx.pytorch.ordering import in_reading_order
 from mx2onnx.pytorch.program import Function, Layer, Statement, Stored, Value, Weight
-from mx2onnx.pytorch.registry import translation_of
+from mx2onnx.pytorch.registry import TRANSLATIONS
 from symbols.core.dims import BOOL, FLOAT32, INT64, Array, DType, Type
 from symbols.core.errors import UnsupportedError, located
 from symbols.core.graph import Graph, Node, Output, walk
@@ -147,7 +147,7 @@ class Builder:
     def apply(self, op: Operator, *inputs: Value) -> list[Value]:
         """Translate one operator."""
         types = op.result_types(*(x.type for x in inputs))
-        translation = translation_of(type(op))
+        translation = TRANSLATIONS.find(type(op))
         if translation is None:
             kind = getattr(op, "name", type(op).__name__)
             raise UnsupportedError(f"it needs the operator {kind!r}, which has no translation to PyTorch")

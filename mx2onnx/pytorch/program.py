@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from mx2onnx.pytorch.code import Code, literal, nn, settings, subexpressions, torch, unless
 from mx2onnx.pytorch.naming import Words, node_words
-from symbols.core.dims import FLOAT32, Array, DType, Shape, Type
+from symbols.core.dims import FLOAT32, Array, Type, Typed
 from symbols.core.graph import Node, Output
 
 CodeT = TypeVar("CodeT", bound=Code)
@@ -32,7 +32,7 @@ class Stored:
     is_trainable: bool = True
 
 
-class Value(Code):
+class Value(Typed, Code):
     """A variable of the generated code. It usually holds a tensor, and then has a `shape`, a `dtype` and an `ndim`.
 
     Those three are what is known during the conversion. In the generated code, use `x.size(axis)` or `x.sizes`.
@@ -49,18 +49,6 @@ class Value(Code):
         self.statement: Statement | None = None
         self.stored: Stored | None = None
         self.uncast: Value | None = None
-
-    @property
-    def shape(self) -> Shape:
-        return self.type.shape
-
-    @property
-    def dtype(self) -> DType:
-        return self.type.dtype
-
-    @property
-    def ndim(self) -> int:
-        return self.type.ndim
 
     @property
     def sizes(self) -> list[Code | int]:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from mx2onnx.pytorch.code import Code
-from symbols.core.graph import Node
-from symbols.core.registry import OPERATORS, Composite, Operator, lookup
+from mx2onnx.translations import Translations
+from symbols.core.registry import Composite, Operator
 
 Translation = Callable[..., Code | Sequence[Code]]
 _T = TypeVar("_T", bound=Translation)
 
-TRANSLATIONS: dict[type[Operator], Translation] = {}
+TRANSLATIONS = Translations[Code | Sequence[Code]]()
 
 
 def register(*operators: type[Operator] | str) -> Callable[[_T], _T]:
@@ -32,18 +32,10 @@ def register(*operators: type[Operator] | str) -> Callable[[_T], _T]:
     """
 
     def enter(translation: _T) -> _T:
-        TRANSLATIONS.update((lookup(key) if isinstance(key, str) else key, translation) for key in operators)
+        TRANSLATIONS.add(operators, translation)
         return translation
 
     return enter
-
-
-def translation_of(operator: type[Operator]) -> Translation | None:
-    return next((TRANSLATIONS[base] for base in operator.__mro__ if base in TRANSLATIONS), None)
-
-
-def has_translation(node: Node) -> bool:
-    return node.is_supported and translation_of(OPERATORS[node.kind]) is not None
 
 
 register(Composite)(lambda b, op, *inputs: op.compose(b.mx, *inputs))

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from mx2onnx.pytorch.builder import Builder
 from mx2onnx.pytorch.naming import words_of
 from mx2onnx.pytorch.program import Program, Stored, Value, Weight, total
-from mx2onnx.pytorch.registry import has_translation
+from mx2onnx.pytorch.registry import TRANSLATIONS
 from mx2onnx.source.inputs.spec import Input
 from mx2onnx.source.model import Source
 from mx2onnx.source.support import unsupported_nodes
@@ -20,7 +20,7 @@ from symbols.core.graph import Node
 
 def translate(source: Source, inputs: Sequence[Input]) -> Program:
     """Translate every node, or raise one error that lists the operators for which that is not possible."""
-    if unsupported := unsupported_nodes(source.graph, has_translation):
+    if unsupported := unsupported_nodes(source.graph, TRANSLATIONS.covers):
         places = (f"\n  {kind!r} at {listing([node.name for node in nodes], 3)}" for kind, nodes in unsupported.items())
         raise UnsupportedError(
             f"these operators have no translation to PyTorch:{''.join(places)}\n"

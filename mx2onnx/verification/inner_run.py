@@ -60,3 +60,16 @@ class InnerRun(ABC):
     def exposes_random_draws(self) -> bool:
         """Whether every random operator's results can be read, so that both sides can share them."""
         return all(any(self.has_results(node)) for node in self.graph.steps if node.op.contains_random())
+
+
+def record_passes(op: ControlFlow, operands: Sequence[Array]) -> dict[int, dict[int, Sequence[Array]]]:
+    """Run the operator, and return the operands of each subgraph's first and last pass, by the number of the pass."""
+    passes: dict[int, dict[int, Sequence[Array]]] = {}
+
+    def call(subgraph: int, inner: Sequence[Array]) -> list[Array]:
+        earlier = passes.get(subgraph)
+        passes[subgraph] = {0: earlier[0], max(earlier) + 1: inner} if earlier else {0: inner}
+        return op.call(subgraph, inner)
+
+    op.replace(call=call).compute(*operands)
+    return passes

@@ -19,7 +19,6 @@ from mx2onnx.verification.boundaries import check_boundaries
 from mx2onnx.verification.feeds import Feed
 from mx2onnx.verification.onnx_file import OnnxFile
 from mx2onnx.verification.onnx_run import OnnxRun
-from mx2onnx.verification.pairing import Pairing
 from mx2onnx.verification.procedure import Verification, background_thread, check_edge_cases
 from mx2onnx.verification.report import Report
 from mx2onnx.verification.subject import Subject
@@ -67,16 +66,16 @@ class OnnxSubject(Subject):
         return sessions.open_whole(self.file, self.optimise)
 
     def inner_run(self, feed: Feed, is_realistic: bool = True) -> OnnxRun:
-        pairing = Pairing(
+        return OnnxRun(
             graph=self.source.graph,
             arrays={**self.source.weights, **feed.arrays},
             types=feed.types,
+            file=self.file,
             onnx_nodes=self.file.model.graph.node,
             onnx_inputs=feed.arrays,
             names=self.names,
             is_realistic=is_realistic,
         )
-        return OnnxRun(self.file, pairing)
 
     def wrong_weights(self, tolerance: float) -> dict[Node, str]:
         return find_wrong_weights(self.source, self.file, self.names, self.exported, tolerance)

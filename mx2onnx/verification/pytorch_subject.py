@@ -28,8 +28,7 @@ from mx2onnx.source.naming import Names
 from mx2onnx.source.preparation import PreparedModel
 from mx2onnx.verification.distributions import Draw
 from mx2onnx.verification.feeds import Feed
-from mx2onnx.verification.inner_run import InnerRun
-from mx2onnx.verification.pairing import record_passes
+from mx2onnx.verification.inner_run import InnerRun, record_passes
 from mx2onnx.verification.subject import Subject
 from symbols.core.dims import Array, Type
 from symbols.core.errors import GraphError

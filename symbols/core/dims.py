@@ -282,6 +282,24 @@ class Type:
         return self._dtype
 
 
+class Typed:
+    """A base class for tensors that have a `Type`."""
+
+    type: Type
+
+    @property
+    def shape(self) -> Shape:
+        return self.type.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
+
+    @property
+    def ndim(self) -> int:
+        return self.type.ndim
+
+
 def static(shape: Iterable[Dim]) -> tuple[int, ...]:
     """A shape whose sizes are all known, as integers."""
     return Type(shape, name="the result").static_shape

@@ -22,12 +22,12 @@ def checked(tmp_path):
 @pytest.fixture
 def plant(own_tables):
     """Replace an operator's translation with `fault(right, g, op, *inputs)`, where `right` is the real one."""
-    from mx2onnx.ir.registry import translation_of
+    from mx2onnx.ir.registry import TRANSLATIONS
     from symbols.core.registry import lookup
 
     def call(name, fault):
         register = mx2onnx.register(name)
-        right = translation_of(lookup(name))
+        right = TRANSLATIONS.find(lookup(name))
         register(lambda g, op, *inputs: fault(right, g, op, *inputs))
 
     return call
