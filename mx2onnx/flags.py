@@ -37,8 +37,8 @@ def add_model_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "--model",
         metavar="CODE",
-        help="for weights without a graph: the Python code that builds the network, as 'FILE.py:NAME(ARGUMENTS)' or "
-        "'package.name(ARGUMENTS)', with literal arguments",
+        help="for weights without a graph: a Python expression that builds the network, as 'FILE.py:NAME(ARGUMENTS)' "
+        "or 'package.name(ARGUMENTS)'",
     )
     weights = group.add_mutually_exclusive_group()
     weights.add_argument("--params", type=Path, metavar="FILE", help="the weights (default: found next to the graph)")
