@@ -277,17 +277,22 @@ def export_model(
     options = export_options(sym, onnx_file_path, given)
     source = replace(options.source, examples=shapes if dynamic else None, declared_are_examples=dynamic)
     result, model = pipeline.export(replace(options, source=source, annotate=run_shape_inference))
-    if result.verification is not None and not result.ok:
-        raise VerificationError(result.verification)
+    _raise_or_warn(result.verification)
     for node in model.source.graph.steps if verbose else ():
         logger.info("converted %s", node)
-    if result.verification is not None and result.verification.doubts:
-        warnings.warn(result.verification.verdict, stacklevel=2)
     if model.source.is_derived:
         warnings.warn("; ".join(result.changes), stacklevel=2)
     elif not (source.outputs or source.rewrites.inference or source.rewrites.no_nms):
         _warn_about_output_order(model.source, [output.name for output in result.outputs])
     return onnx_file_path
+
+
+def _raise_or_warn(report: Report | None) -> None:
+    """A failed verification is an error, and an inconclusive one a warning."""
+    if report is not None and not report.ok:
+        raise VerificationError(report)
+    if report is not None and report.doubts:
+        warnings.warn(report.verdict, stacklevel=3)
 
 
 def _warn_about_output_order(source: Source, names: list[str]) -> None:
@@ -340,10 +345,7 @@ def to_pytorch(
 
     given = {"params": params, "in_shapes": in_shapes, "in_types": in_types, "outputs": outputs, "verify": verify}
     result = pytorch_pipeline.to_pytorch(sym, folder, cast(ExportKeywords, given | keywords))
-    if result.verification is not None and not result.ok:
-        raise VerificationError(result.verification)
-    if result.verification is not None and result.verification.doubts:
-        warnings.warn(result.verification.verdict, stacklevel=2)
+    _raise_or_warn(result.verification)
     return result
 
 

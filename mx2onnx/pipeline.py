@@ -160,14 +160,14 @@ def verify_file(model: ModelOptions, path: Path, options: VerifyOptions) -> Veri
     from mx2onnx.verification.onnx_subject import add_hints
 
     load_installed_plugins()
-    file = OnnxFile(path)
+    file = OnnxFile(path, options.seed)
     record, precision = file.metadata.get(REWRITES_KEY), file.metadata.get(PRECISION_KEY)
     interface = file.inputs if record is None and model.rewrites == Rewrites() else None
     with delay_fork, prepare_model(with_recorded_rewrites(model, record) if record else model, interface) as prepared:
         if record and precision in ("float16", "int8") and not options.outputs_only:
             report = _verify_reduced(prepared, file, precision, options)
         else:
-            report = _check(prepared, path, options, _exported_again(prepared, file))
+            report = _check_file(prepared, file, options, _exported_again(prepared, file))
             if report.problem is not None:
                 add_hints(report, prepared.source, file)
     return VerifyResult(source=prepared.source.file_names, changes=list(prepared.source.changes), verification=report)
@@ -197,12 +197,16 @@ def _exported_again(model: PreparedModel, file: OnnxFile) -> Graph | None:
     return graph if nodes == [(node.op_type, list(node.input)) for node in file.model.graph.node] else None
 
 
-def _check(model: PreparedModel, path: Path, options: VerifyOptions, exported: Graph | None = None) -> Report:
+def _check(model: PreparedModel, path: Path, options: VerifyOptions) -> Report:
     from mx2onnx.verification.onnx_file import OnnxFile
+
+    return _check_file(model, OnnxFile(path, options.seed), options)
+
+
+def _check_file(model: PreparedModel, file: OnnxFile, options: VerifyOptions, exported: Graph | None = None) -> Report:
     from mx2onnx.verification.onnx_subject import EXPORT_CHECKS, OnnxSubject
     from mx2onnx.verification.verifier import Verification, verify
 
-    file = OnnxFile(path, options.seed)
     subject = OnnxSubject(
         source=model.source,
         file=file,

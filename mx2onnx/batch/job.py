@@ -20,6 +20,7 @@ from mx2onnx.options import ExportKeywords, ExportOptions, export_options
 from mx2onnx.plugins import blaming_plugins, load_plugin_file
 from mx2onnx.reports.progress import showing_progress
 from mx2onnx.results import Failure, ModelResult
+from mx2onnx.source.model import array_digest
 from symbols.core.errors import FileError
 from symbols.formats.archives import files_below
 from symbols.formats.atomic import PathLike, file_errors
@@ -86,10 +87,7 @@ class Job:
 
 
 def _as_text(value: object) -> str:
-    if isinstance(value, Path | type | np.dtype):
-        return str(value)
-    array = np.asarray(value)
-    return f"{array.dtype} {array.shape} {hashlib.sha256(array.tobytes()).hexdigest()}"
+    return str(value) if isinstance(value, Path | type | np.dtype) else array_digest(np.asarray(value))
 
 
 def _fingerprint(inputs: str, result: ModelResult) -> str:

@@ -32,7 +32,7 @@ def add_cost(report: Report, file: OnnxFile, float32: OnnxFile, batch: Mapping[s
 
 
 def _size(file: OnnxFile) -> int:
-    return sum(path.stat().st_size for path in (file.path, *(file.folder / name for name in file.data_files)))
+    return sum(path.stat().st_size for path in file.files.values())
 
 
 def _best_times(files: list[OnnxFile], batch: Mapping[str, Array]) -> list[float]:

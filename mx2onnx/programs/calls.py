@@ -85,7 +85,8 @@ class Memory:
 
     @classmethod
     def of(cls, network: object, interceptor: object) -> Memory:
-        memory = vars(network).setdefault("_memory", cls(interceptor))
+        # `setdefault` gives two threads the same one.
+        memory = vars(network).get("_memory") or vars(network).setdefault("_memory", cls(interceptor))
         if memory.interceptor is not interceptor:
             memory = vars(network)["_memory"] = cls(interceptor)
         return memory

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mx2onnx.programs.calls import Match, Memory, NetworkCall
-from mx2onnx.programs.identity import Identity, array_digest
+from mx2onnx.programs.identity import Identity
 from mx2onnx.programs.intercepting import Interceptor
 from mx2onnx.results import Failure
-from mx2onnx.source.model import Source
+from mx2onnx.source.model import Source, array_digest
 from symbols.core.dims import Array
 from symbols.core.errors import UnsupportedError
 from symbols.gluon import Parameter

@@ -52,9 +52,7 @@ class Capture:
         if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
             raise FileError(f"{folder} is not a folder; give the folder for the ONNX files")
         require_replaceable_reports(folder, self._force)
-        self.recorder = Recorder(
-            FOR_VERIFYING if keywords.get("precision", "float32") == "float32" else FOR_CALIBRATING
-        )
+        self.recorder = Recorder(FOR_VERIFYING if options.precision == "float32" else FOR_CALIBRATING)
         self._names: set[str] = set()
 
     def __enter__(self) -> Self:

@@ -8,9 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from mx2onnx.source.inputs.spec import Input, make_input
+from mx2onnx.source.model import array_digest
 from symbols.core.dims import Array
 from symbols.core.errors import FileError
 from symbols.core.graph import Graph, Node, Output
@@ -78,10 +77,6 @@ class Identity:
                 f"the metadata entry {IDENTITY_KEY!r} is damaged or from a later version of mx2onnx ({error}); "
                 "capture the program again"
             ) from None
-
-
-def array_digest(array: Array) -> str:
-    return f"{array.dtype} {array.shape} {hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()}"
 
 
 def _is_in(node: Node, weights: Mapping[str, Array]) -> bool:

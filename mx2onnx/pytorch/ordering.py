@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from mx2onnx.pytorch.program import Statement, Value
+from symbols.core.graph import post_order
 
 _MOST_REORDERED = 3  # operands; more are usually parallel branches, which keep their order
 
@@ -36,7 +37,7 @@ def _depth_first(roots: Iterable[Statement], own: Collection[Statement]) -> list
 
     for root in roots:
         depths = dict[Statement, int]()
-        for statement in _post_order(root, missing):
+        for statement in post_order([root], missing):
             depths[statement] = 1 + max(map(depths.__getitem__, missing(statement)), default=0)
 
         def deepest_first(statement: Statement, depths: Mapping[Statement, int] = depths) -> list[Statement]:
@@ -47,18 +48,5 @@ def _depth_first(roots: Iterable[Statement], own: Collection[Statement]) -> list
             is_activation = len(deeper.reads) == 1 and not deeper.members  # which stays next to its use
             return [*(missing(deeper) if is_activation else [deeper]), *before]
 
-        order |= dict.fromkeys(_post_order(root, deepest_first))
+        order |= dict.fromkeys(post_order([root], deepest_first))
     return list(order)
-
-
-def _post_order(root: Statement, before: Callable[[Statement], list[Statement]]) -> list[Statement]:
-    """Models are too deep for recursion."""
-    done: dict[Statement, None] = {}
-    pending = [(root, False)]
-    while pending:
-        statement, is_ready = pending.pop()
-        if is_ready:
-            done[statement] = None
-        elif statement not in done:
-            pending += [(statement, True), *((producer, False) for producer in reversed(before(statement)))]
-    return list(done)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import itertools
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from symbols.core.dims import DTYPES, Array, DType
 from symbols.core.errors import GraphError
@@ -100,6 +103,10 @@ class Source:
         """The SHA-256 digests of the symbol and weight files, by their keys in the metadata."""
         roles = sorted(self.files.keys() & {"symbol", "params"})
         return {f"mxnet_{role}_sha256": self.files[role].sha256 for role in roles}
+
+
+def array_digest(array: Array) -> str:
+    return f"{array.dtype} {array.shape} {hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()}"
 
 
 def is_gluon_parameter(variable: Node) -> bool:

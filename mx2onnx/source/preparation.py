@@ -13,7 +13,7 @@ from mx2onnx.source.inputs.constraints import with_constraints
 from mx2onnx.source.inputs.fitting import Fitter
 from mx2onnx.source.inputs.guessing import complete_inputs
 from mx2onnx.source.inputs.sizes import axis_roles, first_sizes
-from mx2onnx.source.inputs.spec import Input, describe_inputs, require_weights
+from mx2onnx.source.inputs.spec import Input, describe_inputs, require_weights, with_examples_from
 from mx2onnx.source.loading.matching import match_variables
 from mx2onnx.source.loading.opening import open_source
 from mx2onnx.source.model import Source
@@ -117,8 +117,7 @@ def _with_inputs(
     given = given_inputs(source, options)
     if interface is not None:
         require_weights(source, interface)
-        examples = {spec.name: spec.example or spec.known_sizes for spec in given}  # the sizes at which to verify
-        inputs = [replace(spec, example=examples.get(spec.name)) for spec in interface]
+        inputs = with_examples_from(given, interface)
         return cast_integer_inputs(source, inputs), inputs, []
     require_weights(source, given)
     warn_about_labels(source)

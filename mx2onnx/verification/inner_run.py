@@ -4,13 +4,26 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mx2onnx.verification.distributions import Draw
 from symbols.core.dims import Array, Type
+from symbols.core.errors import GraphError
 from symbols.core.graph import Graph, Node, Output
+from symbols.core.infer import infer
 from symbols.ops.control_flow import ControlFlow
+
+
+class Pass(NamedTuple):
+    """One pass through a subgraph. The last three fields are those of an `InnerRun` of it."""
+
+    number: int
+    operands: Sequence[Array]
+    arrays: Mapping[str, Array]
+    types: Mapping[Output, Type]
+    is_realistic: bool
 
 
 @dataclass(kw_only=True)
@@ -61,8 +74,19 @@ class InnerRun(ABC):
         """Whether every random operator's results can be read, so that both sides can share them."""
         return all(any(self.has_results(node)) for node in self.graph.steps if node.op.contains_random())
 
+    def subgraph_passes(self, op: ControlFlow, operands: Sequence[Array]) -> list[list[Pass]]:
+        """The first and the last pass through each subgraph. One that did not run gets the node's own operands."""
+        recorded, passes = _record_passes(op, operands), [list[Pass]() for _ in op.subgraphs]
+        for index, graph in enumerate(op.subgraphs):
+            for number, inner in recorded.get(index, {0: operands}).items():
+                arrays = op.bind(index, inner)
+                with suppress(GraphError):  # a branch that is not taken may be meant for other shapes
+                    types = infer(graph, {name: Type(x.shape, x.dtype) for name, x in arrays.items()})
+                    passes[index].append(Pass(number, inner, arrays, types, self.is_realistic and index in recorded))
+        return passes
 
-def record_passes(op: ControlFlow, operands: Sequence[Array]) -> dict[int, dict[int, Sequence[Array]]]:
+
+def _record_passes(op: ControlFlow, operands: Sequence[Array]) -> dict[int, dict[int, Sequence[Array]]]:
     """Run the operator, and return the operands of each subgraph's first and last pass, by the number of the pass."""
     passes: dict[int, dict[int, Sequence[Array]]] = {}
 

@@ -12,13 +12,11 @@ import onnx
 
 from mx2onnx.source.naming import subgraph_names
 from mx2onnx.verification.distributions import Draw
-from mx2onnx.verification.inner_run import InnerRun, record_passes
+from mx2onnx.verification.inner_run import InnerRun
 from mx2onnx.verification.onnx_file import NodeIndex, OnnxFile, all_nodes, names_read
 from mx2onnx.verification.sessions import TensorStream, open_part
-from symbols.core.dims import Array, Type
-from symbols.core.errors import GraphError
+from symbols.core.dims import Array
 from symbols.core.graph import Node, Output
-from symbols.core.infer import infer
 from symbols.ops.control_flow import ControlFlow, Loop
 
 # onnxruntime computes these by adding or subtracting 1 at some step, so their error does not shrink with their result.
@@ -68,14 +66,9 @@ class OnnxRun(InnerRun):
         return open_part(self.file, self._segment(node), self._kept_values(node), outputs)
 
     def subgraph_runs(self, node: Node, op: ControlFlow, operands: Sequence[Array]) -> Iterator[InnerRun]:
-        """Each subgraph runs on the inputs of its first and its last pass.
-
-        One that did not run, such as the branch not taken, runs on the node's own operands.
-        """
         parents, segment, kept = (*self.parents, node), self._segment(node), self._kept_values(node)
         prefix = "/".join(parent.name for parent in parents)
-        passes = record_passes(op, operands)
-        for index, graph in enumerate(op.subgraphs):
+        for index, (graph, passes) in enumerate(zip(op.subgraphs, self.subgraph_passes(op, operands))):
             wanted = {f"{prefix}/{name}": tensor for tensor, name in subgraph_names(graph, index).items()}
             # A loop's condition is written before the loop, and again at the end of its body, for the following pass.
             is_inline = any(_stem(name) in wanted for proto in segment for name in proto.output)
@@ -84,20 +77,17 @@ class OnnxRun(InnerRun):
             names = {wanted[_stem(name)]: name for proto in nodes for name in proto.output if _stem(name) in wanted}
             if not names:
                 continue
-            for number, inner in list(passes.get(index, {0: operands}).items())[: 1 if is_inline else None]:
-                arrays = op.bind(index, inner)
+            for number, inner, arrays, types, is_realistic in passes:
+                if is_inline and number:
+                    break
                 inputs = {**kept, **(_body_inputs(*bodies[-1], op, inner, number) if bodies else {})}
-                try:
-                    types = infer(graph, {name: Type(x.shape, x.dtype) for name, x in arrays.items()})
-                except GraphError:  # a branch that is not taken may be meant for other shapes
-                    continue
                 yield OnnxRun(
                     graph=graph,
                     arrays=arrays,
                     types=types,
                     names=names,
                     parents=parents,
-                    is_realistic=self.is_realistic and index in passes,
+                    is_realistic=is_realistic,
                     file=self.file,
                     onnx_nodes=NodeIndex(nodes, inputs.keys() - names.values()).segment(names.values()),
                     onnx_inputs={name: x for name, x in inputs.items() if name not in names.values()},

@@ -13,7 +13,7 @@ import numpy as np
 
 from mx2onnx.distance import NODE_TOLERANCE
 from mx2onnx.ir.evaluator import Evaluator, RuntimeFailure
-from mx2onnx.source.inputs.spec import Input
+from mx2onnx.source.inputs.spec import Input, with_examples_from
 from mx2onnx.source.model import Source
 from mx2onnx.source.samples import read_expected, read_samples
 from mx2onnx.verification.attempt import Attempt, Recording
@@ -67,9 +67,7 @@ class Verification(Generic[SubjectT]):
         return attempt
 
     def _subject_inputs(self) -> list[Input]:
-        """The subject's inputs, with the user's shapes as examples."""
-        examples = {spec.name: spec.example or spec.known_sizes for spec in self.inputs}
-        inputs = [replace(spec, example=examples.get(spec.name)) for spec in self.subject.inputs]
+        inputs = with_examples_from(self.inputs, self.subject.inputs)
         # A float16 copy may take float16 where the original takes float32.
         return [replace(x, dtype=None) if self.options.outputs_only and x.dtype == FLOAT16 else x for x in inputs]
 

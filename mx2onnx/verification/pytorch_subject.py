@@ -11,7 +11,7 @@ import runpy
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -28,12 +28,10 @@ from mx2onnx.source.naming import Names
 from mx2onnx.source.preparation import PreparedModel
 from mx2onnx.verification.distributions import Draw
 from mx2onnx.verification.feeds import Feed
-from mx2onnx.verification.inner_run import InnerRun, record_passes
+from mx2onnx.verification.inner_run import InnerRun
 from mx2onnx.verification.subject import Subject
 from symbols.core.dims import Array, Type
-from symbols.core.errors import GraphError
 from symbols.core.graph import Graph, Node, Output
-from symbols.core.infer import infer
 from symbols.ops.control_flow import ControlFlow
 
 _MESSAGE_LENGTH = 600
@@ -162,17 +160,12 @@ class _Run(InnerRun):
         yield draw
 
     def subgraph_runs(self, node: Node, op: ControlFlow, operands: Sequence[Array]) -> Iterator[InnerRun]:
-        """Each subgraph runs on the inputs of its first and its last pass, or on the node's own if it has none."""
-        passes = record_passes(op, operands)
-        for index, graph in enumerate(op.subgraphs):
+        for index, (graph, passes) in enumerate(zip(op.subgraphs, self.subgraph_passes(op, operands))):
             function = self._subject.generated.program.subgraphs.get((node, index))
             if function is None or not any(self.has_results(node)):
                 continue
-            for inner in passes.get(index, {0: operands}).values():
-                arrays, is_realistic = op.bind(index, inner), self.is_realistic and index in passes
-                with suppress(GraphError):  # a branch that is not taken may be meant for other shapes
-                    types = infer(graph, {name: Type(x.shape, x.dtype) for name, x in arrays.items()})
-                    yield _Run(self._subject, function, graph, arrays, types, (*self.parents, node), is_realistic)
+            for _, _, arrays, types, is_realistic in passes:
+                yield _Run(self._subject, function, graph, arrays, types, (*self.parents, node), is_realistic)
 
     def _execute(self, statement: Statement, values: dict[Value, torch.Tensor]) -> None:
         operands = [*(values[x] for x in statement.reads), *map(self._subject.member, statement.members)]

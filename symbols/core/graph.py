@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from symbols.core import attrs, limits
 from symbols.core.errors import GraphError, located, require
 from symbols.core.forking import cached_property
 from symbols.core.registry import OPERATORS, Operator, lookup
+
+_T = TypeVar("_T")
 
 POSITION = "__position__"
 """The attribute that records the order of an imported model's inputs."""
@@ -97,20 +99,25 @@ class Node:
 
 
 def walk(heads: Iterable[Output], edges: Callable[[Node], Sequence[Output]]) -> list[Node]:
-    """The nodes that `heads` depend on, in MXNet's topological order. Graphs are too deep for recursion."""
-    order: list[Node] = []
-    seen: set[Node] = set()
-    stack: list[tuple[Node | None, Iterable[Output]]] = [(None, iter(heads))]
+    """The nodes that `heads` depend on, in MXNet's topological order."""
+    return post_order((head.node for head in heads), lambda node: (each.node for each in edges(node)))
+
+
+def post_order(roots: Iterable[_T], needs: Callable[[_T], Iterable[_T]]) -> list[_T]:
+    """The roots and all that they need, each after what it needs. Graphs are too deep for recursion."""
+    order: list[_T] = []
+    seen: set[_T] = set()
+    stack: list[tuple[_T | None, Iterable[_T]]] = [(None, iter(roots))]
     while stack:
-        node, pending = stack[-1]
-        unseen = next((each.node for each in pending if each.node not in seen), None)
+        item, pending = stack[-1]
+        unseen = next((each for each in pending if each not in seen), None)
         if unseen is not None:
             seen.add(unseen)
-            stack.append((unseen, iter(edges(unseen))))
+            stack.append((unseen, iter(needs(unseen))))
         else:
             stack.pop()
-            if node:
-                order.append(node)
+            if item is not None:
+                order.append(item)
     return order
 
 

@@ -14,6 +14,7 @@ def broadcast(b: Builder, op: ops.Broadcasting, data: Value, *like: Value) -> Co
     if isinstance(op, ops.BroadcastLike) and None in (op.lhs_axes, op.rhs_axes):
         return data.expand_as(*like)
     sizes = data.sizes
+    # `target` only rearranges the sizes, so it works on expressions too, although it is declared for shapes.
     target = op.target(*(tuple(x) for x in (sizes, *(x.sizes for x in like))))  # type: ignore[arg-type]
     kept = dict(enumerate(sizes, len(target) - len(sizes)))
     return (

@@ -162,6 +162,12 @@ def _by_name(source: Source, values: Sequence[_T] | Mapping[str, _T], what: str)
     return dict(zip(names, values))
 
 
+def with_examples_from(given: Sequence[Input], interface: Sequence[Input]) -> list[Input]:
+    """The inputs of a converted model, with the shapes that the user gave as the sizes at which to verify it."""
+    examples = {spec.name: spec.example or spec.known_sizes for spec in given}
+    return [replace(spec, example=examples.get(spec.name)) for spec in interface]
+
+
 def require_weights(source: Source, inputs: Sequence[Input]) -> None:
     """Raise an error for weights that have no saved value, unless the caller has made them `inputs`."""
     names = {spec.name for spec in inputs}

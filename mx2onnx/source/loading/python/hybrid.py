@@ -54,10 +54,10 @@ def build_graph(model: PythonModel, given: Sequence[Input], declare_examples: bo
 def checked(model: PythonModel, built: Source, given: Sequence[Input], requested: Collection[str]) -> Source | None:
     """Return the graph with its inputs, or `None` if the block must be traced. `requested` axes must be dynamic."""
     source = replace(built, graph=model.with_all_inputs(built.graph))
-    native = list(given)
-    if not Fitter(source).try_complete(given):  # the export casts integer ids and lengths if the graph needs floats
+    native, completed = list(given), Fitter(source).try_complete(given)
+    if not completed:  # the export casts integer ids and lengths if the graph needs floats
         native = [replace(x, dtype=None) if x.dtype and x.dtype.kind in "iu" else x for x in given]
-    completed = Fitter(source).try_complete(native)
+        completed = Fitter(source).try_complete(native)
     if completed is None or _fixes_any(native, completed, requested):
         return None
     try:
